@@ -1,0 +1,29 @@
+/** The natives that each prelude module is given. They are defined in src/guest/worker/prelude.rs. */
+interface Host {
+  tool(server: string, tool: string, args: unknown): Promise<unknown>;
+
+  /** `site` is the error that a failure becomes; it points at the program's call of `edit`. */
+  begin(site: Error, options: unknown): Promise<number>;
+  /** Calls `callback`. Every call that it leads to, across awaits and timers, belongs to the checkpoint. */
+  within(checkpoint: number, callback: () => unknown): unknown;
+  /** Settles when the open checkpoint has no calls left, and rejects if one failed unhandled. */
+  drained(): Promise<void>;
+  commit(checkpoint: number, site: Error): Promise<void>;
+  discard(checkpoint: number, site: Error): Promise<void>;
+
+  encodeUtf8(text: string): Uint8Array;
+  encodingName(label: string): string;
+  decode(encoding: string, bytes: Uint8Array): [text: string, malformed: boolean];
+
+  parseUrl(input: string, base?: string): Record<string, string> | null;
+  changeUrl(href: string, part: string, value: string): Record<string, string>;
+  parseForm(query: string): [string, string][];
+  encodeForm(text: string): string;
+
+  collate(a: string, b: string, locales: Locales, options: unknown): number;
+  zoneAt(zone: string | undefined, time: number): [name: string, offsetSeconds: number, abbreviation: string];
+  numbers(): { NumberFormat: unknown };
+  dates(): { DateTimeFormat: unknown };
+}
+
+type Locales = string | string[] | undefined;

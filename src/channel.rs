@@ -1,0 +1,184 @@
+//! Messages between supernova and its helper processes: length-prefixed frames on a Unix socket.
+
+use std::{
+    collections::VecDeque,
+    io::{self, IoSlice, IoSliceMut, Read},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+};
+
+use rustix::net::{
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+const HEADER: usize = size_of::<u32>();
+const MAX_DESCRIPTORS: usize = 3;
+
+/// Appends `message` to `frames`.
+pub fn encode(message: &impl Serialize, frames: &mut Vec<u8>) -> io::Result<()> {
+    let start = frames.len();
+    frames.extend([0; HEADER]);
+    postcard::to_io(message, &mut *frames).map_err(io::Error::other)?;
+    let length = u32::try_from(frames.len() - start - HEADER).map_err(io::Error::other)?;
+    frames[start..start + HEADER].copy_from_slice(&length.to_le_bytes());
+    Ok(())
+}
+
+fn decode<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
+    postcard::from_bytes(body).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+}
+
+/// Waits for the next message.
+pub fn receive<T: DeserializeOwned>(input: &mut impl Read) -> io::Result<T> {
+    let mut header = [0; HEADER];
+    input.read_exact(&mut header)?;
+    let mut body = vec![0; u32::from_le_bytes(header) as usize];
+    input.read_exact(&mut body)?;
+    decode(&body)
+}
+
+/// Waits for the next message and the descriptors that were sent with it.
+pub fn receive_with_descriptors<T: DeserializeOwned>(socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
+    let mut first = [0];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let received = rustix::io::retry_on_intr(|| {
+        net::recvmsg(socket, &mut [IoSliceMut::new(&mut first)], &mut control, RecvFlags::CMSG_CLOEXEC)
+    })?;
+    let mut descriptors = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(rights) = message {
+            descriptors.extend(rights);
+        }
+    }
+    Ok((receive(&mut first[..received.bytes].chain(socket))?, descriptors))
+}
+
+/// Sends as much of `bytes` as the socket takes, with `descriptors` attached to the first byte.
+pub fn send_with_descriptors(socket: impl AsFd, bytes: &[u8], descriptors: &[BorrowedFd<'_>]) -> io::Result<usize> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !descriptors.is_empty() {
+        control.push(SendAncillaryMessage::ScmRights(descriptors));
+    }
+    Ok(rustix::io::retry_on_intr(|| net::sendmsg(&socket, &[IoSlice::new(bytes)], &mut control, SendFlags::NOSIGNAL))?)
+}
+
+/// The host's end. Sending never waits, so a helper that has stopped reading cannot block the host.
+pub struct Channel {
+    socket: tokio::net::UnixStream,
+    max_frame: usize,
+    inbox: Vec<u8>,
+    decoded: usize,
+    outbox: VecDeque<Vec<u8>>,
+    sent: usize,
+    backlog: usize,
+}
+
+impl Channel {
+    /// A channel that accepts frames of up to `max_frame` bytes, and the helper's end of it.
+    pub fn pair(max_frame: usize) -> io::Result<(Self, OwnedFd)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let socket = tokio::net::UnixStream::from_std(ours)?;
+        Ok((
+            Self { socket, max_frame, inbox: Vec::new(), decoded: 0, outbox: VecDeque::new(), sent: 0, backlog: 0 },
+            theirs.into(),
+        ))
+    }
+
+    /// Queues `message`. It leaves during [`Self::flush`] or [`Self::next`].
+    pub fn queue(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let before = self.outbox.back().map(Vec::len).filter(|length| *length < 64 * 1024);
+        if before.is_none() {
+            self.outbox.push_back(Vec::new());
+        }
+        let last = self.outbox.len() - 1;
+        encode(message, &mut self.outbox[last])?;
+        self.backlog += self.outbox[last].len() - before.unwrap_or(0);
+        Ok(())
+    }
+
+    /// Sends what the socket takes now. Descriptors must go on an idle channel, which always has room.
+    pub fn flush(&mut self, mut descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+        while let Some(frames) = self.outbox.front() {
+            let sent = match send_with_descriptors(&self.socket, &frames[self.sent..], descriptors) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock && descriptors.is_empty() => break,
+                sent => sent?,
+            };
+            descriptors = &[];
+            self.sent += sent;
+            self.backlog -= sent;
+            if self.sent == frames.len() {
+                self.sent = 0;
+                self.outbox.pop_front();
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the helper is still there, with nothing to say.
+    pub fn is_quiet(&self) -> bool {
+        net::recv(&self.socket, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT) == Err(rustix::io::Errno::AGAIN)
+    }
+
+    /// Bytes queued that the helper has not taken.
+    pub fn backlog(&self) -> usize {
+        self.backlog
+    }
+
+    /// The next message, or `None` once a backlog has drained. Safe to cancel.
+    pub async fn next<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
+        use tokio::io::{AsyncReadExt, Interest};
+        loop {
+            if let Some(message) = self.buffered()? {
+                return Ok(Some(message));
+            }
+            if self.backlog > 0 {
+                // A helper that died may have said why, so a failed write is left for the read to find.
+                if self.flush(&[]).is_err() {
+                    (self.outbox, self.sent, self.backlog) = (VecDeque::new(), 0, 0);
+                }
+                if self.backlog == 0 {
+                    return Ok(None);
+                }
+            }
+            self.inbox.drain(..std::mem::take(&mut self.decoded));
+            self.inbox.reserve(16 * 1024);
+            let (mut input, output) = self.socket.split();
+            tokio::select! {
+                read = input.read_buf(&mut self.inbox) => if read? == 0 {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                },
+                ready = output.writable(), if self.backlog > 0 => {
+                    ready?;
+                    // Writes bypass tokio, so its note that the socket is writable is cleared by hand.
+                    let _ = self.socket.try_io(Interest::WRITABLE, || Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+                }
+            }
+        }
+    }
+
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        loop {
+            if let Some(message) = self.next().await? {
+                return Ok(message);
+            }
+        }
+    }
+
+    fn buffered<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
+        let Some((header, rest)) = self.inbox[self.decoded..].split_first_chunk() else { return Ok(None) };
+        let length = u32::from_le_bytes(*header) as usize;
+        if length > self.max_frame {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "oversized frame"));
+        }
+        let Some(body) = rest.get(..length) else { return Ok(None) };
+        self.decoded += HEADER + length;
+        decode(body).map(Some)
+    }
+}

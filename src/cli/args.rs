@@ -1,0 +1,138 @@
+//! The command line's grammar.
+
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+
+use crate::{
+    config::{Config, ShellMode},
+    error::Result,
+};
+
+/// A sandbox in which a coding agent sends one JavaScript program instead of a dozen tool calls.
+#[derive(Parser)]
+#[command(name = "supernova", version, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a program, or a JSON request from stdin
+    #[command(
+        after_help = "Examples:\n  supernova run --code 'return (await read(\"Cargo.toml\")).length'\n  supernova run --file audit.js --data '{\"term\":\"TODO\"}'\n  supernova run < request.json\n\nExit status: 0 success, 1 a program failed, 2 bad usage or request, 124 deadline, 130 interrupted."
+    )]
+    Run(Run),
+    /// Serve the supernova tool to an MCP client over stdio
+    Mcp(Settings),
+    /// List the requests that changed files, newest first
+    History(Journal),
+    /// Restore the files that a request changed
+    Undo {
+        /// A request from `history` [default: the newest not yet undone]
+        id: Option<String>,
+        #[command(flatten)]
+        journal: Journal,
+    },
+    /// Print the tool description that a model is given
+    Reference {
+        /// Print the full command manual instead
+        #[arg(long)]
+        full: bool,
+    },
+    /// Show what is enforced on this machine, and every path that commands can write
+    Doctor(Settings),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The program: an async function body
+    #[arg(long, value_name = "JS", allow_hyphen_values = true, group = "program")]
+    pub code: Option<String>,
+    /// A file that holds the program
+    #[arg(long, value_name = "PATH", group = "program")]
+    pub file: Option<PathBuf>,
+    /// JSON for the program's `data`, or @PATH to read it from a file
+    #[arg(long, value_name = "JSON", allow_hyphen_values = true, requires = "program")]
+    pub data: Option<String>,
+    /// Print the whole report as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Change nothing, and print the diff that the request would have made
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Args)]
+pub struct Journal {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub place: Place,
+}
+
+#[derive(Args)]
+pub struct Place {
+    /// The workspace [default: the current folder]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    root: Option<PathBuf>,
+    /// JSON settings, which flags override [default: $XDG_CONFIG_HOME/supernova/config.json]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Settings {
+    #[command(flatten)]
+    place: Place,
+    /// The deadline of a request that gives none [default: 55000]
+    #[arg(long, value_name = "N")]
+    timeout_ms: Option<NonZeroUsize>,
+    /// Keep the scratch folder here, across runs
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    scratch: Option<PathBuf>,
+    /// Let nothing change the workspace
+    #[arg(long)]
+    read_only: bool,
+    /// Keep `read` inside the workspace and scratch
+    #[arg(long)]
+    confine_reads: bool,
+    /// What commands may write [default: auto]
+    #[arg(long, value_name = "MODE")]
+    shell: Option<ShellMode>,
+    /// Let confined commands write here too (may be repeated)
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    allow_write: Vec<PathBuf>,
+    /// Deny commands IP sockets
+    #[arg(long)]
+    no_network: bool,
+}
+
+impl Place {
+    pub fn config(&self) -> Result<Config> {
+        let file = Config::load(self.config.as_deref())?;
+        Ok(Config { root: self.root.clone().or(file.root), ..file })
+    }
+}
+
+impl Settings {
+    pub fn config(&self) -> Result<Config> {
+        let file = self.place.config()?;
+        Ok(Config {
+            timeout_ms: self.timeout_ms.unwrap_or(file.timeout_ms),
+            scratch: self.scratch.clone().or(file.scratch),
+            read_only: self.read_only || file.read_only,
+            confine_reads: self.confine_reads || file.confine_reads,
+            shell: self.shell.unwrap_or(file.shell),
+            allow_write: if self.allow_write.is_empty() { file.allow_write } else { self.allow_write.clone() },
+            no_network: self.no_network || file.no_network,
+            ..file
+        })
+    }
+}

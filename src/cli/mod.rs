@@ -1,0 +1,88 @@
+//! The command line. Errors become exit statuses here, and only here.
+
+mod args;
+mod doctor;
+mod journal;
+mod output;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use self::args::{Cli, Command};
+use crate::{
+    commands,
+    error::{Code, Failure, Result},
+    mcp,
+};
+
+/// `None` is success.
+type Status = Option<Code>;
+
+pub fn main() -> ExitCode {
+    let status = dispatch(Cli::parse().command).unwrap_or_else(|failure| {
+        output::failure(&failure, None);
+        Some(failure.code)
+    });
+    ExitCode::from(match status {
+        None => 0,
+        Some(Code::InvalidRequest) => 2,
+        Some(Code::Timeout) => 124,
+        Some(Code::Cancelled) => 130,
+        Some(_) => 1,
+    })
+}
+
+fn dispatch(command: Command) -> Result<Status> {
+    match command {
+        Command::Run(run) => return with_runtime(run::run(run)),
+        Command::Mcp(settings) => {
+            with_runtime(async { mcp::serve(settings.config()?, executable()?, on_signal()?).await })?
+        }
+        Command::History(journal) => return journal::history(&journal),
+        Command::Undo { id, journal } => return journal::undo(id.as_deref(), &journal),
+        Command::Doctor(settings) => return with_runtime(doctor::doctor(settings.config()?)),
+        Command::Reference { full } => output::print(if full { commands::MANUAL } else { commands::REFERENCE })?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "supernova", &mut script);
+            output::print(&String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(None)
+}
+
+fn with_runtime<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_stack_size(8 << 20)
+        .build()
+        .map_err(|error| Failure::io("start", error))?;
+    let outcome = runtime.block_on(work);
+    // A thread may be stuck in a read that nobody waits for any more.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn executable() -> Result<std::path::PathBuf> {
+    crate::os::own_executable().map_err(|error| Failure::io("find supernova's own executable", error))
+}
+
+/// Cancelled by a signal to end, so that commands are killed and a `verify` is put back first.
+/// A second signal ends the process at once.
+fn on_signal() -> Result<CancellationToken> {
+    let token = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signals, token) = (signal(kind).map_err(|error| Failure::io("handle signals", error))?, token.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            token.cancel();
+            signals.recv().await;
+            std::process::exit(130);
+        });
+    }
+    Ok(token)
+}

@@ -1,0 +1,200 @@
+//! `supernova run`
+
+use std::{
+    io::{self, IsTerminal, Write},
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use clap::CommandFactory;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Status,
+    args::{Cli, Run},
+    output::{self, DIM},
+};
+use crate::{
+    config::Config,
+    error::{Code, Result},
+    report::{Outcome, Outcomes, Report, Stream},
+    request::{Activity, Caller, Dialect, Request},
+    sandbox::Sandbox,
+    text,
+    value::Value,
+    workspace::{self, json},
+};
+
+pub async fn run(args: Run) -> Result<Status> {
+    if args.code.is_none() && args.file.is_none() && io::stdin().is_terminal() {
+        let mut cli = Cli::command();
+        cli.build();
+        cli.find_subcommand_mut("run").map(|run| output::tell(run.render_help().ansi()));
+        return Ok(Some(Code::InvalidRequest));
+    }
+    let opened = args.settings.config().and_then(|config| {
+        Sandbox::open(
+            Config { json: args.json || config.json, dry_run: args.dry_run || config.dry_run, ..config },
+            super::executable()?,
+        )
+    });
+    let sandbox = match opened {
+        Err(failure) if args.json => {
+            return output::print(&Report::refusal(failure.clone(), usize::MAX).to_json()).map(|()| Some(failure.code));
+        }
+        opened => opened?,
+    };
+    let request = request(&args, &sandbox);
+    let (as_json, reader_left) = (sandbox.config().json, CancellationToken::new());
+    let (logs, lines) = mpsc::channel(64);
+    let caller =
+        Caller { cancel: super::on_signal()?.child_token(), logs: (!as_json).then_some(logs), ..Caller::default() };
+
+    // Under --dry-run, stdout is for the diff alone.
+    let printer = tokio::spawn(follow(
+        lines,
+        caller.activity.clone(),
+        sandbox.config().dry_run,
+        [caller.cancel.clone(), reader_left.clone()],
+    ));
+    let answering = sandbox.answer(request, caller.clone());
+    let (activity, sender) = (caller.activity, caller.logs);
+    let report = if as_json && io::stderr().is_terminal() {
+        tokio::select! { report = answering => report, never = show_progress(&activity) => never }
+    } else {
+        answering.await
+    };
+    drop(sender);
+    sandbox.close().await;
+    let _ = printer.await;
+
+    if reader_left.is_cancelled() {
+        return Ok(None);
+    }
+    if as_json { output::print(&report.to_json()) } else { show(&report) }?;
+    // A command's own timeout is a failure like any other: 124 is for the request's deadline.
+    Ok(report
+        .failure()
+        .map(|code| if code == Code::Timeout && !report.ran_out_of_time { Code::Exception } else { code }))
+}
+
+fn request(args: &Run, sandbox: &Sandbox) -> Result<Request> {
+    let max_chars = sandbox.config().max_code_chars.get();
+    let code = match (&args.code, &args.file) {
+        (Some(code), _) => code.clone(),
+        (_, Some(file)) => workspace::read_named_file(file)?,
+        _ => {
+            let request = workspace::read_text(io::stdin(), "stdin")?;
+            if request.trim().is_empty() {
+                return Err(Code::InvalidRequest
+                    .because("there is no program: pass --code or --file, or a JSON request on stdin"));
+            }
+            return sandbox.admit(&request, Dialect::Plain);
+        }
+    };
+    let data = args.data.as_ref().map(|data| match data.strip_prefix('@') {
+        Some(file) => workspace::read_named_file(&workspace::paths::expand_home(Path::new(file))),
+        None => Request::check_inline_data(data, max_chars).map(|()| data.clone()),
+    });
+    let data = data.transpose()?;
+    let data = data.as_deref().map(|data| {
+        json::validate(data).map_err(|error| {
+            Code::InvalidRequest
+                .because(format!("--data is not JSON: {error}. Text needs quotes, as in --data '\"text\"'"))
+        })
+    });
+    Request::of_code(&code, data.transpose()?, max_chars)
+}
+
+/// Prints log lines as they come. On a terminal, a pause shows what the program is waiting for.
+async fn follow(
+    mut lines: mpsc::Receiver<(Stream, String)>,
+    activity: Activity,
+    all_to_stderr: bool,
+    on_closed_stdout: [CancellationToken; 2],
+) {
+    let is_watched = io::stderr().is_terminal();
+    let mut batch = Vec::new();
+    loop {
+        tokio::select! {
+            count = lines.recv_many(&mut batch, 64) => if count == 0 { return },
+            never = show_progress(&activity), if is_watched => never,
+        }
+        let batch = std::mem::take(&mut batch);
+        // A full pipe must not stop the thread that keeps the deadline.
+        let written = tokio::task::spawn_blocking(move || {
+            batch.into_iter().try_for_each(|(stream, line)| match stream {
+                Stream::Out if !all_to_stderr => writeln!(io::stdout(), "{line}"),
+                _ => writeln!(io::stderr(), "{line}").or(Ok(())),
+            })
+        });
+        if matches!(written.await, Ok(Err(error)) if error.kind() == io::ErrorKind::BrokenPipe) {
+            return on_closed_stdout.iter().for_each(CancellationToken::cancel);
+        }
+    }
+}
+
+/// After a second, keeps a status line on stderr until it is dropped.
+async fn show_progress<T>(activity: &Activity) -> T {
+    struct Line;
+    impl Drop for Line {
+        fn drop(&mut self) {
+            let _ = write!(io::stderr(), "\r\x1b[K");
+        }
+    }
+    let started = Instant::now();
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    let _line = Line;
+    loop {
+        let width = rustix::termios::tcgetwinsize(io::stderr())
+            .ok()
+            .map(|size| usize::from(size.ws_col))
+            .filter(|width| *width > 0)
+            .unwrap_or(80);
+        let status = format!("{}s {}", started.elapsed().as_secs(), activity.describe());
+        let _ = write!(io::stderr(), "\r\x1b[K").and_then(|()| {
+            write!(anstream::stderr(), "{DIM}{}{DIM:#}", text::shorten(&status, width.saturating_sub(2)))
+        });
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+}
+
+fn show(report: &Report) -> Result<()> {
+    let print = |text: &str| match &report.diff {
+        Some(_) if text.is_empty() => Ok(()),
+        Some(_) => Ok(output::tell(text.trim_end())),
+        None => output::print(text),
+    };
+    match &report.outcomes {
+        Outcomes::Single(outcome) => show_program(outcome, print),
+        Outcomes::Batch { .. } => print(report.text()),
+    }?;
+    output::print(report.diff.as_deref().unwrap_or_default())
+}
+
+fn show_program(outcome: &Outcome, print: impl Fn(&str) -> Result<()>) -> Result<()> {
+    let result = match (&outcome.error, &outcome.result) {
+        (Some(failure), _) => {
+            output::failure(failure, outcome.error_line.as_deref());
+            String::new()
+        }
+        (_, Value::Undefined) => String::new(),
+        (_, Value::Text(text)) => text.clone(),
+        (_, other) => other.to_json(),
+    };
+    print(&result)?;
+    let saved = (!outcome.saved.is_empty()).then(|| format!("saved: {}", outcome.saved.join(", ")));
+    let is_silent = outcome.error.is_none()
+        && !outcome.returns
+        && outcome.result == Value::Undefined
+        && outcome.logs.kept().next().is_none()
+        && outcome.trace.iter().all(|call| call.command == "read");
+    let hint = is_silent.then(|| "no result: add a `return` to see a value".into());
+    saved
+        .into_iter()
+        .chain(outcome.notices.iter().filter(|notice| !result.contains(*notice)).cloned())
+        .chain(hint)
+        .for_each(|line| output::tell(format_args!("{DIM}{line}{DIM:#}")));
+    Ok(())
+}

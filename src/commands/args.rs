@@ -1,0 +1,228 @@
+//! Reading a command's arguments. Whatever is not understood is refused by name, never ignored.
+
+use std::time::Duration;
+
+use encoding_rs::Encoding;
+use regex::{Regex, RegexBuilder};
+
+use crate::{
+    error::{Code, Failure, Result, fail},
+    text,
+    value::{Fields, Value},
+    workspace::encoding,
+};
+
+/// A call's arguments under their names, however they were passed.
+pub struct Options {
+    command: &'static str,
+    fields: Fields,
+}
+
+#[derive(Clone, Copy)]
+pub enum Bytes {
+    /// In this encoding, or as the file's BOM says, or UTF-8.
+    Text(Option<&'static Encoding>),
+    Base64,
+}
+
+/// A regular expression in the `regex` crate's dialect, from a RegExp or a string.
+pub struct Pattern {
+    pub source: String,
+    pub ignore_case: bool,
+    pub dot_all: bool,
+}
+
+impl Options {
+    /// Takes `args` as the `positional` names in turn. Objects after them, or in their place, hold options.
+    pub fn new(command: &'static str, args: Vec<Value>, positional: &[&str]) -> Result<Self> {
+        let mut options = Self { command, fields: Fields::new() };
+        let mut names = positional.iter();
+        let count = args.len();
+        for (index, arg) in args.into_iter().enumerate() {
+            match (arg, names.next()) {
+                (Value::Record(fields), name)
+                    if index == 0
+                        || index + 1 == count && name.is_none_or(|name| !matches!(*name, "content" | "newText"))
+                        || name.is_none() =>
+                {
+                    names = [].iter();
+                    fields.into_iter().try_for_each(|(name, value)| options.add(name, value))?;
+                }
+                (value, Some(name)) => options.add(name.to_string(), value)?,
+                (absent, None) if absent.is_absent() => {}
+                (other, None) => fail!(
+                    InvalidArgument,
+                    "{command}: argument {} must be an object of options, not {}",
+                    index + 1,
+                    other.describe()
+                ),
+            }
+        }
+        Ok(options)
+    }
+
+    /// An option that is `undefined` or `null` counts as not given.
+    pub fn add(&mut self, name: String, value: Value) -> Result<()> {
+        if !value.is_absent() {
+            if self.has(&name) {
+                return Err(self.invalid(format!("{name} is given twice")));
+            }
+            self.fields.push((name, value));
+        }
+        Ok(())
+    }
+
+    pub fn invalid(&self, problem: impl std::fmt::Display) -> Failure {
+        Code::InvalidArgument.because(format!("{}: {problem}", self.command))
+    }
+
+    pub fn peek(&self, name: &str) -> Option<&Value> {
+        self.fields.iter().find(|(other, _)| other == name).map(|(_, value)| value)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.peek(name).is_some()
+    }
+
+    pub fn only(&self, accepted: &[&str]) -> Result<()> {
+        self.fields
+            .iter()
+            .find(|(name, _)| !accepted.contains(&name.as_str()))
+            .map_or(Ok(()), |(name, _)| Err(self.invalid(text::unknown_name("option", name, accepted))))
+    }
+
+    /// For one `form` of a command, once its options are known to be the command's.
+    pub fn only_with(&self, form: &str, accepted: &[&str]) -> Result<()> {
+        let stray = self.fields.iter().find(|(name, _)| !accepted.contains(&name.as_str()));
+        stray.map_or(Ok(()), |(name, _)| {
+            Err(self.invalid(format!("{name} cannot be used with {form}. Accepted: {}", accepted.join(", "))))
+        })
+    }
+
+    pub fn take(&mut self, name: &str) -> Option<Value> {
+        self.fields.iter().position(|(other, _)| other == name).map(|index| self.fields.remove(index).1)
+    }
+
+    pub fn wrong(&self, name: &str, wanted: &str, got: &Value) -> Failure {
+        self.invalid(format!("{name} must be {wanted}, not {}", got.describe()))
+    }
+
+    pub fn as_text(&self, name: &str, value: Value) -> Result<String> {
+        match value {
+            Value::Text(text) => Ok(text),
+            view if view.get("lines").and(view.get("text")).is_some() => {
+                Err(self.invalid(format!("{name} must be a string, not a view: use its .text or .path")))
+            }
+            other @ (Value::Record(_) | Value::List(_)) if name == "content" => {
+                Err(self.wrong(name, "a string", &other).and(". Use JSON.stringify(value, null, 2), or join"))
+            }
+            other @ Value::Regex { .. } if name == "oldText" => Err(self
+                .wrong(name, "a string", &other)
+                .and(". For a pattern, use write(path, (await read(path)).replace(…), {replace:true})")),
+            other => Err(self.wrong(name, "a string", &other)),
+        }
+    }
+
+    pub fn text(&mut self, name: &str) -> Result<Option<String>> {
+        self.take(name).map(|value| self.as_text(name, value)).transpose()
+    }
+
+    pub fn required_text(&mut self, name: &str) -> Result<String> {
+        self.text(name)?
+            .ok_or_else(|| self.invalid(format!("{name} must be a string, but it is missing, undefined or null")))
+    }
+
+    pub fn texts(&mut self, name: &str) -> Result<Option<Vec<String>>> {
+        match self.take(name) {
+            None => Ok(None),
+            Some(Value::List(items)) => items
+                .into_iter()
+                .enumerate()
+                .map(|(index, item)| self.as_text(&format!("{name}[{index}]"), item))
+                .collect::<Result<_>>()
+                .map(Some),
+            Some(other) => Err(self.wrong(name, "an array of strings", &other)),
+        }
+    }
+
+    pub fn flag_or(&mut self, name: &str, default: bool) -> Result<bool> {
+        match self.take(name) {
+            None => Ok(default),
+            Some(Value::Bool(flag)) => Ok(flag),
+            Some(other) => Err(self.wrong(name, "true or false", &other)),
+        }
+    }
+
+    pub fn flag(&mut self, name: &str) -> Result<bool> {
+        self.flag_or(name, false)
+    }
+
+    pub fn count(&mut self, name: &str, least: usize) -> Result<Option<usize>> {
+        match self.take(name) {
+            None => Ok(None),
+            Some(Value::Number(number))
+                if number >= least as f64 && (number.fract() == 0.0 || number.is_infinite()) =>
+            {
+                Ok(Some(number as usize))
+            }
+            Some(other) => Err(self.wrong(name, &format!("a whole number from {least}"), &other)),
+        }
+    }
+
+    /// A time given in units of `unit_ms`.
+    pub fn duration(&mut self, name: &str, unit_ms: f64, may_be_zero: bool) -> Result<Option<Duration>> {
+        match self.take(name) {
+            None => Ok(None),
+            Some(Value::Number(number)) if number > 0.0 || (may_be_zero && number == 0.0) => {
+                Ok(Some(Duration::from_millis((number * unit_ms).ceil() as u64).min(crate::stop::FOREVER)))
+            }
+            Some(other) => Err(self.wrong(name, "a positive number", &other)),
+        }
+    }
+
+    pub fn encoding(&mut self) -> Result<Bytes> {
+        match self.text("encoding")? {
+            Some(label) if label.eq_ignore_ascii_case("base64") => Ok(Bytes::Base64),
+            label => Ok(Bytes::Text(label.as_deref().map(encoding::by_label).transpose()?)),
+        }
+    }
+
+    pub fn pattern(&mut self, name: &str) -> Result<Option<Pattern>> {
+        let (source, flags) = match self.take(name) {
+            None => return Ok(None),
+            Some(Value::Regex { source, flags }) => (source, flags),
+            Some(Value::Text(source)) => (source, String::new()),
+            Some(other) => return Err(self.wrong(name, "a RegExp or a string", &other)),
+        };
+        if source.contains('\x08') {
+            return Err(self.invalid(format!(
+                "{name} holds a backspace, which is what \"\\b\" means in a string. Write /\\b…/ or \"\\\\b\""
+            )));
+        }
+        Ok(Some(Pattern { source, ignore_case: flags.contains('i'), dot_all: flags.contains('s') }))
+    }
+}
+
+impl Pattern {
+    /// `^` and `$` match at each line.
+    pub fn compile(&self) -> Result<Regex> {
+        let regex = RegexBuilder::new(&self.source)
+            .case_insensitive(self.ignore_case)
+            .dot_matches_new_line(self.dot_all)
+            .multi_line(true)
+            .crlf(true)
+            .build();
+        regex.map_err(|error| Code::InvalidArgument.because(format!("the pattern is not valid: {error}")))
+    }
+}
+
+/// Refuses text that was copied from a clipped report, and so lacks its middle.
+pub fn refuse_clipped(name: &str, content: &str) -> Result<()> {
+    match text::find_clip_marker(content) {
+        Some(marker) => fail!(
+            InvalidArgument,
+            "{name} holds the marker {marker}, so it was copied from clipped output and part of it is missing. Read the whole value in the program, or pass {{allowReadArtifacts:true}}"
+        ),
+        None => Ok(()),
+    }
+}

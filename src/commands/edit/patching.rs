@@ -1,0 +1,98 @@
+//! A patch over several files, as one change.
+
+use std::path::PathBuf;
+
+use encoding_rs::Encoding;
+
+use super::Revision;
+use crate::{
+    commands::Notes,
+    error::{Result, fail},
+    text,
+    workspace::{
+        Files, Kind,
+        patch::{self, FilePatch},
+        paths::Last,
+    },
+};
+
+pub fn apply(
+    patches: &[FilePatch],
+    encoding: Option<&'static Encoding>,
+    files: &Files,
+    notes: &Notes,
+) -> Result<String> {
+    let sides = patches.iter().map(|patch| sides(patch, files)).collect::<Result<Vec<_>>>()?;
+    let mut paths: Vec<_> = sides.iter().flatten().flatten().cloned().collect();
+    paths.sort();
+    paths.dedup();
+    let revisions = files.change(&paths, |before| {
+        let (mut states, mut revisions) = (before.to_vec(), Vec::new());
+        let index = |path: &PathBuf| paths.partition_point(|other| other < path);
+        for (patch, [old, new]) in patches.iter().zip(&sides) {
+            let name = old.iter().chain(new).map(|path| files.workspace.name(path)).next().unwrap_or_default();
+            let mut state = old.as_ref().map(|old| states[index(old)].take().ok_or_else(|| files.missing(old))).transpose()?;
+            if let Some(taken) = new.as_ref().filter(|new| states[index(new)].is_some()) {
+                fail!(Conflict, "the patch makes {}, which exists already", files.workspace.name(taken));
+            }
+            let mut revision = None;
+            if !patch.hunks.is_empty() || old.is_none() {
+                let (after, made) = Revision::make(&state, encoding, &name, |text| patch::apply(text, &patch.hunks, &name))?;
+                if new.is_none() && !made.edited.text.is_empty() {
+                    fail!(NoMatch, "the patch removes {name}, but the file has lines that the patch does not. To remove it anyway, use edit({{path, remove:true}})");
+                }
+                (state, revision) = (after, Some(made));
+            }
+            if let Some(new) = new {
+                states[index(new)] = state.map(|entry| patch.executable.map_or(entry.clone(), |executable| entry.with_executable(executable)));
+            }
+            revisions.push(revision);
+        }
+        Ok((states, revisions))
+    })?;
+
+    let receipts = patches.iter().zip(&sides).zip(revisions).map(|((patch, sides), revision)| {
+        let names = sides.each_ref().map(|path| path.as_ref().map(|path| files.workspace.name(path)));
+        match (names, &sides[1], revision) {
+            ([Some(old), None], ..) => format!("removed {old}"),
+            ([None, Some(new)], _, Some(revision)) => {
+                format!("created {new} ({})", text::count(text::line_count(&revision.edited.text), "line"))
+            }
+            ([Some(old), Some(new)], Some(path), revision) => {
+                let moved = (old != new).then(|| format!("moved {old} to {new}"));
+                let changed = revision
+                    .map(|revision| revision.receipt(path, &new, &text::count(patch.hunks.len(), "hunk"), notes));
+                moved
+                    .into_iter()
+                    .chain(changed)
+                    .reduce(|moved, changed| format!("{moved}\n{changed}"))
+                    .unwrap_or(format!("{new}: mode changed"))
+            }
+            _ => String::new(),
+        }
+    });
+    Ok(receipts.collect::<Vec<_>>().join("\n"))
+}
+
+/// The real paths before and after.
+fn sides(patch: &FilePatch, files: &Files) -> Result<[Option<PathBuf>; 2]> {
+    let last = if patch.hunks.is_empty() && patch.old != patch.new { Last::Keep } else { Last::Follow };
+    let resolve = |name: &Option<String>| name.as_ref().map(|name| files.resolve_for_changing(name, last)).transpose();
+    let (old, new) = (resolve(&patch.old)?, resolve(&patch.new)?);
+    if let (Some(name), Some(path)) = (&patch.old, &old)
+        && (patch.renames || patch.new.is_none())
+        && files.resolve(name, Last::Keep)? != *path
+    {
+        fail!(
+            InvalidArgument,
+            "{name} is a symlink, which a patch with hunks cannot remove or move. Use edit({{path, remove:true}}) or moveTo"
+        );
+    }
+    Ok(match (old, new) {
+        // `diff -u f.orig f` names two files and means one.
+        (Some(old), Some(new)) if !patch.renames => [(); 2].map(|()| {
+            Some(if files.kind(&new).is_ok_and(|kind| kind == Kind::Missing) { old.clone() } else { new.clone() })
+        }),
+        (old, new) => [old, new],
+    })
+}

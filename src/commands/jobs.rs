@@ -1,0 +1,131 @@
+//! `bash` for background jobs.
+
+use std::time::Duration;
+
+use super::{Scope, args::Options, bash::Run};
+use crate::{
+    error::Result,
+    shell::Until,
+    sync::lock,
+    value::{Fields, Value, fields},
+};
+
+const JOB_LIFETIME: Duration = Duration::from_secs(30 * 60);
+const UNTIL_WAIT: Duration = Duration::from_secs(30);
+/// Left for the program to use what a wait found.
+const BEFORE_DEADLINE: Duration = Duration::from_millis(250);
+
+pub enum JobAction {
+    Poll { id: String, cursor: Option<usize>, wait: Option<Duration>, until: Until },
+    Write { id: String, input: Option<String>, eof: bool },
+    Stop { id: String },
+    List,
+}
+
+pub async fn start(run: Run, on_terminal: bool, scope: &Scope) -> Result<Value> {
+    let job = scope
+        .stop
+        .within(scope.shell.start_job(
+            run.launch(scope, on_terminal)?,
+            run.label(),
+            run.timeout.unwrap_or(JOB_LIFETIME),
+        ))
+        .await??;
+    lock(&scope.notes.jobs_started).push(job.clone());
+    run.input.map_or(Ok(()), |input| job.write(Some(input), false))?;
+    Ok(job.describe(None).into())
+}
+
+impl JobAction {
+    pub fn parse(mut options: Options) -> Result<Self> {
+        let action = options.text("action")?.unwrap_or_default();
+        let accepted: &[_] = match action.as_str() {
+            "poll" => &["sessionId", "cursor", "waitMs", "until"],
+            "write" => &["sessionId", "input", "eof"],
+            "stop" => &["sessionId"],
+            "list" => return options.only_with("action \"list\"", &["action"]).map(|()| Self::List),
+            other => {
+                return Err(
+                    options.invalid(format!("action must be \"poll\", \"write\", \"stop\" or \"list\", not {other:?}"))
+                );
+            }
+        };
+        options.only_with(&format!("action {action:?}"), accepted)?;
+        let id = options.required_text("sessionId")?;
+        Ok(match action.as_str() {
+            "poll" => {
+                let until = if options.peek("until").and_then(Value::as_text) == Some("exit") {
+                    Until::Exit
+                } else {
+                    options
+                        .pattern("until")?
+                        .map_or(Ok(Until::Output), |pattern| pattern.compile().map(Until::Match))?
+                };
+                Self::Poll {
+                    id,
+                    cursor: options.count("cursor", 0)?,
+                    wait: options.duration("waitMs", 1.0, true)?,
+                    until,
+                }
+            }
+            "write" if !options.has("input") && !options.has("eof") => {
+                return Err(options.invalid("action \"write\" needs input or eof"));
+            }
+            "write" => Self::Write { id, input: options.text("input")?, eof: options.flag("eof")? },
+            _ => Self::Stop { id },
+        })
+    }
+
+    pub fn target(&self) -> String {
+        match self {
+            Self::Poll { id, .. } => format!("poll {id}"),
+            Self::Write { id, .. } => format!("write {id}"),
+            Self::Stop { id } => format!("stop {id}"),
+            Self::List => "list".into(),
+        }
+    }
+
+    pub async fn run(self, scope: &Scope) -> Result<Value> {
+        let jobs = &scope.shell.jobs;
+        if scope.shell.policy.is_off() {
+            return Err(crate::shell::off());
+        }
+        let described: Fields = match self {
+            Self::List => {
+                return Ok(Value::list(
+                    jobs.all()
+                        .iter()
+                        .map(|job| [job.describe(Some(usize::MAX)), fields!["command" => &job.command]].concat()),
+                ));
+            }
+            Self::Poll { id, cursor, wait, until } => {
+                let is_plain = matches!(until, Until::Output);
+                let wait = wait
+                    .unwrap_or(if is_plain { Duration::ZERO } else { UNTIL_WAIT })
+                    .min(scope.stop.remaining().saturating_sub(BEFORE_DEADLINE));
+                let (described, matched) = scope.stop.within(jobs.find(&id)?.poll(cursor, &until, wait)).await??;
+                if is_plain { described } else { [described, fields!["matched" => matched]].concat() }
+            }
+            Self::Write { id, input, eof } => {
+                jobs.find(&id).and_then(|job| job.write(input, eof).map(|()| job.describe(None)))?
+            }
+            Self::Stop { id } => {
+                let job = jobs.find(&id)?;
+                job.clone().stop().await;
+                job.describe(None)
+            }
+        };
+        let described = Value::from(described);
+        let field = |name| described.get(name).and_then(Value::as_text).unwrap_or_default();
+        lock(&scope.notes.noise).note_command(field("output"));
+        if field("status") == "exited" && described.get("exitCode") != Some(&0.into()) {
+            scope
+                .shell
+                .policy
+                .advice(field("output"), &scope.files.workspace)
+                .into_iter()
+                .for_each(|advice| scope.notes.add(advice));
+        }
+        Ok(described)
+    }
+}

@@ -1,0 +1,130 @@
+//! The commands. Each turns its loose arguments into a typed form once, and then runs that.
+
+mod args;
+mod bash;
+mod checkpoint;
+mod edit;
+mod help;
+mod jobs;
+mod notes;
+mod read;
+mod receipt;
+mod write;
+
+use std::sync::Arc;
+
+use self::{bash::Bash, checkpoint::Verify, edit::Edit, read::Read, write::Write};
+pub use self::{
+    checkpoint::Checkpoint,
+    help::{MANUAL, REFERENCE},
+    notes::Notes,
+};
+use crate::{
+    error::{Result, fail},
+    guest::wire::Verb,
+    schedule::Access,
+    shell::Shell,
+    stop::Stop,
+    sync::blocking,
+    value::Value,
+    workspace::{Files, paths::Last},
+};
+
+pub enum Command {
+    Read(Read),
+    Write(Write),
+    Edit(Edit),
+    Bash(Bash),
+    Begin(Option<Verify>),
+    Commit,
+    Discard,
+}
+
+/// What a call runs in.
+#[derive(Clone)]
+pub struct Scope {
+    /// Its stop is the request's, so that a change under way finishes when only the program has failed.
+    pub files: Files,
+    pub shell: Arc<Shell>,
+    pub notes: Arc<Notes>,
+    /// Also comes when the program ends.
+    pub stop: Stop,
+    pub dry_run: bool,
+    /// The open checkpoint, if the call belongs to it.
+    pub checkpoint: Option<Arc<Checkpoint>>,
+}
+
+pub fn name(verb: Verb) -> &'static str {
+    match verb {
+        Verb::Read => "read",
+        Verb::Write => "write",
+        Verb::Edit | Verb::Begin | Verb::Commit | Verb::Discard => "edit",
+        Verb::Bash => "bash",
+        Verb::Tool => "tools",
+    }
+}
+
+impl Command {
+    pub fn parse(verb: Verb, args: Vec<Value>) -> Result<Self> {
+        match verb {
+            Verb::Read => Read::parse(args).map(Self::Read),
+            Verb::Write => Write::parse(args).map(Self::Write),
+            Verb::Edit => Edit::parse(args).map(Self::Edit),
+            Verb::Bash => Bash::parse(args).map(Self::Bash),
+            Verb::Begin => Verify::parse(args).map(Self::Begin),
+            Verb::Commit => Ok(Self::Commit),
+            Verb::Discard => Ok(Self::Discard),
+            Verb::Tool => fail!(Unavailable, "this release cannot call other MCP servers' tools"),
+        }
+    }
+
+    /// What the trace says that it worked on.
+    pub fn target(&self, checkpoint: Option<&Checkpoint>) -> String {
+        match self {
+            Self::Read(read) => read.target(),
+            Self::Write(write) => write.path.clone(),
+            Self::Edit(edit) => edit.target().into(),
+            Self::Bash(bash) => bash.target(),
+            Self::Begin(_) => "checkpoint".into(),
+            Self::Commit => checkpoint
+                .and_then(Checkpoint::verify_label)
+                .map_or("commit".into(), |verify| format!("commit, verify: {verify}")),
+            Self::Discard => "discard".into(),
+        }
+    }
+
+    pub fn access(&self, files: &Files) -> Access {
+        let change = |path: Option<&str>| {
+            path.and_then(|path| files.resolve(path, Last::Follow).ok()).map_or(Access::ChangeAny, Access::Change)
+        };
+        match self {
+            Self::Read(_) => Access::Read,
+            Self::Write(write) => change(Some(&write.path)),
+            Self::Edit(edit) => change(edit.only_file()),
+            Self::Bash(bash) if bash.parallel => Access::Read,
+            Self::Bash(_) | Self::Begin(_) | Self::Commit | Self::Discard => Access::Barrier,
+        }
+    }
+
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::Read(_))
+    }
+
+    pub fn changes_files(&self) -> bool {
+        matches!(self, Self::Write(_) | Self::Edit(_) | Self::Commit)
+    }
+
+    pub async fn run(self, scope: Scope) -> Result<Value> {
+        match self {
+            Self::Read(read) => {
+                blocking(move || read.run(&Files { stop: scope.stop, ..scope.files }, &scope.notes)).await
+            }
+            Self::Write(write) => blocking(move || write.run(&scope.files, &scope.notes)).await,
+            Self::Edit(edit) => blocking(move || edit.run(&scope.files, &scope.notes)).await,
+            Self::Bash(bash) => bash.run(&scope).await,
+            Self::Begin(verify) => checkpoint::check_start(verify.as_ref(), &scope),
+            Self::Commit => checkpoint::commit(scope).await,
+            Self::Discard => checkpoint::discard(&scope),
+        }
+    }
+}

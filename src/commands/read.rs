@@ -1,0 +1,237 @@
+//! `read`
+
+use std::path::Path;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use encoding_rs::Encoding;
+
+use super::{
+    Notes,
+    args::{Bytes, Options},
+    help,
+};
+use crate::{
+    error::{Code, Result, fail},
+    sync::lock,
+    text,
+    value::{Value, fields},
+    workspace::{
+        Files, Kind, MAX_FILE_BYTES,
+        encoding::Codec,
+        json::{self, Selector},
+    },
+};
+
+const OPTIONS: [&str; 8] = ["path", "offset", "limit", "complete", "encoding", "json", "selector", "resolve"];
+/// For all the files of one call, which are held in memory together.
+const MAX_TOTAL_BYTES: usize = 4 * MAX_FILE_BYTES;
+
+pub struct Read {
+    paths: OneOrMany<String>,
+    form: Form,
+}
+
+enum OneOrMany<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+enum Form {
+    /// Text, an image or a folder, whichever is there.
+    Whole(Bytes),
+    Lines {
+        offset: usize,
+        limit: usize,
+        complete: bool,
+        as_view: bool,
+        encoding: Option<&'static Encoding>,
+    },
+    Json {
+        selectors: OneOrMany<Selector>,
+        encoding: Option<&'static Encoding>,
+    },
+}
+
+impl<T> OneOrMany<T> {
+    fn values(&self, mut value: impl FnMut(&T) -> Result<Value>) -> Result<Value> {
+        match self {
+            Self::One(one) => value(one),
+            Self::Many(many) => many.iter().map(value).collect::<Result<_>>().map(Value::List),
+        }
+    }
+
+    fn take(options: &mut Options, name: &str, parse: impl Fn(String) -> Result<T>) -> Result<Self> {
+        if matches!(options.peek(name), Some(Value::List(_))) {
+            return options.texts(name)?.into_iter().flatten().map(parse).collect::<Result<_>>().map(Self::Many);
+        }
+        options.required_text(name).and_then(parse).map(Self::One)
+    }
+}
+
+impl Read {
+    pub fn parse(args: Vec<Value>) -> Result<Self> {
+        // As in Node: read(path, "utf8").
+        let positional = if matches!(args.get(1), Some(Value::Text(label)) if label.parse::<f64>().is_err()) {
+            &["path", "encoding"][..]
+        } else {
+            &["path", "offset", "limit"]
+        };
+        let mut options = Options::new("read", args, positional)?;
+        options.only(&OPTIONS)?;
+        Ok(Self { form: Form::parse(&mut options)?, paths: OneOrMany::take(&mut options, "path", Ok)? })
+    }
+
+    pub fn target(&self) -> String {
+        match &self.paths {
+            OneOrMany::One(path) => path.clone(),
+            OneOrMany::Many(paths) => text::some_of(paths, 8),
+        }
+    }
+
+    pub fn run(self, files: &Files, notes: &Notes) -> Result<Value> {
+        let mut total = 0;
+        let outcome = self.paths.values(|path| {
+            files.stop.check()?;
+            let value = self.form.read(path, files)?;
+            let content = value.as_text().or_else(|| value.get("text").or(value.get("data"))?.as_text());
+            content.inspect(|text| lock(&notes.noise).note_file(text));
+            total += if let Value::Json(json) = &value { json.len() } else { content.map_or(0, str::len) };
+            if total > MAX_TOTAL_BYTES {
+                fail!(
+                    TooLarge,
+                    "the files up to {path} are over {} MiB together. Read fewer at once",
+                    MAX_TOTAL_BYTES >> 20
+                );
+            }
+            Ok(value)
+        });
+        let is_many = matches!(self.paths, OneOrMany::Many(_));
+        outcome.map_err(|failure| {
+            if is_many && failure.code != Code::TooLarge {
+                failure.and(
+                    "\nOne failure rejects the whole array. To keep the rest, use Promise.allSettled(paths.map(read))",
+                )
+            } else {
+                failure
+            }
+        })
+    }
+}
+
+impl Form {
+    fn parse(options: &mut Options) -> Result<Self> {
+        let bytes = options.encoding()?;
+        let Bytes::Text(encoding) = bytes else {
+            return options.only_with("encoding:\"base64\"", &["path"]).map(|()| Self::Whole(bytes));
+        };
+        let whole_json = matches!(options.peek("json"), Some(Value::Bool(_))) && options.flag("json")?;
+        let selector = ["json", "selector"].into_iter().find(|name| options.has(name));
+        if whole_json || selector.is_some() {
+            let name = selector.unwrap_or("json");
+            options.only_with(name, &["path", name, "encoding"])?;
+            let selectors = if selector.is_some() {
+                OneOrMany::take(options, name, |selector| Selector::parse(&selector))?
+            } else {
+                OneOrMany::One(Selector::parse(".")?)
+            };
+            return Ok(Self::Json { selectors, encoding });
+        }
+        let (offset, limit, complete, as_view) = (
+            options.count("offset", 1)?,
+            options.count("limit", 0)?,
+            options.flag("complete")?,
+            options.flag("resolve")?,
+        );
+        Ok(if offset.or(limit).is_some() || as_view {
+            Self::Lines { offset: offset.unwrap_or(1), limit: limit.unwrap_or(usize::MAX), complete, as_view, encoding }
+        } else {
+            Self::Whole(bytes)
+        })
+    }
+
+    fn read(&self, input: &str, files: &Files) -> Result<Value> {
+        if let Some(page) = input.strip_prefix("help://") {
+            return self.of_help(help::page(page)?);
+        }
+        let path = files.resolve_for_reading(input)?;
+        match self {
+            Self::Whole(Bytes::Text(_)) if files.kind(&path)? == Kind::Folder => files.list(&path).map(Value::list),
+            Self::Whole(bytes) => whole(&path, *bytes, files),
+            Self::Lines { offset, limit, complete, as_view, encoding } => {
+                let window = files.window(&path, *offset, *limit, *encoding)?;
+                if *complete && !window.is_whole_file {
+                    fail!(
+                        InvalidArgument,
+                        "complete:true was asked for, but offset and limit leave out part of {input}. Drop them to read it whole"
+                    );
+                }
+                let lines = (*offset, offset.saturating_add(text::line_count(&window.text)) - 1);
+                Ok(if *as_view {
+                    view(&files.workspace.name(&path), lines, window.text, window.is_whole_file)
+                } else {
+                    window.text.into()
+                })
+            }
+            Self::Json { selectors, encoding } => {
+                let text = decoded(&path, &files.bytes(&path)?, *encoding, files)?;
+                let text = json::validate(&text).map_or_else(|_| json::without_comments(&text), Into::into);
+                let document = json::validate(&text).map_err(|error| {
+                    let advice = if error.to_string().starts_with("trailing characters") {
+                        ". For JSON lines, read the text and JSON.parse each line"
+                    } else {
+                        ""
+                    };
+                    Code::InvalidJson.because(format!(
+                        "{input} is not JSON: {error}{advice}\n{}",
+                        text::numbered(&text, error.line(), error.line(), 200)
+                    ))
+                })?;
+                selectors.values(|selector| selector.select(document, input).map(Value::Json))
+            }
+        }
+    }
+
+    fn of_help(&self, page: &str) -> Result<Value> {
+        match *self {
+            Self::Whole(Bytes::Text(None)) => Ok(page.into()),
+            Self::Lines { offset, limit, complete: false, as_view: false, encoding: None } => {
+                Ok(page[text::line_range(page, offset, offset.saturating_add(limit) - 1)].into())
+            }
+            _ => fail!(InvalidArgument, "read: help:// takes only offset and limit"),
+        }
+    }
+}
+
+fn view(path: &str, (first, last): (usize, usize), text: String, complete: bool) -> Value {
+    Value::View(
+        fields!["status" => "found", "path" => path, "line" => first, "lines" => Value::list([first, last]), "text" => text, "doc" => "", "complete" => complete],
+    )
+}
+
+fn decoded(path: &Path, bytes: &[u8], encoding: Option<&'static Encoding>, files: &Files) -> Result<String> {
+    Codec::detect(bytes, encoding)
+        .decode(bytes, &files.workspace.name(path))
+        .inspect(|_| files.mark_as_read(path, bytes))
+}
+
+fn whole(path: &Path, wanted: Bytes, files: &Files) -> Result<Value> {
+    let bytes = files.bytes(path)?;
+    let base64 = || {
+        files.mark_as_read(path, &bytes);
+        STANDARD.encode(&bytes)
+    };
+    match (wanted, image_type(&bytes)) {
+        (Bytes::Base64, _) => Ok(base64().into()),
+        (Bytes::Text(None), Some(mime_type)) => Ok(Value::image(mime_type, base64())),
+        (Bytes::Text(encoding), _) => decoded(path, &bytes, encoding, files).map(Into::into),
+    }
+}
+
+fn image_type(bytes: &[u8]) -> Option<&'static str> {
+    use image::ImageFormat::{Gif, Jpeg, Png, WebP};
+    // A text may well begin with "GIF89a", but has no NUL.
+    image::guess_format(bytes)
+        .ok()
+        .filter(|format| matches!(format, Png | Jpeg | Gif | WebP) && (bytes.contains(&0) || !bytes[0].is_ascii()))
+        .map(|format| format.to_mime_type())
+}

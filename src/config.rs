@@ -1,0 +1,136 @@
+//! Settings: the config file, under the command line's flags.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+
+use crate::{
+    error::{Code, Failure, Result},
+    workspace::{self, paths},
+};
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ShellMode {
+    /// Confined where the kernel can enforce it, and otherwise open
+    #[default]
+    Auto,
+    /// Commands write only to the workspace, scratch, temp folders and caches
+    Confined,
+    /// Commands write wherever you can
+    Open,
+    /// No commands
+    Off,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default, expecting = "an object of settings")]
+pub struct Config {
+    pub root: Option<PathBuf>,
+    pub scratch: Option<PathBuf>,
+    pub read_only: bool,
+    pub confine_reads: bool,
+    pub shell: ShellMode,
+    pub allow_write: Vec<PathBuf>,
+    pub no_network: bool,
+    pub json: bool,
+    pub dry_run: bool,
+    pub timeout_ms: NonZeroUsize,
+    pub max_code_chars: NonZeroUsize,
+    pub max_host_calls: usize,
+    pub max_heap_mb: NonZeroUsize,
+    pub max_return_chars: NonZeroUsize,
+    pub max_log_lines: NonZeroUsize,
+    pub max_guests: NonZeroUsize,
+    pub mcp_servers: BTreeMap<String, Server>,
+    /// The file that these settings came from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+}
+
+/// An entry of a client's `.mcp.json`.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Server {
+    #[serde(rename = "type")]
+    _transport: Option<Transport>,
+    pub command: String,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    pub allow: Option<Vec<String>>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Transport {
+    Stdio,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let limit = |number| NonZeroUsize::new(number).unwrap_or(NonZeroUsize::MIN);
+        Self {
+            root: None,
+            scratch: None,
+            read_only: false,
+            confine_reads: false,
+            shell: ShellMode::Auto,
+            allow_write: Vec::new(),
+            no_network: false,
+            json: false,
+            dry_run: false,
+            // Some clients give up at 60 s.
+            timeout_ms: limit(55_000),
+            max_code_chars: limit(48_000),
+            max_host_calls: 10_000,
+            max_heap_mb: limit(512),
+            max_return_chars: limit(32_000),
+            max_log_lines: limit(1_000),
+            max_guests: limit(16),
+            mcp_servers: BTreeMap::new(),
+            file: None,
+        }
+    }
+}
+
+/// `$variable/supernova`, or that under `default` in the home folder. A relative value is not valid.
+fn xdg_folder(variable: &str, default: &str) -> Option<PathBuf> {
+    let base = env::var_os(variable).map(PathBuf::from).filter(|base| base.is_absolute());
+    Some(base.or_else(|| Some(paths::home()?.join(default)))?.join("supernova"))
+}
+
+pub fn default_file() -> Option<PathBuf> {
+    Some(xdg_folder("XDG_CONFIG_HOME", ".config")?.join("config.json"))
+}
+
+pub fn state_folder() -> Option<PathBuf> {
+    xdg_folder("XDG_STATE_HOME", ".local/state")
+}
+
+impl Config {
+    /// Reads `file`, or the default one if it exists.
+    pub fn load(file: Option<&Path>) -> Result<Self> {
+        let Some(file) = file.map(Path::to_owned).or_else(|| default_file().filter(|file| file.exists())) else {
+            return Ok(Self::default());
+        };
+        let invalid =
+            |failure: Failure| failure.prefixed(format!("config {}", file.display())).coded(Code::InvalidRequest);
+        let text = workspace::read_named_file(&file).map_err(invalid)?;
+        let text = if text.trim().is_empty() { "{}".into() } else { workspace::json::without_comments(&text) };
+        let mut config: Self =
+            serde_json::from_str(&text).map_err(|error| invalid(Code::InvalidRequest.because(error.to_string())))?;
+        // A relative path must mean the same wherever supernova is started.
+        for path in config.root.iter_mut().chain(&mut config.scratch).chain(&mut config.allow_write) {
+            *path = file.parent().unwrap_or(&file).join(paths::expand_home(path));
+        }
+        config.file = Some(file);
+        Ok(config)
+    }
+}

@@ -1,0 +1,41 @@
+//! Built-ins that replace Boa's own where those are slow or answer differently from Node.
+//!
+//! Each replacement serves the everyday case, and hands anything unusual to the original.
+
+mod append;
+mod array;
+mod collate;
+mod date;
+mod date_parse;
+#[cfg(test)]
+mod differential;
+mod json_parse;
+mod json_stringify;
+pub mod objects;
+mod regex;
+mod replacement;
+mod string;
+mod units;
+pub mod web;
+
+use boa_engine::{Context, JsResult};
+
+pub use self::{
+    append::add,
+    collate::compare as collate,
+    date::{Zone, zone_at},
+    json_parse::parse as parse_json,
+    json_stringify::{enumerable_keys, is_array, quote, unboxed},
+    units::{from_utf8, to_utf8},
+};
+
+pub fn install(context: &mut Context) -> JsResult<()> {
+    append::install(context)?;
+    array::install(context)?;
+    collate::install(context)?;
+    date::install(context)?;
+    json_parse::install(context)?;
+    json_stringify::install(context)?;
+    regex::install(context)?;
+    string::install(context)
+}

@@ -1,0 +1,70 @@
+//! Everything that passes between the host, the template and a worker.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    error::{Failure, Result},
+    report::{Image, Stream},
+    value::Value,
+};
+
+/// To the template. `Fork` carries the new worker's socket.
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Fork { id: u64 },
+    Kill { id: u64 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum ToGuest {
+    /// `data` is JSON text.
+    Start {
+        source: String,
+        data: Option<String>,
+        heap_mb: usize,
+    },
+    Reply {
+        call: u32,
+        outcome: Result<Value>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum FromGuest {
+    /// The worker is sealed, and waits for its program.
+    Ready,
+    Call(Call),
+    Log(Stream, String),
+    Finished(Finished),
+    Failed(Failure),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    pub id: u32,
+    pub verb: Verb,
+    pub args: Vec<Value>,
+    /// The checkpoint whose callback made the call, named by the id of its `Begin`.
+    pub checkpoint: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verb {
+    Read,
+    Write,
+    Edit,
+    Bash,
+    /// The arguments are the server, the tool and the tool's own.
+    Tool,
+    Begin,
+    Commit,
+    Discard,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Finished {
+    pub result: Value,
+    pub images: Vec<Image>,
+    /// Whether the program says `return`.
+    pub returns: bool,
+}

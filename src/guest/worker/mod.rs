@@ -1,0 +1,123 @@
+//! The template process and the workers that it forks.
+
+mod calls;
+mod console;
+mod errors;
+mod event_loop;
+mod heap;
+mod helpers;
+mod images;
+mod last_words;
+mod prelude;
+mod session;
+mod snapshot;
+mod timers;
+
+use std::{collections::HashMap, io, os::unix::net::UnixStream, panic::AssertUnwindSafe, rc::Rc};
+
+use boa_engine::{Context, JsResult};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec},
+    process::{self, Pid, Resource, Rlimit, Signal, WaitOptions},
+};
+
+pub use self::heap::Allocator;
+use self::session::Session;
+use super::{
+    builtins::{self, Zone},
+    wire::{FromGuest, Order, ToGuest},
+};
+use crate::{channel, error::Code, os};
+
+/// Parsers and built-ins recurse on the native stack. Only the part that is used takes memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Serves the host's orders until it closes the socket or dies.
+pub fn run_template(orders: UnixStream) -> io::Result<()> {
+    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    let engine = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        let zone = Zone::read(std::env::args_os().nth(2).as_ref().and_then(|setting| setting.to_str()));
+        let mut context = new_context(zone).map_err(|error| io::Error::other(error.to_string()))?;
+        let mut workers = HashMap::new();
+        let _ = serve(&orders, &mut workers, &mut context);
+        workers.into_values().for_each(|worker| _ = process::kill_process(worker, Signal::KILL));
+        while process::wait(WaitOptions::empty()).is_ok() {}
+        last_words::exit()
+    })?;
+    engine.join().unwrap_or(Ok(()))
+}
+
+fn new_context(zone: Zone) -> JsResult<Context> {
+    let zone = Rc::new(zone);
+    let session = Rc::new(Session::new(zone.clone()));
+    let mut context = Context::builder().host_hooks(session.clone()).job_executor(session.clone()).build()?;
+    context.insert_data(session);
+    context.insert_data(zone);
+    // A backstop for recursion that the rewritten program does not check for itself.
+    context.runtime_limits_mut().set_recursion_limit(3 * helpers::MAX_CALL_DEPTH);
+    context.runtime_limits_mut().set_stack_size_limit(16 << 20);
+    context.runtime_limits_mut().set_backtrace_limit(16);
+    builtins::install(&mut context)?;
+    calls::install(&mut context);
+    console::install(&mut context);
+    errors::install(&mut context)?;
+    helpers::install(&mut context)?;
+    timers::install(&mut context);
+    prelude::install(&mut context);
+    Ok(context)
+}
+
+/// A worker is reaped only after its `Kill`, so that its id cannot have passed to another process.
+fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Context) -> io::Result<()> {
+    const REAP_AFTER: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+    let template = process::getpid();
+    let mut dying = Vec::new();
+    loop {
+        dying.retain(|worker| matches!(process::waitpid(Some(*worker), WaitOptions::NOHANG), Ok(None)));
+        if !dying.is_empty()
+            && rustix::event::poll(&mut [PollFd::new(orders, PollFlags::IN)], Some(&REAP_AFTER)) != Ok(1)
+        {
+            continue;
+        }
+        match channel::receive_with_descriptors(orders)? {
+            (Order::Kill { id }, _) => {
+                dying.extend(workers.remove(&id).inspect(|worker| _ = process::kill_process(*worker, Signal::KILL)))
+            }
+            (Order::Fork { id }, mut descriptors) => {
+                let Some(socket) = descriptors.pop() else { continue };
+                // SAFETY: the only other thread waits in `join` and holds no lock, so the child may
+                // go on using the allocator and everything else.
+                match unsafe { libc::fork() } {
+                    0 => become_worker(socket.into(), template, context),
+                    worker => workers.extend(Pid::from_raw(worker.max(0)).map(|worker| (id, worker))),
+                }
+            }
+        }
+    }
+}
+
+fn become_worker(socket: UnixStream, template: Pid, context: &mut Context) -> ! {
+    let session = Session::of(context);
+    let sealed = last_words::isolate(socket).and_then(|socket| {
+        session.connect(socket);
+        fastrand::seed(
+            u64::from(process::getpid().as_raw_pid().unsigned_abs()) << 32
+                ^ jiff::Timestamp::now().as_nanosecond() as u64,
+        );
+        os::die_with_parent(template)?;
+        os::seal_worker()
+    });
+    match sealed {
+        Ok(()) => session.send(&FromGuest::Ready),
+        Err(error) => last_words::say(Code::Internal.because(format!("cannot seal the worker: {error}"))),
+    }
+    if let ToGuest::Start { source, data, heap_mb } = session.receive() {
+        last_words::prepare(heap_mb);
+        heap::limit(heap_mb);
+        // The panic hook reports and exits, so nothing is used after an unwind.
+        let _ = std::panic::catch_unwind(AssertUnwindSafe(|| {
+            session.send(&event_loop::run(source, data, context).map_or_else(FromGuest::Failed, FromGuest::Finished))
+        }));
+    }
+    last_words::exit()
+}

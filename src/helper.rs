@@ -1,0 +1,56 @@
+//! Helper processes: the supernova executable started again in another role, with a socket as stdin.
+
+use std::{
+    io,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    path::Path,
+    process::{Command, Stdio},
+};
+
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// Holds a ready engine, and forks a worker for each program.
+    Template,
+    /// Runs commands, and outlives supernova just long enough to end them.
+    Reaper,
+}
+
+impl Role {
+    /// Without "supernova" in it, so that `pkill supernova` leaves the helpers to clean up.
+    pub fn process_name(self) -> &'static str {
+        match self {
+            Self::Template => "sn-guest",
+            Self::Reaper => "sn-reaper",
+        }
+    }
+
+    /// The version is part of it, because the messages between processes are not a stable format.
+    fn argument(self) -> String {
+        format!("--{}-{}", self.process_name(), env!("CARGO_PKG_VERSION"))
+    }
+
+    pub fn of_this_process() -> Option<Self> {
+        let argument = std::env::args_os().nth(1)?;
+        [Self::Template, Self::Reaper].into_iter().find(|role| argument == *role.argument())
+    }
+
+    pub fn command(self, executable: &Path, socket: OwnedFd) -> tokio::process::Command {
+        let mut command = Command::new(executable);
+        command.arg0(self.process_name()).arg(self.argument()).current_dir("/");
+        command.stdin(socket).stdout(Stdio::null()).stderr(Stdio::null());
+        command.into()
+    }
+
+    /// Takes up this role: leaves the terminal's session, so that Ctrl-C reaches the host alone.
+    pub fn assume(self) -> io::Result<UnixStream> {
+        rustix::process::setsid()?;
+        crate::os::name_process(self.process_name());
+        crate::os::close_descriptors_from(3);
+        let socket = io::stdin().as_fd().try_clone_to_owned()?;
+        rustix::stdio::dup2_stdin(io::stdout())?;
+        Ok(socket.into())
+    }
+}

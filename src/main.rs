@@ -1,0 +1,8 @@
+use supernova::executable::{self, Allocator};
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+fn main() -> std::process::ExitCode {
+    executable::main()
+}

@@ -1,0 +1,94 @@
+//! Finds module loading anywhere in a program, and says what to use instead.
+
+use oxc_ast::ast::{
+    Argument, CallExpression, ExportAllDeclaration, ExportFromDeclaration, Expression, ImportDeclaration,
+    ImportExpression, Program, TSExternalModuleReference,
+};
+use oxc_ast_visit::{Visit, walk};
+use oxc_semantic::{IsGlobalReference, Scoping};
+use oxc_span::Span;
+
+/// The first import: where it is, and its refusal.
+pub fn find(program: &Program<'_>, scoping: &Scoping) -> Option<(u32, String)> {
+    let mut finder = Finder { scoping, first: None };
+    finder.visit_program(program);
+    finder.first
+}
+
+/// What stands in for a Node module, or for the global that Node users know by its name.
+pub fn substitute(module: &str) -> Option<&'static str> {
+    Some(match module.trim_start_matches("node:").split('/').next()? {
+        "fs" | "fs-extra" | "readline" => "use read(path), write(path, text) and edit(path, oldText, newText)",
+        "child_process" | "execa" | "shelljs" | "zx" => "use bash(command)",
+        "path" => {
+            "paths are plain strings from the workspace root: join them with \"/\", and pass them to read, write and edit"
+        }
+        "glob" | "fast-glob" | "globby" => "use read({glob})",
+        "http" | "https" | "net" | "axios" | "node-fetch" => "use bash(\"curl …\")",
+        "crypto" => "use bash, as in bash(\"sha256sum FILE\")",
+        "os" | "process" => {
+            "use bash for the environment, as in bash(\"printenv HOME\"), `data` for input and `return` for output"
+        }
+        "buffer" => "use TextEncoder and TextDecoder for bytes, btoa and atob for base64",
+        "url" => "URL and URLSearchParams are globals",
+        "timers" => "setTimeout is a global",
+        "supernova" => "read, write, edit and bash are globals",
+        _ => return None,
+    })
+}
+
+struct Finder<'s> {
+    scoping: &'s Scoping,
+    first: Option<(u32, String)>,
+}
+
+impl Finder<'_> {
+    fn refuse(&mut self, span: Span, module: Option<&str>) {
+        let instead = module
+            .and_then(substitute)
+            .unwrap_or("use the globals read, write, edit and bash, or run a script with bash(\"node …\")");
+        let module = module.map_or("a module".into(), |name| format!("{name:?}"));
+        self.first.get_or_insert((
+            span.start,
+            format!("cannot import {module}: a program has no modules. Instead, {instead}"),
+        ));
+    }
+}
+
+fn literal<'a>(expression: &Expression<'a>) -> Option<&'a str> {
+    match expression {
+        Expression::StringLiteral(text) => Some(text.value.as_str()),
+        Expression::TemplateLiteral(template) => template.single_quasi().map(|text| text.as_str()),
+        _ => None,
+    }
+}
+
+impl<'a> Visit<'a> for Finder<'_> {
+    fn visit_import_declaration(&mut self, it: &ImportDeclaration<'a>) {
+        self.refuse(it.span, Some(&it.source.value));
+    }
+
+    fn visit_export_all_declaration(&mut self, it: &ExportAllDeclaration<'a>) {
+        self.refuse(it.span, Some(&it.source.value));
+    }
+
+    fn visit_export_from_declaration(&mut self, it: &ExportFromDeclaration<'a>) {
+        self.refuse(it.span, Some(&it.source.value));
+    }
+
+    fn visit_ts_external_module_reference(&mut self, it: &TSExternalModuleReference<'a>) {
+        self.refuse(it.span, Some(&it.expression.value));
+    }
+
+    fn visit_import_expression(&mut self, it: &ImportExpression<'a>) {
+        self.refuse(it.span, literal(&it.source));
+    }
+
+    fn visit_call_expression(&mut self, it: &CallExpression<'a>) {
+        if matches!(it.callee.get_inner_expression(), Expression::Identifier(name) if name.name == "require" && name.is_global_reference(self.scoping))
+        {
+            self.refuse(it.span, it.arguments.first().and_then(Argument::as_expression).and_then(literal));
+        }
+        walk::walk_call_expression(self, it);
+    }
+}

@@ -1,0 +1,119 @@
+//! A report's text: only what tells a model something, within the budget.
+
+use super::{
+    Outcome, Outcomes,
+    clip::{self, Piece},
+    layout::layout,
+};
+use crate::{error::Position, text, value::Value};
+
+pub struct Rendered {
+    pub text: String,
+    /// One for each program that ran.
+    pub entries: Vec<Shown>,
+}
+
+pub struct Shown {
+    pub text: String,
+    pub clipped: bool,
+}
+
+pub fn render(outcomes: &Outcomes, budget: usize, keep: &dyn Fn(&str) -> Option<String>) -> Rendered {
+    let pieces: Vec<_> = outcomes.programs().map(|(_, outcome)| program(outcome)).collect();
+    let sizes: Vec<_> = pieces.iter().map(|piece| piece.size).collect();
+    let assemble = |rooms: &[usize], kept_at: &str| {
+        let entries: Vec<_> = pieces
+            .iter()
+            .zip(rooms)
+            .map(|(piece, room)| Shown { text: piece.within(*room, kept_at), clipped: piece.size > *room })
+            .collect();
+        Rendered {
+            text: frame(outcomes, entries.iter().map(|shown| (text::chars(&shown.text), shown.text.as_str()))),
+            entries,
+        }
+    };
+    let framing = text::chars(&frame(outcomes, sizes.iter().map(|size| (*size, ""))));
+    if framing + sizes.iter().sum::<usize>() <= budget {
+        return assemble(&sizes, "");
+    }
+    let kept_at = keep(&assemble(&sizes, "").text).map(|place| format!("; all in {place}")).unwrap_or_default();
+    let mut rendered = assemble(&clip::share(&sizes, budget.saturating_sub(framing)), &kept_at);
+    if framing > budget {
+        rendered.text = clip::cut(&rendered.text, budget, &kept_at);
+    }
+    rendered
+}
+
+fn frame<'t>(outcomes: &Outcomes, texts: impl Iterator<Item = (usize, &'t str)>) -> String {
+    let Outcomes::Batch { entries, stopped } = outcomes else { return texts.map(|(_, text)| text).collect() };
+    let count = format!("{}/{}", outcomes.programs().count(), entries.len());
+    let heading = match (stopped, outcomes.programs().filter(|(_, outcome)| outcome.error.is_some()).count()) {
+        (Some(reason), _) => format!("error: programs stopped: {} {count}", reason.code.name()),
+        (None, 0) => format!("ok: programs {count}"),
+        (None, failed) => format!("error: programs {count} - {failed} failed"),
+    };
+    outcomes
+        .programs()
+        .zip(texts)
+        .fold(heading, |all, ((index, _), (length, text))| format!("{all}\n[{index}] {length}\n{text}"))
+}
+
+fn program(outcome: &Outcome) -> Piece {
+    let logs = outcome.logs.shown().iter().map(|line| Piece::text(outcome.noise.clean(line))).collect::<Vec<_>>();
+    let logs = (!logs.is_empty()).then(|| Piece::lines("log", logs));
+    let saved = (!outcome.saved.is_empty())
+        .then(|| Piece::group("saved: ", ", ", "", "file", outcome.saved.iter().map(Piece::text).collect()));
+    let mut parts = Vec::new();
+    let mut warnings_shown = String::new();
+    let trailing = if let Some(error) = &outcome.error {
+        let (headline, details) =
+            error.message.split_once('\n').map_or((&*error.message, None), |(first, rest)| (first, Some(rest)));
+        let place = error.position.map(|at| format!(" (line {}:{})", at.line, at.column)).unwrap_or_default();
+        parts.push(Piece::text(format!("error: {}{place}", outcome.noise.clean(headline))));
+        parts.extend(
+            outcome
+                .error_line
+                .as_ref()
+                .zip(error.position)
+                .map(|(line, at)| Piece::text(source_excerpt(line, at).0.trim_start())),
+        );
+        parts.extend(details.map(|details| Piece::text(outcome.noise.clean(details.trim_end()))));
+        parts.extend(saved);
+        logs
+    } else {
+        parts.extend(logs);
+        let has_result = outcome.result != Value::Undefined;
+        parts.extend(has_result.then(|| layout(&outcome.result, &outcome.noise)));
+        if !outcome.notices.is_empty() || (!outcome.returns && !outcome.receipts.is_empty()) {
+            warnings_shown = parts.iter().map(Piece::whole).collect();
+        }
+        let unseen: Vec<_> =
+            outcome.receipts.iter().filter(|receipt| !outcome.returns && !warnings_shown.contains(*receipt)).collect();
+        warnings_shown.extend(unseen.iter().map(|receipt| receipt.as_str()));
+        if !unseen.is_empty() {
+            // They happened before the final expression was known.
+            parts.insert(
+                parts.len() - usize::from(has_result),
+                Piece::lines("receipt", unseen.into_iter().map(Piece::text).collect()),
+            );
+        }
+        parts.extend(saved);
+        None
+    };
+    let notices: Vec<_> =
+        outcome.notices.iter().filter(|notice| !warnings_shown.contains(*notice)).map(Piece::text).collect();
+    parts.extend((!notices.is_empty()).then(|| Piece::lines("note", notices)));
+    parts.extend(trailing);
+    if parts.is_empty() {
+        return Piece::text(if outcome.returns { "undefined" } else { "(no result: add a `return` to see a value)" });
+    }
+    Piece::lines("part", parts)
+}
+
+/// The part of a source `line` around an error, and the text in it before the error.
+pub fn source_excerpt(line: &str, at: Position) -> (String, String) {
+    let before = text::head(line, at.column.saturating_sub(1));
+    let near = text::tail(before, 80);
+    let lead = format!("{}{near}", if near.len() < before.len() { "…" } else { "" });
+    (format!("{lead}{}", text::shorten(&line[before.len()..], 120)), lead)
+}

@@ -1,0 +1,151 @@
+//! Runs a request's programs under one deadline and one set of budgets, and makes its report.
+
+use std::{
+    io::Write,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use tokio::task::JoinSet;
+
+use super::{Caller, Request, Services, Source, execute};
+use crate::{
+    error::{Code, Failure, Result},
+    report::{ImageBudget, Logs, Outcome, Outcomes, Report},
+    stop::Stop,
+    sync::{blocking, lock},
+    workspace::{Files, Recorder, unified_diff},
+};
+
+const PARALLEL_PROGRAMS: usize = 8;
+
+/// What the programs of one request share.
+pub struct Shared {
+    pub services: Arc<Services>,
+    pub caller: Caller,
+    /// Each program has its own ledger in these.
+    pub files: Files,
+    pub images: Mutex<ImageBudget>,
+    started: Instant,
+    calls: AtomicUsize,
+    stopped: Mutex<Option<Failure>>,
+}
+
+impl Shared {
+    pub fn elapsed_ms(&self) -> f64 {
+        self.started.elapsed().as_micros() as f64 / 1000.0
+    }
+
+    /// No further program starts. The first reason stands.
+    pub fn stop_batch(&self, reason: &Failure) {
+        lock(&self.stopped).get_or_insert_with(|| reason.clone());
+    }
+
+    pub fn spend_call(&self) -> Result<()> {
+        let limit = self.services.config.max_host_calls;
+        if self.calls.fetch_add(1, Ordering::Relaxed) < limit {
+            return Ok(());
+        }
+        Err(Code::Budget.because(format!("the request has made its {limit} calls (maxHostCalls). Do more in each: read([paths]), edit with several edits, or one bash command"))).inspect_err(|failure| self.stop_batch(failure))
+    }
+}
+
+pub async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Report {
+    let (config, workspace) = (&services.config, &services.workspace);
+    let timeout = request.timeout.unwrap_or(Duration::from_millis(config.timeout_ms.get() as u64));
+    let summary = match &request.entries[0].source {
+        Source::Code(code) => code,
+        Source::File(file) => file.as_str(),
+    };
+    let layers = if config.dry_run { vec![Arc::default()] } else { Vec::new() };
+    let files = Files {
+        workspace: workspace.clone(),
+        ledger: Arc::default(),
+        recorder: Arc::new(Recorder::new(summary)),
+        layers,
+        stop: Stop::after(timeout, caller.cancel.child_token()),
+    };
+    let shared = Arc::new(Shared {
+        services: services.clone(),
+        caller,
+        files,
+        images: Mutex::default(),
+        started: Instant::now(),
+        calls: AtomicUsize::new(0),
+        stopped: Mutex::default(),
+    });
+
+    recover(&services).await;
+    let mut notices = std::mem::take(&mut *lock(&services.recovered));
+    let is_batch = request.is_batch;
+    let mut entries = run_entries(request, &shared).await;
+    notices.extend(shared.files.recorder.not_undoable());
+    if let Some(last) = entries.iter_mut().flatten().last() {
+        last.notices.extend(notices);
+    }
+    if shared.files.recorder.has_recorded() {
+        let workspace = workspace.clone();
+        let _ = blocking(move || Ok(workspace.trim_journal())).await;
+    }
+    let outcomes = if is_batch {
+        Outcomes::Batch { entries, stopped: lock(&shared.stopped).take() }
+    } else {
+        Outcomes::Single(Box::new(entries.pop().flatten().unwrap_or_default()))
+    };
+    let diff = shared.files.layers.first().map(|overlay| unified_diff(overlay, workspace));
+    let keep = |whole: &str| {
+        let (mut file, name) = shared.caller.is_server.then(|| workspace.scratch.output_file("clipped"))?.ok()?;
+        file.write_all(whole.as_bytes()).ok().map(|()| name)
+    };
+    let mut report = Report::new(outcomes, diff, shared.elapsed_ms(), config.max_return_chars.get(), &keep);
+    report.ran_out_of_time = shared.files.stop.remaining().is_zero();
+    report
+}
+
+/// Looked for before every request, since another process may have died while this server ran.
+pub async fn recover(services: &Services) {
+    let (workspace, may_change) = (services.workspace.clone(), !services.config.read_only && !services.config.dry_run);
+    if workspace.has_open_records() {
+        let lines =
+            blocking(move || Ok(workspace.recover(may_change))).await.unwrap_or_else(|failure| vec![failure.message]);
+        let mut recovered = lock(&services.recovered);
+        recovered.retain(|line| !lines.contains(line));
+        recovered.extend(lines);
+    }
+}
+
+async fn run_entries(request: Request, shared: &Arc<Shared>) -> Vec<Option<Outcome>> {
+    let (count, max_log_lines) = (request.entries.len(), shared.services.config.max_log_lines.get());
+    let mut outcomes: Vec<Option<Outcome>> = (0..count).map(|_| None).collect();
+    let (mut waiting, mut running) = (request.entries.into_iter().enumerate(), JoinSet::new());
+    loop {
+        while running.len() < if request.parallel { PARALLEL_PROGRAMS } else { 1 }
+            && let Some((index, entry)) = waiting.next()
+        {
+            let _ = shared.files.stop.check().inspect_err(|failure| shared.stop_batch(failure));
+            if index > 0 && lock(&shared.stopped).is_some() {
+                break;
+            }
+            let logs = if request.parallel {
+                Logs::sharing(max_log_lines, count)
+            } else {
+                Logs::after(max_log_lines, outcomes.iter().flatten().map(|earlier| &earlier.logs), waiting.len())
+            };
+            let role = execute::Role {
+                streams_logs: !request.is_batch,
+                has_successor: waiting.len() > 0 || shared.caller.is_server,
+            };
+            let program = tokio::spawn(execute::run(entry, logs, role, shared.clone()));
+            let crashed = |panic| Outcome {
+                error: Some(Code::Internal.because(format!("a bug in supernova: {panic}"))),
+                ..Outcome::default()
+            };
+            running.spawn(async move { (index, program.await.unwrap_or_else(crashed)) });
+        }
+        let Some(Ok((index, outcome))) = running.join_next().await else { return outcomes };
+        outcomes[index] = Some(outcome);
+    }
+}

@@ -1,0 +1,76 @@
+//! Which of a program's calls may start: first in, first out, 8 at once, as if run in order.
+
+use std::{collections::VecDeque, path::PathBuf};
+
+pub const SLOTS: usize = 8;
+
+/// What a call needs to itself.
+pub enum Access {
+    Read,
+    /// Of this real path.
+    Change(PathBuf),
+    /// Of files not known beforehand, or of what paths mean, as when a symlink is moved.
+    ChangeAny,
+    Barrier,
+}
+
+impl Access {
+    fn may_overlap(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Read, Self::Read) => true,
+            // A file cannot be made while its folder's name is being taken by another.
+            (Self::Change(a), Self::Change(b)) => !a.starts_with(b) && !b.starts_with(a),
+            _ => false,
+        }
+    }
+}
+
+pub struct Scheduler<T> {
+    waiting: VecDeque<(u32, T)>,
+    /// While a checkpoint is open, only the calls here are considered.
+    in_checkpoint: Option<VecDeque<(u32, T)>>,
+    running: Vec<(u32, Access)>,
+}
+
+impl<T> Scheduler<T> {
+    pub fn new() -> Self {
+        Self { waiting: VecDeque::new(), in_checkpoint: None, running: Vec::new() }
+    }
+
+    pub fn submit(&mut self, id: u32, call: T, belongs_to_checkpoint: bool) {
+        self.in_checkpoint
+            .as_mut()
+            .filter(|_| belongs_to_checkpoint)
+            .unwrap_or(&mut self.waiting)
+            .push_back((id, call));
+    }
+
+    /// The next call, if it may start now. `access` resolves paths, so it is not asked while anything
+    /// runs that could change what they mean.
+    pub fn start_next(&mut self, access: impl FnOnce(&T) -> Access) -> Option<(u32, T)> {
+        if self.running.len() == SLOTS
+            || self.running.iter().any(|(_, access)| matches!(access, Access::Barrier | Access::ChangeAny))
+        {
+            return None;
+        }
+        let queue = self.in_checkpoint.as_mut().unwrap_or(&mut self.waiting);
+        let (id, access) = queue.front().map(|(id, call)| (*id, access(call)))?;
+        if !self.running.iter().all(|(_, other)| access.may_overlap(other)) {
+            return None;
+        }
+        self.running.push((id, access));
+        queue.pop_front()
+    }
+
+    pub fn finish(&mut self, id: u32) {
+        self.running.retain(|(running, _)| *running != id);
+    }
+
+    pub fn open_checkpoint(&mut self) {
+        self.in_checkpoint = Some(VecDeque::new());
+    }
+
+    pub fn close_checkpoint(&mut self) {
+        self.waiting.extend(self.in_checkpoint.take().into_iter().flatten());
+    }
+}

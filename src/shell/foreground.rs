@@ -1,0 +1,138 @@
+//! A command that the program waits for.
+
+use std::{fs::File, io::Write, time::Duration};
+
+use super::{Launch, Shell, Stream, reaper::Exit};
+use crate::{
+    error::{Failure, Result},
+    stop::{FOREVER, Stop},
+    workspace::Scratch,
+};
+
+pub const MAX_CHARS: usize = 2 << 20;
+pub const MAX_LOG_BYTES: usize = 256 << 20;
+/// What stays in memory of each end of a stream that has overflowed.
+const KEPT_BYTES: usize = 2048;
+
+pub enum Ending {
+    Exited(Exit),
+    TimedOut(Duration),
+    /// By the request's deadline or cancellation.
+    Stopped(Failure),
+    /// Killed for writing more than a log file holds.
+    Flooded,
+    /// Its reaper died.
+    Lost,
+}
+
+pub struct Output {
+    pub ending: Ending,
+    /// If the output overflowed, only its end.
+    pub stdout: String,
+    pub stderr: String,
+    /// The scratch file that holds the output that overflowed, and its size.
+    pub overflow: Option<(Result<String>, usize)>,
+}
+
+struct Capture<'s> {
+    scratch: &'s Scratch,
+    streams: [Vec<u8>; 2],
+    bytes: usize,
+    chars: usize,
+    log: Option<Result<(File, String)>>,
+}
+
+impl Capture<'_> {
+    fn take(&mut self, stream: usize, bytes: &[u8]) {
+        self.bytes += bytes.len();
+        self.streams[stream].extend_from_slice(bytes);
+        if self.log.is_some() {
+            self.write_log(&bytes[..bytes.len().saturating_sub(self.bytes.saturating_sub(MAX_LOG_BYTES))]);
+        } else {
+            // Exact for valid UTF-8. No char takes more than three bytes, which bounds the rest.
+            self.chars +=
+                bytes.iter().map(|byte| usize::from(byte & 0xC0 != 0x80) + usize::from(*byte >= 0xF0)).sum::<usize>();
+            if self.chars.max(self.bytes / 3) <= MAX_CHARS {
+                return;
+            }
+            self.log = Some(self.scratch.output_file("output"));
+            self.write_log(&self.streams.concat());
+        }
+        self.streams.iter_mut().for_each(|kept| _ = kept.drain(..kept.len().saturating_sub(KEPT_BYTES)));
+    }
+
+    fn write_log(&mut self, bytes: &[u8]) {
+        if let Some(Ok((file, _))) = &mut self.log
+            && let Err(error) = file.write_all(bytes)
+        {
+            self.log = Some(Err(Failure::io("keep it in scratch", error)));
+        }
+    }
+}
+
+impl Shell {
+    pub async fn run(
+        &self,
+        launch: Launch,
+        input: Option<String>,
+        timeout: Option<Duration>,
+        stop: &Stop,
+    ) -> Result<Output> {
+        let failed = |error| Failure::io("make a command's pipes", error);
+        let ((stdout, their_stdout), (stderr, their_stderr)) =
+            (Stream::from_command().map_err(failed)?, Stream::from_command().map_err(failed)?);
+        let (stdin, their_stdin) = match input {
+            Some(input) => Stream::to_command().map(|(ours, theirs)| (Some((ours, input)), theirs)),
+            None => File::open("/dev/null").map(|null| (None, null.into())),
+        }
+        .map_err(failed)?;
+        let mut process = stop.within(self.spawn(launch, [their_stdin, their_stdout, their_stderr])).await??;
+
+        let feed = async move {
+            if let Some((stdin, input)) = stdin {
+                // A command is free not to read its input.
+                let _ = stdin.write_all(input.as_bytes()).await;
+                drop(stdin);
+            }
+            std::future::pending::<()>().await;
+        };
+        let timeout = timeout.unwrap_or(FOREVER).min(FOREVER);
+        let (timer, stopped) = (tokio::time::sleep(timeout), stop.due());
+        tokio::pin!(feed, timer, stopped);
+        let mut capture =
+            Capture { scratch: &self.workspace.scratch, streams: Default::default(), bytes: 0, chars: 0, log: None };
+        let (mut out_buffer, mut error_buffer) = (Vec::new(), Vec::new());
+        let ending = loop {
+            tokio::select! {
+                exit = process.ended() => break exit.map_or(Ending::Lost, Ending::Exited),
+                failure = &mut stopped => break Ending::Stopped(failure),
+                () = &mut timer => break Ending::TimedOut(timeout),
+                () = &mut feed => {}
+                bytes = stdout.read(&mut out_buffer) => capture.take(0, bytes),
+                bytes = stderr.read(&mut error_buffer) => capture.take(1, bytes),
+            }
+            if capture.bytes > MAX_LOG_BYTES {
+                break Ending::Flooded;
+            }
+        };
+        let reusable = match ending {
+            Ending::Exited(_) => true,
+            Ending::Lost => false,
+            _ => process.stop().await.is_some(),
+        };
+        if reusable {
+            self.release(process.into_reaper());
+        }
+        stdout.drain(&mut out_buffer, |bytes| capture.take(0, bytes));
+        stderr.drain(&mut error_buffer, |bytes| capture.take(1, bytes));
+        let [stdout, stderr] = capture.streams.map(|bytes| {
+            String::from_utf8(bytes).unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())
+        });
+        Ok(Output {
+            ending,
+            stdout,
+            stderr,
+            overflow: capture.log.map(|log| (log.map(|(_, name)| name), capture.bytes)),
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! An open folder, reached without following any symlink.
+//!
+//! Paths are checked after their symlinks are resolved. Working through a descriptor opened this way
+//! means that a symlink swapped in after the check makes the call fail instead of leading elsewhere.
+
+use std::{
+    ffi::OsStr,
+    fs::File,
+    io,
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    path::Path,
+};
+
+use rustix::{
+    fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, Stat},
+    io::Errno,
+};
+
+use super::fault;
+use crate::os;
+
+pub struct Folder(OwnedFd);
+
+impl AsFd for Folder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub fn is_symlink_error(error: &io::Error) -> bool {
+    Errno::from_io_error(error) == Some(Errno::LOOP)
+}
+
+impl Folder {
+    /// `path` is absolute and real.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let flags = os::SEARCH_ONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        path.iter().skip(1).try_fold(Self(fs::open("/", flags, Mode::empty())?), |folder, name| {
+            match fs::openat(&folder, name, flags, Mode::empty()) {
+                // The kernel calls a symlink "not a folder" here, as it does a file.
+                Err(Errno::NOTDIR)
+                    if !folder.stat(name)?.is_some_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file()) =>
+                {
+                    Err(Errno::LOOP.into())
+                }
+                opened => Ok(Self(opened?)),
+            }
+        })
+    }
+
+    /// The folder that holds `path`, and its name there.
+    pub fn of(path: &Path) -> io::Result<(Self, &OsStr)> {
+        let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory)?;
+        Ok((Self::open(parent)?, name))
+    }
+
+    pub fn stat(&self, name: &OsStr) -> io::Result<Option<Stat>> {
+        match fs::statat(self, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) => Ok(None),
+            stat => Ok(Some(stat?)),
+        }
+    }
+
+    /// Never waits, even if a FIFO has taken the file's place.
+    pub fn open_file(&self, name: &OsStr) -> io::Result<File> {
+        Ok(fs::openat(
+            self,
+            name,
+            OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?
+        .into())
+    }
+
+    pub fn create(&self, name: &OsStr, mode: u32) -> io::Result<File> {
+        fault::step()?;
+        Ok(fs::openat(
+            self,
+            name,
+            OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
+            Mode::from_raw_mode(mode),
+        )?
+        .into())
+    }
+
+    pub fn make_folder(&self, name: &OsStr, mode: u32) -> io::Result<()> {
+        fault::step()?;
+        match fs::mkdirat(self, name, Mode::from_raw_mode(mode)) {
+            Err(Errno::EXIST) => Ok(()),
+            made => Ok(made?),
+        }
+    }
+
+    pub fn rename_over(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+        fault::step()?;
+        Ok(fs::renameat(self, from, self, to)?)
+    }
+
+    /// Fails if `to` has appeared.
+    pub fn rename_to_new(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+        fault::step()?;
+        match fs::renameat_with(self, from, self, to, RenameFlags::NOREPLACE) {
+            // NFS and some FUSE file systems have no such rename.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if self.stat(to)?.is_none() => self.rename_over(from, to),
+            renamed => Ok(renamed?),
+        }
+    }
+
+    pub fn remove(&self, name: &OsStr, flags: AtFlags) -> io::Result<()> {
+        fault::step()?;
+        Ok(fs::unlinkat(self, name, flags)?)
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        Ok(fs::fsync(fs::openat(self, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?)?)
+    }
+}

@@ -1,0 +1,204 @@
+//! Reads a patch into files and hunks. Hunk counts only help to tell a header from content.
+
+use super::{FilePatch, Hunk, Line, Side};
+use crate::{
+    error::{Result, fail},
+    text::{self, without_line_ending},
+};
+
+pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
+    let lines: Vec<_> = patch.trim_start_matches('\u{feff}').split_inclusive('\n').collect();
+    let (mut files, mut at) = (Vec::<FilePatch>::new(), 0);
+    // A `diff --git` line has begun the current file, and its `---` line is still to come.
+    let mut after_git_line = false;
+    while let Some(line) = lines.get(at).copied().map(without_line_ending) {
+        if line.starts_with("@@") {
+            if files.is_empty() {
+                files.push(FilePatch::default());
+            }
+            let hunk = hunk(&lines, &mut at)?;
+            files.last_mut().into_iter().zip([hunk]).for_each(|(file, hunk)| file.hunks.push(hunk));
+            after_git_line = false;
+            continue;
+        }
+        if let Some(names) = line.strip_prefix("diff --git ") {
+            let name = git_line_name(names);
+            files.push(FilePatch { old: name.clone(), new: name, ..FilePatch::default() });
+            after_git_line = true;
+        } else if is_file_header(&lines[at..]) {
+            if !std::mem::take(&mut after_git_line) {
+                files.push(FilePatch::default());
+            }
+            let (old, new) =
+                without_prefixes(header_name(&line[4..]), header_name(&without_line_ending(lines[at + 1])[4..]));
+            files.last_mut().into_iter().zip([(old, new)]).for_each(|(file, names)| (file.old, file.new) = names);
+            at += 1;
+        } else if line.starts_with("Binary files ") || line == "GIT binary patch" {
+            fail!(
+                InvalidArgument,
+                "line {} of the patch is for a binary file. Write it with {{encoding:\"base64\"}}",
+                at + 1
+            );
+        } else if line.starts_with("*** ") && line.contains(" File: ") {
+            fail!(
+                InvalidArgument,
+                "the patch must be a unified diff: \"--- a/path\", \"+++ b/path\", then \"@@\" hunks"
+            );
+        } else if let Some(file) = files.last_mut().filter(|_| after_git_line) {
+            git_header(line, file)?;
+        }
+        at += 1;
+    }
+    if files.is_empty()
+        || files.iter().any(|file| file.hunks.is_empty() && file.old == file.new && file.executable.is_none())
+    {
+        fail!(
+            InvalidArgument,
+            "the patch has no hunk. Each starts with a line \"@@\", and its lines with a space, \"-\" or \"+\""
+        );
+    }
+    Ok(files)
+}
+
+fn is_file_header(lines: &[&str]) -> bool {
+    matches!(lines, [old, new, ..] if old.starts_with("--- ") && new.starts_with("+++ "))
+}
+
+fn git_header(line: &str, file: &mut FilePatch) -> Result<()> {
+    if let Some(mode) = line.strip_prefix("new file mode ").or(line.strip_prefix("new mode ")) {
+        if !mode.starts_with("100") {
+            fail!(InvalidArgument, "a patch cannot make a symlink or a submodule (mode {mode}). Use bash");
+        }
+        file.old.take_if(|_| line.starts_with("new file"));
+        file.executable = Some(mode.ends_with("755")).filter(|executable| *executable || file.old.is_some());
+    } else if line.starts_with("deleted file mode ") {
+        file.new = None;
+    } else if let Some(name) = line.strip_prefix("rename from ") {
+        (file.old, file.renames) = (Some(unquote(name)), true);
+    } else if let Some(name) = line.strip_prefix("rename to ") {
+        file.new = Some(unquote(name));
+    } else if line.starts_with("copy from ") {
+        fail!(InvalidArgument, "a patch cannot copy a file. Use write(to, await read(from))");
+    }
+    Ok(())
+}
+
+/// The name in `a/name b/name`, which may hold spaces.
+fn git_line_name(names: &str) -> Option<String> {
+    let (old, new) = names.split_at_checked(names.len() / 2)?;
+    without_prefixes(Some(unquote(old)), Some(unquote(new.strip_prefix(' ')?))).1
+}
+
+fn header_name(field: &str) -> Option<String> {
+    let (name, time) = field.split_once('\t').unwrap_or((field.trim_end(), ""));
+    // `diff -N` marks a missing file by the epoch, in local time.
+    (name != "/dev/null" && !time.starts_with("1970-01-01 00:00:00.000000000")).then(|| unquote(name))
+}
+
+fn without_prefixes(old: Option<String>, new: Option<String>) -> (Option<String>, Option<String>) {
+    let has = |name: &Option<String>, prefix| name.as_ref().is_none_or(|name| name.starts_with(prefix));
+    if has(&old, "a/") && has(&new, "b/") {
+        (old.map(|name| name[2..].into()), new.map(|name| name[2..].into()))
+    } else {
+        (old, new)
+    }
+}
+
+/// Git writes an unusual name as a C string.
+fn unquote(name: &str) -> String {
+    let Some(mut rest) = name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).map(str::as_bytes) else {
+        return name.into();
+    };
+    let mut bytes = Vec::new();
+    while !rest.is_empty() {
+        let byte;
+        (byte, rest) = match rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', rest @ ..] => {
+                ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), rest)
+            }
+            [b'\\', b'n', rest @ ..] => (b'\n', rest),
+            [b'\\', b'r', rest @ ..] => (b'\r', rest),
+            [b'\\', b't', rest @ ..] => (b'\t', rest),
+            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (*byte, rest),
+            [] => break,
+        };
+        bytes.push(byte);
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The start and count after `sign` in `@@ -1,2 +3,4 @@`.
+fn header_range(header: &str, sign: char) -> Option<(usize, usize)> {
+    let range = header.split_whitespace().take(3).find_map(|word| word.strip_prefix(sign))?;
+    let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+    Some((start.parse().ok()?, count.parse().ok()?))
+}
+
+fn side(line: &str) -> Option<Side> {
+    match line.as_bytes() {
+        [b' ', ..] | b"\n" | b"\r\n" => Some(Side::Both),
+        [b'-', ..] => Some(Side::Old),
+        [b'+', ..] => Some(Side::New),
+        _ => None,
+    }
+}
+
+fn hunk(lines: &[&str], at: &mut usize) -> Result<Hunk> {
+    let header = *at;
+    let mut hunk = Hunk { claimed: header_range(lines[header], '-'), lines: Vec::new() };
+    let counts = hunk.claimed.zip(header_range(lines[header], '+')).map(|((_, old), (_, new))| (old, new));
+    let (mut seen, mut trailing_blanks) = ((0, 0), 0);
+    *at += 1;
+    while let Some(&line) = lines.get(*at) {
+        let is_complete = counts == Some(seen);
+        // Removing "-- a" and adding "++ b" looks like a header too. The counts tell, if they are right.
+        let starts_file = is_file_header(&lines[*at..])
+            && lines.get(*at + 2).is_some_and(|next| next.starts_with("@@"))
+            && counts != Some((seen.0 + 1, seen.1 + 1));
+        let is_signature = without_line_ending(line) == "-- " && is_complete;
+        if starts_file || is_signature {
+            break;
+        }
+        if line.starts_with('\\') {
+            hunk.lines.last_mut().into_iter().for_each(|last| _ = last.text.pop());
+        } else if let Some(side) = side(line) {
+            let is_blank = without_line_ending(line).is_empty();
+            trailing_blanks = if is_blank { trailing_blanks + 1 } else { 0 };
+            let text = if is_blank { line } else { &line[1..] };
+            hunk.lines.push(Line { side, text: format!("{text}{}", if text.ends_with('\n') { "" } else { "\n" }) });
+            seen = (seen.0 + usize::from(side != Side::New), seen.1 + usize::from(side != Side::Old));
+        } else if !is_complete && !line.starts_with("@@") && !line.starts_with("diff ") && changes_follow(&lines[*at..])
+        {
+            // Stopping here would silently apply half of the hunk.
+            fail!(
+                InvalidArgument,
+                "line {} of the patch must start with a space, \"-\" or \"+\": {:?}",
+                *at + 1,
+                text::shorten(without_line_ending(line), 80)
+            );
+        } else {
+            break;
+        }
+        *at += 1;
+    }
+    // Empty lines at the end part the hunk from what follows, unless the counts include them.
+    let surplus = counts.map_or(trailing_blanks, |(old, _)| {
+        if (seen.0 - trailing_blanks..=seen.0).contains(&old) { seen.0 - old } else { trailing_blanks }
+    });
+    hunk.lines.truncate(hunk.lines.len() - surplus);
+    if hunk.lines.iter().all(|line| line.side == Side::Both) {
+        fail!(
+            InvalidArgument,
+            "the hunk at line {} of the patch changes nothing: it has no \"-\" or \"+\" line",
+            header + 1
+        );
+    }
+    Ok(hunk)
+}
+
+/// Whether a "-" or "+" line comes before the next hunk or file.
+fn changes_follow(lines: &[&str]) -> bool {
+    (0..lines.len())
+        .take_while(|at| !lines[*at].starts_with("@@") && !is_file_header(&lines[*at..]))
+        .any(|at| lines[at].starts_with(['-', '+']))
+}

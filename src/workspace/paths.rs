@@ -1,0 +1,182 @@
+//! From a path as a program writes it to the one real place that it names.
+
+use std::{
+    ffi::OsString,
+    path::{Component, Path, PathBuf},
+};
+
+use super::Files;
+use crate::{
+    error::{Code, Failure, Result, fail},
+    text,
+};
+
+const SCRATCH_PREFIXES: [&str; 3] = ["local://", "$SUPERNOVA_SCRATCH_DIR/", "${SUPERNOVA_SCRATCH_DIR}/"];
+/// The kernel's own limit.
+const MAX_SYMLINKS: usize = 40;
+
+/// What to do with a symlink at the end of a path.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Last {
+    Follow,
+    Keep,
+}
+
+pub fn home() -> Option<PathBuf> {
+    std::env::home_dir().filter(|home| home.is_absolute())
+}
+
+pub fn expand_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~").ok().and_then(|rest| Some(home()?.join(rest))).unwrap_or_else(|| path.to_owned())
+}
+
+/// Resolves the symlinks and dots in an absolute path, which need not exist. `link` reads a symlink.
+pub fn real(path: &Path, last: Last, link: impl Fn(&Path) -> Option<PathBuf>) -> Option<PathBuf> {
+    let steps =
+        |path: &Path| path.components().rev().map(|step| step.as_os_str().to_owned()).collect::<Vec<OsString>>();
+    let (mut resolved, mut pending, mut followed) = (PathBuf::new(), steps(path), 0);
+    while let Some(step) = pending.pop() {
+        match Path::new(&step).components().next() {
+            Some(Component::ParentDir) => _ = resolved.pop(),
+            Some(Component::RootDir) => resolved.push(step),
+            Some(Component::Normal(_)) => {
+                resolved.push(step);
+                if let Some(target) = link(&resolved).filter(|_| last == Last::Follow || !pending.is_empty()) {
+                    followed += 1;
+                    resolved.pop();
+                    pending.extend(steps(&target));
+                }
+            }
+            _ => {}
+        }
+        if followed > MAX_SYMLINKS {
+            return None;
+        }
+    }
+    Some(resolved)
+}
+
+pub fn real_on_disk(path: &Path) -> PathBuf {
+    real(path, Last::Follow, |link| link.read_link().ok()).unwrap_or_else(|| path.to_owned())
+}
+
+impl Files {
+    /// The absolute path that `input` spells, before symlinks.
+    pub(super) fn spelled(&self, input: &str) -> Result<PathBuf> {
+        if input.is_empty() || input.contains('\0') || input.len() > 4096 {
+            fail!(
+                InvalidArgument,
+                "{:?} is not a path: it must be 1 to 4096 bytes without NUL. The workspace itself is \".\"",
+                text::shorten(input, 60)
+            );
+        }
+        let in_scratch = SCRATCH_PREFIXES.iter().find_map(|prefix| {
+            input
+                .strip_prefix(prefix)
+                .or((prefix.starts_with('$') && input == prefix.trim_end_matches('/')).then_some(""))
+        });
+        if let Some(name) = in_scratch {
+            return Ok(self.workspace.scratch.path()?.join(name.trim_start_matches('/')));
+        }
+        if let Some((scheme, _)) = input.split_once("://").filter(|(scheme, _)| {
+            !scheme.is_empty() && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        }) {
+            fail!(
+                InvalidArgument,
+                "{scheme}:// is not a place for files. Use a plain path, or local:// for scratch{}",
+                if scheme.starts_with("http") { ". To fetch a URL, use bash(\"curl …\")" } else { "" }
+            );
+        }
+        Ok(self.workspace.root.join(expand_home(Path::new(input))))
+    }
+
+    pub fn resolve(&self, input: &str, last: Last) -> Result<PathBuf> {
+        self.real(&self.spelled(input)?, last)
+            .ok_or_else(|| Code::Io.because(format!("{input} leads through a loop of symlinks")))
+    }
+
+    fn real(&self, path: &Path, last: Last) -> Option<PathBuf> {
+        // The root was resolved at the start. If it has been swapped since, opening it fails.
+        real(path, last, |link| match self.staged(link) {
+            Some(state) => state?.link_target(),
+            None if self.workspace.root.starts_with(link) => None,
+            None => link.read_link().ok(),
+        })
+    }
+
+    pub fn resolve_for_reading(&self, input: &str) -> Result<PathBuf> {
+        let path = self.resolve(input, Last::Follow)?;
+        if self.workspace.confine_reads && !self.workspace.contains(&path) {
+            return Err(self.outside(input, &path).and(", and --confine-reads keeps reads inside it"));
+        }
+        Ok(path)
+    }
+
+    /// For a program's file, or a command's working folder.
+    pub fn resolve_inside(&self, input: &str) -> Result<PathBuf> {
+        let path = self.resolve(input, Last::Follow)?;
+        if self.workspace.contains(&path) { Ok(path) } else { Err(self.outside(input, &path)) }
+    }
+
+    pub fn resolve_for_changing(&self, input: &str, last: Last) -> Result<PathBuf> {
+        let (workspace, path) = (&self.workspace, self.resolve(input, last)?);
+        let is_protected = |protected: &PathBuf| {
+            [Last::Follow, Last::Keep]
+                .into_iter()
+                .filter_map(|last| self.real(protected, last))
+                .any(|protected| path.starts_with(protected))
+        };
+        if workspace.protected.iter().any(is_protected) {
+            fail!(Denied, "{input} is supernova's own config or journal, which a program cannot change");
+        }
+        if workspace.is_scratch(&self.spelled(input)?) && !workspace.is_scratch(&path) {
+            fail!(OutsideWorkspace, "{input} leads out of scratch, to {}", path.display());
+        }
+        if !workspace.contains(&path) {
+            return Err(self.outside(input, &path).and(". Keep temporary files in local://"));
+        }
+        if workspace.read_only && !workspace.is_scratch(&path) {
+            fail!(
+                Denied,
+                "cannot change {input}: supernova was started with --read-only. Only local:// can be written"
+            );
+        }
+        if input.ends_with('/') || path == workspace.root || path == workspace.scratch.location() {
+            fail!(NotAFile, "{input} names a folder, not a file. Writing a file makes its folders");
+        }
+        Ok(path)
+    }
+
+    fn outside(&self, input: &str, path: &Path) -> Failure {
+        let leads = if path == Path::new(input) { String::new() } else { format!(" ({})", path.display()) };
+        Code::OutsideWorkspace
+            .because(format!("{input}{leads} is outside the workspace {}", self.workspace.root.display()))
+    }
+
+    /// The error for a path that does not exist, with the names that it may be a slip for.
+    pub fn missing(&self, path: &Path) -> Failure {
+        let name = self.workspace.name(path);
+        let Some((folder, names)) = path.ancestors().skip(1).find_map(|folder| Some((folder, self.list(folder).ok()?)))
+        else {
+            return Code::NotFound.because(format!("{name} does not exist"));
+        };
+        let mut steps = path.strip_prefix(folder).unwrap_or(path).iter();
+        let (first, rest) = (steps.next().unwrap_or_default(), steps.as_path());
+        let near = text::near_names(&first.to_string_lossy(), names.iter().map(|name| name.trim_end_matches('/')));
+        let near: Vec<_> = near
+            .iter()
+            .filter(|near| first != **near)
+            .map(|near| self.workspace.name(&folder.join(near).join(rest).components().collect::<PathBuf>()))
+            .collect();
+        let advice = match &names[..] {
+            _ if !near.is_empty() => text::did_you_mean(&near),
+            [] => String::new(),
+            names => format!(
+                " {} has: {}",
+                if folder == self.workspace.root { "The workspace".into() } else { self.workspace.name(folder) },
+                text::some_of(names, 12)
+            ),
+        };
+        Code::NotFound.because(format!("{name} does not exist{}{advice}", if advice.is_empty() { "" } else { "." }))
+    }
+}

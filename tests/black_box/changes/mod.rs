@@ -1,0 +1,1 @@
+//! Reading and changing files: paths, encodings, edits, checkpoints and undo.

@@ -1,0 +1,9 @@
+//! Tests of the built executable, by topic. They are one test program, because each link costs time.
+
+mod support;
+
+mod changes;
+
+mod shell;
+
+mod spine;

@@ -1,0 +1,1 @@
+//! Requests, programs, scheduling, reports and the two front doors.
