@@ -10,7 +10,7 @@ export default function () {
    * @param {(inner: any) => any} clone
    */
   function shell(value, clone) {
-    if (Array.isArray(value)) return new Array(value.length);
+    if (Array.isArray(value)) return Object.assign([], { length: value.length });
     if (value instanceof Map) return new Map();
     if (value instanceof Set) return new Set();
     if (value instanceof Date) return new Date(value.getTime());

@@ -30,7 +30,9 @@ pub async fn run(args: Run) -> Result<Status> {
     if args.code.is_none() && args.file.is_none() && io::stdin().is_terminal() {
         let mut cli = Cli::command();
         cli.build();
-        cli.find_subcommand_mut("run").map(|run| output::tell(run.render_help().ansi()));
+        if let Some(run) = cli.find_subcommand_mut("run") {
+            output::tell(run.render_help().ansi());
+        }
         return Ok(Some(Code::InvalidRequest));
     }
     let opened = args.settings.config().and_then(|config| {
@@ -163,7 +165,10 @@ async fn show_progress<T>(activity: &Activity) -> T {
 fn show(report: &Report) -> Result<()> {
     let print = |text: &str| match &report.diff {
         Some(_) if text.is_empty() => Ok(()),
-        Some(_) => Ok(output::tell(text.trim_end())),
+        Some(_) => {
+            output::tell(text.trim_end());
+            Ok(())
+        }
         None => output::print(text),
     };
     match &report.outcomes {

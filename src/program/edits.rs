@@ -51,6 +51,23 @@ impl Edits {
         self.0.push(Edit { span: Span::empty(at), order, text: text.into(), origin: at });
     }
 
+    /// Wraps a statement from outside all that is put around it, or inserted before it.
+    pub fn wrap_body(&mut self, statement: Span, open: String, close: &str) {
+        let (origin, age) = (statement.start, self.0.len() as isize);
+        self.0.push(Edit {
+            span: Span::empty(statement.start),
+            order: Order::Open { size: i64::MIN, age },
+            text: open,
+            origin,
+        });
+        self.0.push(Edit {
+            span: Span::empty(statement.end),
+            order: Order::Close { size: statement.size() + 1, age: -age },
+            text: close.into(),
+            origin,
+        });
+    }
+
     /// Puts `open` before every wrapper of `statement`, but after what [`Self::insert`] put there.
     pub fn wrap_outermost(&mut self, statement: Span, open: &str) {
         let order = Order::Open { size: i64::MIN + 1, age: self.0.len() as isize };

@@ -14,6 +14,8 @@ use rustc_hash::FxHashSet;
 use super::{
     appends,
     edits::Edits,
+    hoist::{self, NamedRegexes},
+    loops,
     parse::Parsed,
     sites::{Kind, Site},
     types,
@@ -22,10 +24,11 @@ use super::{
 pub struct Guarded {
     pub sites: Vec<Site>,
     pub hoisted_regexes: usize,
+    pub indexes_loops: bool,
 }
 
 pub fn insert(parsed: &Parsed<'_>, text: &str, is_global: &dyn Fn(&str) -> bool, edits: &mut Edits) -> Guarded {
-    let guarded = Guarded { sites: Vec::new(), hoisted_regexes: 0 };
+    let guarded = Guarded { sites: Vec::new(), hoisted_regexes: 0, indexes_loops: false };
     let mut walker = Walker {
         text,
         scoping: &parsed.scoping,
@@ -37,9 +40,13 @@ pub fn insert(parsed: &Parsed<'_>, text: &str, is_global: &dyn Fn(&str) -> bool,
         interpolated: None,
         declaring: Vec::new(),
         numeric: FxHashSet::default(),
+        other_collections: FxHashSet::default(),
+        regexes: NamedRegexes::default(),
+        labelled: None,
         in_with: false,
     };
     walker.visit_function_body(parsed.body);
+    std::mem::take(&mut walker.regexes).shareable(&parsed.scoping).for_each(|literal| walker.hoist(literal));
     walker.guarded
 }
 
@@ -57,6 +64,10 @@ struct Walker<'s> {
     /// The patterns whose initial values are being computed in the current function.
     declaring: Vec<Span>,
     numeric: FxHashSet<SymbolId>,
+    other_collections: FxHashSet<SymbolId>,
+    regexes: NamedRegexes,
+    /// The body of the latest label, which `continue` may name.
+    labelled: Option<Span>,
     /// In a `with` block any name may be a property.
     in_with: bool,
 }
@@ -127,22 +138,20 @@ impl Walker<'_> {
         }
     }
 
-    /// Boa compiles a regex literal each time that it is reached. Where no state survives a use, one
-    /// object can serve them all.
+    fn hoist(&mut self, literal: Span) {
+        self.bracket(literal.start, literal, &format!("($snRe{}??=", self.guarded.hoisted_regexes), ")");
+        self.guarded.hoisted_regexes += 1;
+    }
+
     fn hoist_regexes(&mut self, call: &CallExpression<'_>) {
-        let Expression::StaticMemberExpression(method) = &call.callee else { return };
-        let (regex, stateful) = match method.property.name.as_str() {
-            "test" | "exec" => (Some(&method.object), RegExpFlags::G | RegExpFlags::Y),
-            "match" | "matchAll" | "replace" | "replaceAll" | "search" | "split" => {
-                (call.arguments.first().and_then(Argument::as_expression), RegExpFlags::Y)
+        match hoist::passing_use(call) {
+            Some((Expression::RegExpLiteral(literal), stateful)) if !literal.regex.flags.intersects(stateful) => {
+                self.hoist(literal.span)
             }
-            _ => return,
-        };
-        if let Some(Expression::RegExpLiteral(literal)) = regex
-            && !literal.regex.flags.intersects(stateful)
-        {
-            self.bracket(literal.span.start, literal.span, &format!("($snRe{}??=", self.guarded.hoisted_regexes), ")");
-            self.guarded.hoisted_regexes += 1;
+            Some((Expression::Identifier(name), stateful)) => {
+                self.symbol(name).into_iter().for_each(|symbol| self.regexes.count_use(symbol, stateful))
+            }
+            _ => {}
         }
     }
 
@@ -320,6 +329,16 @@ impl<'a> Visit<'a> for Walker<'_> {
             BindingPattern::BindingIdentifier(name) if appends::looks_numeric(value) => {
                 self.numeric.extend(name.symbol_id.get())
             }
+            BindingPattern::BindingIdentifier(name) if loops::is_other_collection(value) => {
+                self.other_collections.extend(name.symbol_id.get())
+            }
+            BindingPattern::BindingIdentifier(name) if let Expression::RegExpLiteral(literal) = value => {
+                self.regexes.declare(name.symbol_id(), literal)
+            }
+            BindingPattern::ArrayPattern(pattern) if loops::index_pattern(pattern, value.span(), self.edits) => {
+                self.guarded.indexes_loops = true;
+                self.note(value.span(), Kind::Iterated);
+            }
             BindingPattern::ArrayPattern(_) => self.guard_iterable(value),
             BindingPattern::ObjectPattern(_) => {
                 self.note(Span::sized(it.span.start, 1), Kind::Destructured { value: value.span() });
@@ -333,10 +352,20 @@ impl<'a> Visit<'a> for Walker<'_> {
     }
 
     fn visit_for_of_statement(&mut self, it: &ForOfStatement<'a>) {
-        if !it.r#await {
+        let is_other = loops::is_other_collection(&it.right)
+            || matches!(&it.right, Expression::Identifier(name) if self.symbol(name).is_some_and(|symbol| self.other_collections.contains(&symbol)));
+        if !it.r#await && !is_other && self.labelled != Some(it.span) && loops::index_loop(it, self.edits) {
+            self.guarded.indexes_loops = true;
+            self.note(it.right.span(), Kind::Iterated);
+        } else if !it.r#await {
             self.guard_iterable(&it.right);
         }
         walk::walk_for_of_statement(self, it);
+    }
+
+    fn visit_labeled_statement(&mut self, it: &LabeledStatement<'a>) {
+        self.labelled = Some(it.body.span());
+        walk::walk_labeled_statement(self, it);
     }
 
     fn visit_array_expression_element(&mut self, it: &ArrayExpressionElement<'a>) {
@@ -364,6 +393,14 @@ impl<'a> Visit<'a> for Walker<'_> {
             self.edits.insert(it.body.span.start + 1, format!("$snCaught({name});"));
         }
         walk::walk_catch_clause(self, it);
+    }
+
+    fn visit_method_definition(&mut self, it: &MethodDefinition<'a>) {
+        // Boa places `super()` at its constructor's start.
+        if let Some(body) = it.value.body.as_ref().filter(|_| it.kind.is_constructor()) {
+            self.note(Span::new(it.span.start, body.span.start + 1), Kind::Super);
+        }
+        walk::walk_method_definition(self, it);
     }
 
     fn visit_with_statement(&mut self, it: &WithStatement<'a>) {

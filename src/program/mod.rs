@@ -7,7 +7,9 @@ mod appends;
 mod edits;
 mod envelope;
 mod guards;
+mod hoist;
 mod imports;
+mod loops;
 mod parse;
 mod positions;
 mod recursion;
@@ -26,8 +28,19 @@ pub use self::{
 use crate::error::{Position, Result};
 
 /// The functions that rewritten code calls, in the order in which the script takes them.
-pub const HELPERS: [&str; 9] =
-    ["$snAdd", "$snHold", "$snKey", "$snHeld", "$snNullish", "$snIterable", "$snThrown", "$snCaught", "$snDeep"];
+pub const HELPERS: [&str; 11] = [
+    "$snAdd",
+    "$snHold",
+    "$snKey",
+    "$snHeld",
+    "$snNullish",
+    "$snIterable",
+    "$snLists",
+    "$snFirst",
+    "$snThrown",
+    "$snCaught",
+    "$snDeep",
+];
 
 pub struct Program {
     /// Evaluates to a function that takes the [`HELPERS`] and returns the program as an async function.
@@ -55,7 +68,8 @@ pub fn admit(source: String, is_global: &dyn Fn(&str) -> bool) -> Result<Program
     let guarded = guards::insert(&parsed, &wrapped, is_global, &mut edits);
 
     let variables: String = (0..guarded.hoisted_regexes).map(|index| format!(",$snRe{index}")).collect();
-    let opening = format!("(function({}){{let $snT{variables};return async function(){{", HELPERS.join(","));
+    let singles = if guarded.indexes_loops { loops::SINGLES } else { "" };
+    let opening = format!("(function({}){{let $snT{variables};{singles}return async function(){{", HELPERS.join(","));
     edits.replace(Span::sized(0, envelope::OPENING.len() as u32), opening);
     let (script, map) = edits.apply(&wrapped);
     Ok(Program { script: script + "})", returns, source, map, sites: guarded.sites })

@@ -86,8 +86,11 @@ fn exactly<'v, const N: usize>(value: &'v Value, names: [&str; N]) -> Option<[&'
     fields.iter().map(|(name, _)| name).eq(names).then(|| std::array::from_fn(|index| &fields[index].1))
 }
 
+/// By number: `:` for a hit or `-` for context, and the text.
+type HitLines<'v> = std::collections::BTreeMap<i64, (char, &'v str)>;
+
 fn hits(items: &[Value]) -> Option<Piece> {
-    let mut files: Vec<(&str, std::collections::BTreeMap<i64, (char, &str)>)> = Vec::new();
+    let mut files: Vec<(&str, HitLines<'_>)> = Vec::new();
     for item in items {
         let ([path, line, text], before, after) = match exactly(item, ["path", "line", "text", "before", "after"]) {
             Some([path, line, text, Value::List(before), Value::List(after)]) => {

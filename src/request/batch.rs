@@ -88,7 +88,7 @@ pub async fn run(services: Arc<Services>, request: Request, caller: Caller) -> R
     }
     if shared.files.recorder.has_recorded() {
         let workspace = workspace.clone();
-        let _ = blocking(move || Ok(workspace.trim_journal())).await;
+        let _ = tokio::task::spawn_blocking(move || workspace.trim_journal()).await;
     }
     let outcomes = if is_batch {
         Outcomes::Batch { entries, stopped: lock(&shared.stopped).take() }

@@ -1,13 +1,17 @@
-//! Sorting and joining arrays.
+//! The array methods that programs call on every line of a file.
 //!
 //! Boa sorts with Rust's `sort_by`, which may panic on a comparator such as `() => Math.random() - 0.5`.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, rc::Rc};
 
-use boa_engine::{Context, JsArgs, JsObject, JsResult, JsString, JsValue, js_string, property::PropertyKey};
+use boa_engine::{
+    Context, JsArgs, JsObject, JsResult, JsString, JsSymbol, JsValue, js_string,
+    property::{PropertyDescriptor, PropertyKey},
+};
 
 use super::{
-    objects::{Handled, array, length_of, own_value, speed_up},
+    collector::make_room,
+    objects::{Handled, array, length_of, own, own_value, put, shape, speed_up, state},
     units::Builder,
 };
 
@@ -20,11 +24,92 @@ pub fn install(context: &mut Context) -> JsResult<()> {
         |this, args, context| Ok(sorted(this, args, context)?.map(|(_, items)| array(items, context).into())),
         context,
     )?;
-    speed_up(&arrays, "join", join, context)
+    speed_up(&arrays, "join", join, context)?;
+    speed_up(&arrays, "push", push, context)?;
+    speed_up(&arrays, "map", |this, args, context| collect(this, args, Keep::Answers, context), context)?;
+    speed_up(&arrays, "filter", |this, args, context| collect(this, args, Keep::Items, context), context)?;
+    let sample = array([], context);
+    context.insert_data(Rc::new(Stock { sample, values: own_value(&arrays, &JsSymbol::iterator().into()) }));
+    Ok(())
+}
+
+struct Stock {
+    /// Has the shape of every array that is no subclass, is not frozen, and has no named property.
+    sample: JsObject,
+    values: Option<JsValue>,
+}
+
+fn plain_array(value: &JsValue, context: &Context) -> Option<JsObject> {
+    value.as_object().filter(|array| array.is_array() && shape(array) == shape(&state::<Stock>(context).sample))
+}
+
+/// Whether iterating `value` is the same as indexing it.
+pub fn iterates_plainly(value: &JsValue, context: &Context) -> bool {
+    let (prototype, key) = (context.intrinsics().constructors().array().prototype(), JsSymbol::iterator().into());
+    let inherits = |array: JsObject| array.prototype().as_ref() == Some(&prototype) && own(&array, &key).is_none();
+    (plain_array(value, context).is_some() || value.as_object().filter(JsObject::is_array).is_some_and(inherits))
+        && own_value(&prototype, &key) == state::<Stock>(context).values
+}
+
+fn push(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {
+    let Some(array) = plain_array(this, context) else { return Ok(None) };
+    let length = length_of(&array, context)?;
+    let Some(end) =
+        i32::try_from(length + args.len() as u64).ok().filter(|_| array.is_extensible(context).unwrap_or(false))
+    else {
+        return Ok(None);
+    };
+    args.iter().zip(length as u32..).for_each(|(item, index)| put(&array, index, item.clone()));
+    array.insert_property(
+        js_string!("length"),
+        PropertyDescriptor::builder().value(end).writable(true).enumerable(false).configurable(false),
+    );
+    make_room(end as usize * 128);
+    Ok(Some(end.into()))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    Answers,
+    Items,
+}
+
+/// `map` and `filter`, which fill their result at once instead of defining it item by item.
+fn collect(this: &JsValue, args: &[JsValue], keep: Keep, context: &mut Context) -> Handled {
+    let (Some(source), Some(callback)) = (plain_array(this, context), args.get_or_undefined(0).as_callable()) else {
+        return Ok(None);
+    };
+    let length = length_of(&source, context)? as u32;
+    if source.borrow().properties().index_property_keys().len() != length as usize {
+        return Ok(None);
+    }
+    let (mut kept, mut holes) =
+        (Vec::with_capacity(if keep == Keep::Answers { length as usize } else { 0 }), Vec::new());
+    for index in 0..length {
+        // The callback may have changed the array.
+        let item = match own_value(&source, &index.into()) {
+            Some(item) => item,
+            None if source.has_property(index, context)? => source.get(index, context)?,
+            None => {
+                if keep == Keep::Answers {
+                    kept.push(JsValue::undefined());
+                    holes.push(index);
+                }
+                continue;
+            }
+        };
+        let call = [item, index.into(), this.clone()];
+        let answer = callback.call(args.get_or_undefined(1), &call, context)?;
+        let [item, ..] = call;
+        kept.extend(if keep == Keep::Answers { Some(answer) } else { answer.to_boolean().then_some(item) });
+    }
+    let result = array(kept, context);
+    holes.into_iter().try_for_each(|hole| result.delete_property_or_throw(hole, context).map(drop))?;
+    Ok(Some(result.into()))
 }
 
 /// The items of an array that has no holes and no getters.
-fn dense_items(this: &JsValue, context: &mut Context) -> JsResult<Option<(JsObject, Vec<JsValue>)>> {
+pub fn dense_items(this: &JsValue, context: &mut Context) -> JsResult<Option<(JsObject, Vec<JsValue>)>> {
     let Some(array) = this.as_object().filter(JsObject::is_array) else { return Ok(None) };
     let length = length_of(&array, context)? as u32;
     let items: Option<Vec<_>> = (0..length).map(|index| own_value(&array, &PropertyKey::from(index))).collect();
@@ -34,7 +119,12 @@ fn dense_items(this: &JsValue, context: &mut Context) -> JsResult<Option<(JsObje
 fn sort(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {
     let Some((array, items)) = sorted(this, args, context)? else { return Ok(None) };
     for (index, item) in items.into_iter().enumerate() {
-        array.set(index, item, true, context)?;
+        match own(&array, &index.into())
+            .filter(|old| [old.writable(), old.enumerable(), old.configurable()] == [Some(true); 3])
+        {
+            Some(_) => put(&array, index, item),
+            None => _ = array.set(index, item, true, context)?,
+        }
     }
     Ok(Some(this.clone()))
 }

@@ -5,10 +5,7 @@
 
 use std::{cell::OnceCell, rc::Rc};
 
-use boa_engine::{
-    Context, JsArgs, JsObject, JsResult, JsValue, NativeFunction, js_string, object::FunctionObjectBuilder,
-    property::PropertyDescriptor, value::PreferredType,
-};
+use boa_engine::{Context, JsArgs, JsObject, JsResult, JsValue, value::PreferredType};
 use jiff::{
     Timestamp,
     tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase},
@@ -16,7 +13,7 @@ use jiff::{
 
 use super::{
     date_parse, from_utf8,
-    objects::{array, key, own, put_hidden, range_error, speed_up, state, stock, wrap},
+    objects::{array, range_error, replace_constructor, speed_up, state, stock, wrap},
 };
 
 /// The machine's time zone. It is read before the worker is sealed, and decoded only if used.
@@ -128,17 +125,7 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     wrap(&prototype, "toString", with_zone_name, context)?;
     wrap(&prototype, "toTimeString", with_zone_name, context)?;
 
-    let constructor: JsObject = FunctionObjectBuilder::new(context.realm(), NativeFunction::from_fn_ptr(construct))
-        .name(js_string!("Date"))
-        .length(7)
-        .constructor(true)
-        .build()
-        .into();
-    for name in ["prototype", "now", "parse", "UTC"] {
-        constructor.insert_property(key(name), own(&original, &key(name)).unwrap_or_else(PropertyDescriptor::default));
-    }
-    put_hidden(&prototype, js_string!("constructor"), constructor.clone());
-    put_hidden(&context.global_object(), js_string!("Date"), constructor);
+    replace_constructor(&class, construct, context);
     Ok(())
 }
 
@@ -189,5 +176,8 @@ fn with_zone_name(this: &JsValue, _: &[JsValue], original: &JsObject, context: &
     let zone = state::<Zone>(context);
     let info = zone.rules().to_offset_info(timestamp(time));
     let name = if info.abbreviation() == "UTC" { "Coordinated Universal Time" } else { info.abbreviation() };
-    Ok(from_utf8(&format!("{} ({name})", text.to_string(context)?.to_std_string_lossy())).into())
+    // Boa's own offset is that of the wrong instant too.
+    let (text, minutes) = (text.to_string(context)?.to_std_string_lossy(), info.offset().seconds() / 60);
+    let clock = text.split("GMT").next().unwrap_or_default();
+    Ok(from_utf8(&format!("{clock}GMT{:+05} ({name})", minutes / 60 * 100 + minutes % 60)).into())
 }

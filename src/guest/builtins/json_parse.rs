@@ -27,6 +27,7 @@ pub fn install(context: &mut Context) -> JsResult<()> {
 }
 
 pub fn parse(text: &JsString, context: &mut Context) -> JsResult<JsValue> {
+    super::collector::make_room(4 * text.len());
     match text.variant() {
         JsStrVariant::Latin1(units) => Parser::new(units).document(context),
         JsStrVariant::Utf16(units) => Parser::new(units).document(context),
@@ -64,9 +65,12 @@ impl<'t, U: Unit> Parser<'t, U> {
     }
 
     fn eat(&mut self, wanted: u8) -> bool {
-        let found = self.token() == wanted;
-        self.at += usize::from(found);
-        found
+        // Not `self.at += usize::from(found)`: rustc 1.95 drops that comparison once this is inlined.
+        if self.token() != wanted {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     fn document(mut self, context: &mut Context) -> JsResult<JsValue> {
@@ -208,8 +212,7 @@ impl<'t, U: Unit> Parser<'t, U> {
 
     fn number(&mut self) -> JsResult<JsValue> {
         let start = self.at;
-        self.at += usize::from(self.peek() == b'-');
-        let unsigned = self.at == start;
+        let unsigned = !self.eat(b'-');
         if self.peek() == b'0' {
             self.at += 1
         } else {

@@ -5,6 +5,7 @@
 mod append;
 mod array;
 mod collate;
+pub mod collector;
 mod date;
 mod date_parse;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod json_stringify;
 pub mod objects;
 mod regex;
 mod replacement;
+mod sets;
 mod string;
 mod units;
 pub mod web;
@@ -22,6 +24,7 @@ use boa_engine::{Context, JsResult};
 
 pub use self::{
     append::add,
+    array::iterates_plainly,
     collate::compare as collate,
     date::{Zone, zone_at},
     json_parse::parse as parse_json,
@@ -37,5 +40,6 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     json_parse::install(context)?;
     json_stringify::install(context)?;
     regex::install(context)?;
+    sets::install(context);
     string::install(context)
 }

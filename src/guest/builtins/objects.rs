@@ -5,6 +5,7 @@ use std::rc::Rc;
 use boa_engine::{
     Context, JsError, JsNativeError, JsObject, JsResult, JsString, JsValue, NativeFunction,
     builtins::object::OrdinaryObject,
+    context::intrinsics::StandardConstructor,
     js_string,
     native_function::NativeFunctionPointer,
     object::{FunctionObjectBuilder, builtins::JsArray},
@@ -38,7 +39,10 @@ pub fn record(context: &Context) -> JsObject {
 }
 
 pub fn array(items: impl IntoIterator<Item = JsValue>, context: &mut Context) -> JsObject {
-    JsArray::from_iter(items, context).into()
+    let mut length = 0;
+    let array = JsArray::from_iter(items.into_iter().inspect(|_| length += 1), context).into();
+    super::collector::make_room(length * 128);
+    array
 }
 
 /// Adds a property as assignment would, but past setters and `__proto__`.
@@ -122,8 +126,29 @@ pub fn speed_up(
     wrap(object, name, body, context)
 }
 
+/// Puts `construct` in the place of a global constructor, with the same prototype and static members.
+pub fn replace_constructor(class: &StandardConstructor, construct: NativeFunctionPointer, context: &Context) {
+    let original = class.constructor();
+    let replacement: JsObject = FunctionObjectBuilder::new(context.realm(), NativeFunction::from_fn_ptr(construct))
+        .constructor(true)
+        .build()
+        .into();
+    let keys = original.borrow().shape().keys();
+    for (key, property) in keys.into_iter().filter_map(|key| Some((key.clone(), own(&original, &key)?))) {
+        replacement.insert_property(key, property);
+    }
+    put_hidden(&class.prototype(), js_string!("constructor"), replacement.clone());
+    let name = own_value(&original, &js_string!("name").into()).and_then(|name| name.as_string());
+    put_hidden(&context.global_object(), name.unwrap_or_default(), replacement);
+}
+
+pub fn shape(object: &JsObject) -> usize {
+    object.borrow().shape().to_addr_usize()
+}
+
 pub fn length_of(object: &JsObject, context: &mut Context) -> JsResult<u64> {
-    object.get(js_string!("length"), context)?.to_length(context)
+    let key = js_string!("length").into();
+    own_value(object, &key).map_or_else(|| object.get(key, context), Ok)?.to_length(context)
 }
 
 /// Identifies an object for as long as it is kept alive.

@@ -137,6 +137,10 @@ impl<'a> Finder<'a> {
                 [byte, 0] if self.width == 2 && *byte != 0 => {
                     memchr::memchr_iter(*byte, rest).find(|at| rest.get(at + 1) == Some(&0))?
                 }
+                // Preparing a fast search takes longer than searching a line plainly.
+                [first, ..] if rest.len() <= 256 && *first != 0 => {
+                    memchr::memchr_iter(*first, rest).find(|at| rest[*at..].starts_with(needle))?
+                }
                 _ => search(rest, needle)?,
             };
             // Bytes can also match across two UTF-16 units.

@@ -9,6 +9,7 @@ use std::{
 use mimalloc::MiMalloc;
 
 use super::last_words;
+use crate::guest::builtins::collector;
 
 /// The allocator of the supernova executable. It counts only in a worker that has been given a cap.
 pub struct Allocator;
@@ -18,6 +19,7 @@ static LIMIT: AtomicIsize = AtomicIsize::new(0);
 static USED: AtomicIsize = AtomicIsize::new(0);
 
 pub fn limit(megabytes: usize) {
+    collector::fit_within(megabytes.saturating_mul(1 << 20));
     LIMIT.store(isize::try_from(megabytes.saturating_mul(1 << 20)).unwrap_or(isize::MAX), Relaxed);
 }
 
@@ -38,6 +40,7 @@ fn count(bytes: isize) {
 pub fn relieve() {
     thread_local!(static LIVE: Cell<isize> = const { Cell::new(0) });
     let (used, live) = (USED.load(Relaxed), LIVE.get());
+    collector::make_room(2 * used.max(0).unsigned_abs());
     if used - live > (LIMIT.load(Relaxed) - live) / 3 {
         boa_gc::force_collect();
         LIVE.set(USED.load(Relaxed));

@@ -11,7 +11,7 @@ use super::{errors, session::Session};
 use crate::{
     guest::builtins::{
         self, from_utf8,
-        objects::{function, range_error, speed_up, state, type_error, wrap},
+        objects::{array, function, key, range_error, speed_up, state, type_error, wrap},
     },
     program::{HELPERS, NOT_ITERABLE, NULLISH},
 };
@@ -26,8 +26,19 @@ struct Helpers {
 }
 
 pub fn install(context: &mut Context) -> JsResult<()> {
-    let bodies: [NativeFunctionPointer; HELPERS.len()] =
-        [builtins::add, hold, held_key, held_value, |_, _, _| Err(type_error(NULLISH)), iterable, thrown, caught, deep];
+    let bodies: [NativeFunctionPointer; HELPERS.len()] = [
+        builtins::add,
+        hold,
+        held_key,
+        held_value,
+        |_, _, _| Err(type_error(NULLISH)),
+        iterable,
+        lists,
+        first,
+        thrown,
+        caught,
+        deep,
+    ];
     let functions = HELPERS
         .iter()
         .zip(bodies)
@@ -85,6 +96,33 @@ fn iterable(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<Js
         Some(_) => "a plain object, so use Object.entries, keys or values".into(),
     };
     Err(type_error(format!("{NOT_ITERABLE}: it is {what}")))
+}
+
+/// `lists(iterable, singles)`: arrays that together hold its items.
+fn lists(this: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    if builtins::iterates_plainly(args.get_or_undefined(0), context) {
+        return Ok(array([args[0].clone()], context).into());
+    }
+    args.get_or_undefined(1).to_object(context)?.call(&JsValue::undefined(), &[iterable(this, args, context)?], context)
+}
+
+/// `first(iterable, singles, count)`: an array that starts with its first items.
+fn first(this: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    if builtins::iterates_plainly(args.get_or_undefined(0), context) {
+        return Ok(args[0].clone());
+    }
+    let (singles, mut items) = (lists(this, args, context)?, Vec::new());
+    let member =
+        |object: &JsValue, name: &str, context: &mut Context| object.to_object(context)?.get(key(name), context);
+    for _ in 0..args.get_or_undefined(2).to_u32(context)? {
+        let step = member(&singles, "next", context)?.to_object(context)?.call(&singles, &[], context)?;
+        let Some(single) = member(&step, "value", context)?.as_object() else {
+            return Ok(array(items, context).into());
+        };
+        items.push(single.get(0, context)?);
+    }
+    member(&singles, "return", context)?.to_object(context)?.call(&singles, &[], context)?;
+    Ok(array(items, context).into())
 }
 
 fn thrown(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {

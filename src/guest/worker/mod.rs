@@ -121,3 +121,24 @@ fn become_worker(socket: UnixStream, template: Pid, context: &mut Context) -> ! 
     }
     last_words::exit()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{fs::File, io::ErrorKind::PermissionDenied, os::unix::net::UnixDatagram, process::Command};
+
+    /// A filter holds for the thread that takes it, so this one can try what a worker's native code could.
+    #[test]
+    fn a_sealed_worker_cannot_open_a_file_make_a_socket_or_start_a_process() {
+        let attempts = || {
+            [
+                File::open("/dev/null").map(drop),
+                UnixDatagram::unbound().map(drop),
+                Command::new("true").status().map(drop),
+            ]
+            .map(|tried| tried.map_err(|error| error.kind()))
+        };
+        assert_eq!(attempts(), [Ok(()); 3]);
+        let sealed = std::thread::spawn(move || crate::os::seal_worker().map(|()| attempts()));
+        assert_eq!(sealed.join().unwrap().unwrap(), [Err(PermissionDenied); 3]);
+    }
+}

@@ -8,7 +8,10 @@ mod translate;
 
 use std::{ops::Range, rc::Rc};
 
-use boa_engine::{Context, JsArgs, JsObject, JsResult, JsString, JsValue, builtins::regexp::RegExp, js_string};
+use boa_engine::{
+    Context, JsArgs, JsObject, JsResult, JsString, JsValue, builtins::regexp::RegExp, js_string,
+    property::PropertyDescriptor,
+};
 
 use self::{
     pattern::{Found, Need, Pattern},
@@ -17,7 +20,7 @@ use self::{
 };
 use super::{
     from_utf8,
-    objects::{Handled, array, put, speed_up, state, type_error},
+    objects::{Handled, array, own, own_value, put, speed_up, state, type_error},
     replacement::{Groups, Replacement, captured, named_groups},
     units::{Builder, part},
 };
@@ -115,11 +118,21 @@ impl Search {
 }
 
 fn last_index(regex: &JsObject, context: &mut Context) -> JsResult<usize> {
-    Ok(regex.get(js_string!("lastIndex"), context)?.to_length(context)? as usize)
+    Ok(own_value(regex, &js_string!("lastIndex").into()).unwrap_or_default().to_length(context)? as usize)
 }
 
 fn set_last_index(regex: &JsObject, index: usize, context: &mut Context) -> JsResult<()> {
-    regex.set(js_string!("lastIndex"), index, true, context).map(drop)
+    let key = js_string!("lastIndex").into();
+    match own(regex, &key).filter(|property| property.writable() == Some(true)) {
+        Some(_) => {
+            _ = regex.insert_property(
+                key,
+                PropertyDescriptor::builder().value(index).writable(true).enumerable(false).configurable(false),
+            )
+        }
+        None => _ = regex.set(key, index, true, context)?,
+    }
+    Ok(())
 }
 
 fn exec(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {

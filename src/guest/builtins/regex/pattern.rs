@@ -76,6 +76,10 @@ impl Pattern {
         let parsed = LiteralParser::new(&allocator, &source, Some(&letters), Options::default()).parse().ok()?;
         let mut groups = GroupNames { names: Vec::new(), count: 1 };
         groups.visit_pattern(&parsed);
+        // The group that marks a sticky miss would turn this octal escape into a reference.
+        if flags.sticky && source.contains(&format!("\\{}", groups.count)) {
+            return None;
+        }
         // Without `u`, the two parsers need not cut a literal beyond the BMP the same way.
         let translation =
             translate(&parsed.body, flags).filter(|_| !has('v') && source.chars().all(|c| c.len_utf16() == 1));

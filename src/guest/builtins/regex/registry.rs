@@ -14,7 +14,7 @@ use super::{
     subject::{RecentSubjects, Subject},
 };
 use crate::guest::builtins::{
-    objects::{address, own_value, stock},
+    objects::{address, own_value, shape, stock},
     to_utf8,
 };
 
@@ -52,10 +52,6 @@ pub struct Registry {
     by_object: RefCell<FxHashMap<usize, (JsObject, Rc<Pattern>)>>,
     by_text: RefCell<FxHashMap<(JsString, String), Rc<Pattern>>>,
     subjects: RefCell<RecentSubjects>,
-}
-
-fn shape(object: &JsObject) -> usize {
-    object.borrow().shape().to_addr_usize()
 }
 
 impl Registry {
