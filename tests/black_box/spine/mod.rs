@@ -1,1 +1,9 @@
 //! Requests, programs, scheduling, reports and the two front doors.
+
+mod batches;
+mod command_line;
+mod containment;
+mod corpus;
+mod mcp;
+mod reports;
+mod scheduling;

@@ -1,0 +1,25 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+
+const binary = process.env.SUPERNOVA ?? fileURLToPath(new URL("../target/debug/supernova", import.meta.url));
+
+/** The official client, connected to a server in a fresh workspace until test `t` ends. */
+export async function connect(t, configFor = () => ({})) {
+  const base = mkdtempSync(join(tmpdir(), "supernova-check-"));
+  const root = join(base, "ws");
+  mkdirSync(root);
+  writeFileSync(join(base, "config.json"), JSON.stringify(configFor(base)));
+  const client = new Client({ name: "check", version: "1" });
+  const args = ["mcp", "--root", root, "--config", join(base, "config.json")];
+  await client.connect(new StdioClientTransport({ command: binary, args, env: { PATH: process.env.PATH, XDG_STATE_HOME: base } }));
+  t.after(async () => {
+    await client.close();
+    rmSync(base, { recursive: true });
+  });
+  return { client, root, call: (input, options) => client.callTool({ name: "supernova", arguments: input }, undefined, options) };
+}

@@ -1,0 +1,66 @@
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Workspace, assert_has, descendants, is_alive, signal, until};
+
+#[test]
+fn a_runaway_program_ends_alone() {
+    let workspace = Workspace::new().config(json!({"maxHeapMb": 64}));
+    let mut server = workspace.mcp();
+    let nested = format!("return {}{}", "[".repeat(23_000), "]".repeat(23_000));
+    for (code, timeout, says) in [
+        ("console.log('before'); for (;;) {}", 1500, "before"),
+        ("/^(a+)+\\1$/.test('a'.repeat(60) + '!')", 300, "deadline"),
+        ("for (;;) console.log('x')", 300, "deadline"),
+        ("const a = []; for (;;) a.push('x'.repeat(1e6) + a.length)", 60_000, "64 MB"),
+        ("new ArrayBuffer(1e9)", 60_000, "64 MB"),
+        ("let a = []; for (let i = 0; i < 1e4; i++) a = [a]; return a", 60_000, "nested"),
+        (&nested, 60_000, "error: "),
+    ] {
+        assert_has(server.call(json!({"code": code, "timeoutMs": timeout})).unwrap_err(), says);
+        assert_eq!(server.run("return 'up'").unwrap(), "up");
+    }
+}
+
+#[test]
+fn dead_objects_that_hold_files_do_not_fill_the_cap() {
+    let workspace = Workspace::new().config(json!({"maxHeapMb": 32})).file("f", "x".repeat(1 << 20));
+    assert_eq!(
+        workspace.run("let n = 0; for (let i = 0; i < 100; i++) n += (await read('f')).length; return n").result(),
+        100 << 20
+    );
+}
+
+#[test]
+fn killed_helpers_are_replaced() {
+    let workspace = Workspace::new();
+    let mut server = workspace.mcp();
+    let call = server.begin(json!({"code": "await write('started', ''); for (;;) {}"}));
+    until(|| workspace.bytes("started").is_some());
+    // The workers die with their template.
+    signal(descendants(server.process.id())[0], "KILL");
+    assert_has(server.finish(call).unwrap_err(), "saved: started");
+    assert_eq!(server.run("return 1").unwrap(), "1");
+}
+
+#[test]
+fn a_worker_is_sealed_and_dies_with_its_host() {
+    let workspace = Workspace::new();
+    let mut server = workspace.mcp();
+    server.begin(json!({"code": "await write('started', ''); for (;;) {}"}));
+    until(|| workspace.bytes("started").is_some());
+    let helpers = descendants(server.process.id());
+    let worker = format!("/proc/{}", helpers[1]);
+    assert_has(fs::read_to_string(format!("{worker}/status")).unwrap(), "Seccomp:\t2");
+    assert_eq!(fs::read(format!("{worker}/environ")).unwrap(), b"");
+    assert_eq!(fs::read_dir(format!("{worker}/fd")).unwrap().count(), 1);
+    server.process.kill().unwrap();
+    until(|| !helpers.iter().any(is_alive));
+}
+
+#[test]
+fn workers_do_not_share_random_numbers() {
+    let report = Workspace::new().request(json!({"code": "return Math.random()", "programs": [{}, {}]}));
+    assert_ne!(report["programs"][0]["result"], report["programs"][1]["result"]);
+}

@@ -1,0 +1,104 @@
+use serde_json::json;
+
+use crate::support::{Mcp, Workspace, assert_has, descendants, is_alive, signal, until};
+
+const SLEEPER: &str = "await bash('echo $$ > pid.tmp; mv pid.tmp pid; sleep 600')";
+
+#[test]
+fn the_tool_is_small_flat_and_described_by_the_reference() {
+    let workspace = Workspace::new();
+    let mut server = workspace.mcp();
+    let id = server.request("tools/list", json!({}));
+    let tool = server.reply(id)["result"]["tools"][0].take();
+    let description = tool["description"].as_str().unwrap();
+    assert!(description.len() <= 2000 && description == workspace.cli(&["reference"]).stdout);
+    for word in ["oneOf", "anyOf", "allOf", "$ref", "const", "format", "outputSchema"] {
+        assert!(!tool.to_string().contains(&format!("\"{word}\":")), "{word}");
+    }
+    assert_eq!(server.run("read('help://')").unwrap(), workspace.cli(&["reference", "--full"]).stdout);
+}
+
+#[test]
+fn arguments_sent_as_strings_are_parsed() {
+    let workspace = Workspace::new();
+    let mut server = workspace.mcp();
+    let text = server.call(json!({"programs": "[{\"code\": \"data.a\"}]", "data": "{\"a\": 1}", "parallel": "true", "timeoutMs": "60000", "file": null}));
+    assert_eq!(text.unwrap(), "ok: programs 1/1\n[0] 1\n1");
+    assert_eq!(server.call(json!({"code": "typeof data", "data": "12"})).unwrap(), "string");
+}
+
+#[test]
+fn a_malformed_line_is_survived_and_answered_if_it_has_an_id() {
+    let workspace = Workspace::new();
+    let mut server = workspace.mcp();
+    server.send_line("not json");
+    server.send_line(r#"{"jsonrpc": "2.0", "id": 71, "method": "tools/call", "params": {"#);
+    server.send_line(r#"{"jsonrpc": "2.0", "id": 72}"#);
+    assert_eq!([71, 72].map(|id| server.reply(id)["error"]["code"].take()), [-32700, -32600]);
+    let data = format!(r#"{{"odd": "\ud800", "deep": {}{}}}"#, "[".repeat(2000), "]".repeat(2000));
+    server.send_line(format!(r#"{{"jsonrpc": "2.0", "id": 73, "method": "tools/call", "params": {{"name": "supernova", "arguments": {{"code": "data.odd.charCodeAt(0)", "data": {data}}}}}}}"#));
+    assert_eq!(server.finish(73).unwrap(), "55296");
+}
+
+#[test]
+fn a_client_that_does_not_initialize_is_served_and_gets_progress() {
+    let workspace = Workspace::new();
+    let mut server = Mcp::start(workspace.command(&["mcp"]));
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}, "progressToken": "p"});
+    let id = server.request(
+        "tools/call",
+        json!({"name": "supernova", "arguments": {"code": "await bash('sleep .2'); return 1"}, "_meta": meta}),
+    );
+    assert_eq!(server.finish(id).unwrap(), "1");
+    assert_eq!(server.notifications[0]["params"]["progressToken"], "p");
+}
+
+#[test]
+fn cancelling_stops_one_call() {
+    let workspace = Workspace::new();
+    let mut server = workspace.mcp();
+    let id = server.begin(json!({"code": SLEEPER}));
+    until(|| workspace.bytes("pid").is_some());
+    assert_eq!(server.run("'meanwhile'").unwrap(), "meanwhile");
+    server.notify("notifications/cancelled", json!({"requestId": id}));
+    until(|| !is_alive(workspace.text("pid")));
+    assert_eq!(server.run("'after'").unwrap(), "after");
+}
+
+#[test]
+fn however_it_ends_nothing_is_left() {
+    for ending in ["end of input", "TERM", "KILL"] {
+        let mut workspace = Workspace::new();
+        workspace.env.push(("TMPDIR".into(), workspace.base.path().display().to_string()));
+        let mut server = workspace.mcp();
+        let scratch = server.run("bash('printf $SUPERNOVA_SCRATCH_DIR')").unwrap();
+        server.begin(json!({"code": "for (;;) {}"}));
+        server.begin(json!({"code": SLEEPER}));
+        until(|| workspace.bytes("pid").is_some());
+        let helpers = descendants(server.process.id());
+        if ending == "end of input" {
+            drop(server.process.stdin.take())
+        } else {
+            signal(server.process.id(), ending)
+        }
+        until(|| server.process.try_wait().unwrap().is_some() && !helpers.iter().any(is_alive));
+        assert!(ending == "KILL" || !std::path::Path::new(&scratch).exists());
+    }
+}
+
+#[test]
+fn the_home_folder_is_never_the_default_workspace() {
+    let mut workspace = Workspace::new();
+    workspace.env.push(("HOME".into(), workspace.root.display().to_string()));
+    assert_has(workspace.mcp().run("1").unwrap_err(), "--root");
+    assert_eq!(workspace.flags(&["--root", "."]).mcp().run("1").unwrap(), "1");
+}
+
+#[test]
+fn calls_beyond_max_guests_wait_their_turn() {
+    let workspace = Workspace::new().config(json!({"maxGuests": 1}));
+    let mut server = workspace.mcp();
+    let calls =
+        [(); 4].map(|()| server.begin(json!({"code": "await bash('mkdir only; sleep .05; rmdir only'); return 1"})));
+    assert!(calls.into_iter().all(|id| server.finish(id) == Ok("1".into())));
+}
