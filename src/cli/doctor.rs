@@ -65,17 +65,15 @@ pub async fn doctor(config: Config) -> Result<Status> {
             if policy.no_network { "IP sockets denied by seccomp" } else { "open (--no-network denies it)" }.into(),
         ));
     }
-    if policy.mode == ShellMode::Confined {
+    if let Some(writable) = policy.writable() {
         rows.extend(
-            policy
-                .granted(workspace, false)
-                .iter()
+            writable
                 .enumerate()
                 .map(|(index, path)| (if index == 0 { "writable" } else { "" }, path.display().to_string())),
         );
         rows.push((
             "left open",
-            "reads, chmod and timestamps, Unix sockets, and workspace files that other programs run".into(),
+            "reads, chmod and timestamps, Unix sockets, signals, and granted files that other programs run".into(),
         ));
     }
     sandbox.close().await;

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Scope, args::Options, bash::Run};
+use super::{
+    Scope,
+    args::Options,
+    bash::{Run, denials},
+};
 use crate::{
     error::Result,
     shell::Until,
@@ -23,14 +27,8 @@ pub enum JobAction {
 }
 
 pub async fn start(run: Run, on_terminal: bool, scope: &Scope) -> Result<Value> {
-    let job = scope
-        .stop
-        .within(scope.shell.start_job(
-            run.launch(scope, on_terminal)?,
-            run.label(),
-            run.timeout.unwrap_or(JOB_LIFETIME),
-        ))
-        .await??;
+    let (launch, lifetime) = (run.launch(scope, on_terminal)?, run.timeout.unwrap_or(JOB_LIFETIME));
+    let job = scope.shell.start_job(launch, run.label(), lifetime, &scope.stop).await?;
     lock(&scope.notes.jobs_started).push(job.clone());
     run.input.map_or(Ok(()), |input| job.write(Some(input), false))?;
     Ok(job.describe(None).into())
@@ -44,6 +42,7 @@ impl JobAction {
             "write" => &["sessionId", "input", "eof"],
             "stop" => &["sessionId"],
             "list" => return options.only_with("action \"list\"", &["action"]).map(|()| Self::List),
+            "" => return Err(options.invalid("sessionId needs an action: \"poll\", \"write\" or \"stop\"")),
             other => {
                 return Err(
                     options.invalid(format!("action must be \"poll\", \"write\", \"stop\" or \"list\", not {other:?}"))
@@ -111,20 +110,17 @@ impl JobAction {
             }
             Self::Stop { id } => {
                 let job = jobs.find(&id)?;
-                job.clone().stop().await;
+                job.stop().await;
                 job.describe(None)
             }
         };
         let described = Value::from(described);
         let field = |name| described.get(name).and_then(Value::as_text).unwrap_or_default();
         lock(&scope.notes.noise).note_command(field("output"));
-        if field("status") == "exited" && described.get("exitCode") != Some(&0.into()) {
-            scope
-                .shell
-                .policy
-                .advice(field("output"), &scope.files.workspace)
-                .into_iter()
-                .for_each(|advice| scope.notes.add(advice));
+        if let Ok(job) = jobs.find(field("sessionId"))
+            && let Some((code, output)) = job.failure()
+        {
+            denials(output, Some(code), &job.cwd, scope).await?.into_iter().for_each(|note| scope.notes.add(note));
         }
         Ok(described)
     }

@@ -6,10 +6,11 @@ use super::{Launch, Shell, Stream, reaper::Exit};
 use crate::{
     error::{Failure, Result},
     stop::{FOREVER, Stop},
+    text,
     workspace::Scratch,
 };
 
-pub const MAX_CHARS: usize = 2 << 20;
+const MAX_CHARS: usize = 2 << 20;
 pub const MAX_LOG_BYTES: usize = 256 << 20;
 /// What stays in memory of each end of a stream that has overflowed.
 const KEPT_BYTES: usize = 2048;
@@ -30,7 +31,7 @@ pub struct Output {
     /// If the output overflowed, only its end.
     pub stdout: String,
     pub stderr: String,
-    /// The scratch file that holds the output that overflowed, and its size.
+    /// The scratch file that holds the output that overflowed, and how many bytes the command wrote.
     pub overflow: Option<(Result<String>, usize)>,
 }
 
@@ -38,7 +39,6 @@ struct Capture<'s> {
     scratch: &'s Scratch,
     streams: [Vec<u8>; 2],
     bytes: usize,
-    chars: usize,
     log: Option<Result<(File, String)>>,
 }
 
@@ -48,17 +48,36 @@ impl Capture<'_> {
         self.streams[stream].extend_from_slice(bytes);
         if self.log.is_some() {
             self.write_log(&bytes[..bytes.len().saturating_sub(self.bytes.saturating_sub(MAX_LOG_BYTES))]);
-        } else {
-            // Exact for valid UTF-8. No char takes more than three bytes, which bounds the rest.
-            self.chars +=
-                bytes.iter().map(|byte| usize::from(byte & 0xC0 != 0x80) + usize::from(*byte >= 0xF0)).sum::<usize>();
-            if self.chars.max(self.bytes / 3) <= MAX_CHARS {
-                return;
-            }
-            self.log = Some(self.scratch.output_file("output"));
-            self.write_log(&self.streams.concat());
+            self.keep_ends();
+        } else if self.bytes > 3 * MAX_CHARS {
+            // No char takes more than three bytes. Below that, `finish` counts them.
+            self.overflow();
         }
-        self.streams.iter_mut().for_each(|kept| _ = kept.drain(..kept.len().saturating_sub(KEPT_BYTES)));
+    }
+
+    fn overflow(&mut self) {
+        self.log = Some(self.scratch.output_file("output"));
+        self.write_log(&self.streams.concat());
+        self.keep_ends();
+    }
+
+    fn keep_ends(&mut self) {
+        for kept in self.streams.iter_mut().filter(|kept| kept.len() > KEPT_BYTES) {
+            let cut = kept.len() - KEPT_BYTES;
+            let rest_of_char = kept[cut..].iter().take(3).take_while(|byte| **byte & 0xC0 == 0x80).count();
+            kept.drain(..cut + rest_of_char);
+        }
+    }
+
+    fn finish(mut self, ending: Ending) -> Output {
+        let chars = || self.streams.iter().map(|bytes| text::chars(&String::from_utf8_lossy(bytes))).sum::<usize>();
+        if self.log.is_none() && self.bytes > MAX_CHARS && chars() > MAX_CHARS {
+            self.overflow();
+        }
+        let [stdout, stderr] = self.streams.map(|bytes| {
+            String::from_utf8(bytes).unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())
+        });
+        Output { ending, stdout, stderr, overflow: self.log.map(|log| (log.map(|(_, name)| name), self.bytes)) }
     }
 
     fn write_log(&mut self, bytes: &[u8]) {
@@ -86,7 +105,7 @@ impl Shell {
             None => File::open("/dev/null").map(|null| (None, null.into())),
         }
         .map_err(failed)?;
-        let mut process = stop.within(self.spawn(launch, [their_stdin, their_stdout, their_stderr])).await??;
+        let mut process = self.spawn(launch, [their_stdin, their_stdout, their_stderr], stop).await?;
 
         let feed = async move {
             if let Some((stdin, input)) = stdin {
@@ -100,7 +119,7 @@ impl Shell {
         let (timer, stopped) = (tokio::time::sleep(timeout), stop.due());
         tokio::pin!(feed, timer, stopped);
         let mut capture =
-            Capture { scratch: &self.workspace.scratch, streams: Default::default(), bytes: 0, chars: 0, log: None };
+            Capture { scratch: &self.workspace.scratch, streams: Default::default(), bytes: 0, log: None };
         let (mut out_buffer, mut error_buffer) = (Vec::new(), Vec::new());
         let ending = loop {
             tokio::select! {
@@ -115,24 +134,16 @@ impl Shell {
                 break Ending::Flooded;
             }
         };
-        let reusable = match ending {
-            Ending::Exited(_) => true,
-            Ending::Lost => false,
-            _ => process.stop().await.is_some(),
+        let exit = match ending {
+            Ending::Exited(exit) => Some(exit),
+            Ending::Lost => None,
+            _ => process.stop().await,
         };
-        if reusable {
+        if exit.is_some_and(|exit| exit.survivors == 0) {
             self.release(process.into_reaper());
         }
         stdout.drain(&mut out_buffer, |bytes| capture.take(0, bytes));
         stderr.drain(&mut error_buffer, |bytes| capture.take(1, bytes));
-        let [stdout, stderr] = capture.streams.map(|bytes| {
-            String::from_utf8(bytes).unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())
-        });
-        Ok(Output {
-            ending,
-            stdout,
-            stderr,
-            overflow: capture.log.map(|log| (log.map(|(_, name)| name), capture.bytes)),
-        })
+        Ok(capture.finish(ending))
     }
 }

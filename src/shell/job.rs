@@ -1,6 +1,6 @@
 //! One background job: its recent output, and waiting for more.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, path::PathBuf, time::Duration};
 
 use regex::Regex;
 use tokio::sync::{mpsc, watch};
@@ -34,7 +34,9 @@ pub enum Until {
 pub struct Job {
     pub id: String,
     pub command: String,
+    pub cwd: PathBuf,
     pub(super) pid: i32,
+    pub(super) on_terminal: bool,
     pub(super) log: String,
     pub(super) state: watch::Sender<State>,
     /// `None` is the end of input.
@@ -91,6 +93,9 @@ impl State {
 
     fn since(&self, cursor: usize, limit: usize) -> &str {
         let wanted = self.total - cursor;
+        if wanted.min(limit) >= self.recent.len() {
+            return &self.recent;
+        }
         let output = text::tail(&self.recent, wanted.min(limit));
         // A cursor between the halves of a character gets the whole of it.
         if wanted < limit && text::chars(output) + 1 == wanted { text::tail(&self.recent, wanted + 1) } else { output }
@@ -102,7 +107,7 @@ impl State {
             Until::Exit => self.status != Status::Running,
             Until::Match(pattern) => {
                 let output = self.since(cursor, usize::MAX);
-                pattern.is_match(output) || (output.contains('\x1b') && pattern.is_match(&clean(output)))
+                pattern.is_match(output) || matches!(clean(output), Cow::Owned(shown) if pattern.is_match(&shown))
             }
         }
     }
@@ -135,6 +140,13 @@ fn signal_name(signal: i32) -> String {
 impl Job {
     pub fn is_running(&self) -> bool {
         self.state.borrow().status == Status::Running
+    }
+
+    /// The exit code and last output of a job that failed by itself.
+    pub fn failure(&self) -> Option<(i32, String)> {
+        let state = self.state.borrow();
+        let exit = state.exit.filter(|exit| state.status == Status::Exited && exit.code != 0)?;
+        Some((exit.code, state.since(0, KEPT_CHARS).into()))
     }
 
     /// The job as a program sees it, with the output from `cursor` (default: where the last poll ended).
@@ -193,10 +205,14 @@ impl Job {
             fail!(TooLarge, "{} is not reading the input that it has been sent", self.id)
         };
         slots.zip(messages).for_each(|(slot, message)| slot.send(message));
+        // A terminal can be read again after an end of input.
+        if eof && !self.on_terminal {
+            self.state.send_modify(|state| state.input_is_closed = true);
+        }
         Ok(())
     }
 
-    pub async fn stop(self: Arc<Self>) {
+    pub async fn stop(&self) {
         self.stopping.cancel();
         let _ = self.state.subscribe().wait_for(|state| state.status != Status::Running).await;
     }

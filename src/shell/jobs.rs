@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     error::{Code, Failure, Result, fail},
-    stop::FOREVER,
+    stop::{FOREVER, Stop},
     sync::lock,
     text,
 };
@@ -107,7 +107,7 @@ fn streams(on_terminal: bool) -> io::Result<(Stream, Stream, [OwnedFd; 3])> {
 }
 
 impl Shell {
-    pub async fn start_job(&self, launch: Launch, command: String, timeout: Duration) -> Result<Arc<Job>> {
+    pub async fn start_job(&self, launch: Launch, command: String, timeout: Duration, stop: &Stop) -> Result<Arc<Job>> {
         let Ok(slot) = self.jobs.slots.clone().try_acquire_owned() else {
             let running = self.jobs.all().into_iter().filter(|job| job.is_running()).map(|job| job.id.clone());
             fail!(
@@ -116,11 +116,14 @@ impl Shell {
                 text::some_of(running, MAX_RUNNING)
             );
         };
-        let on_terminal = launch.on_terminal;
+        let (on_terminal, cwd) = (launch.on_terminal, launch.cwd.clone());
         let (input, output, stdio) =
             streams(on_terminal).map_err(|error| Failure::io("make a job's streams", error))?;
-        let process = self.spawn(launch, stdio).await?;
+        // Reading a terminal fails while nobody has it open, and the job may yet open it again.
+        let held_open = on_terminal.then(|| stdio[0].try_clone());
         let (file, log) = self.workspace.scratch.new_file("job")?;
+        let process =
+            self.spawn(launch, stdio, stop).await.inspect_err(|_| self.workspace.scratch.remove_file(&log))?;
         let (sender, writes) = mpsc::channel(QUEUED_WRITES);
 
         let mut table = lock(&self.jobs.table);
@@ -128,7 +131,9 @@ impl Shell {
         let job = Arc::new(Job {
             id: format!("j{}", table.started),
             command,
+            cwd,
             pid: process.pid,
+            on_terminal,
             log,
             state: watch::Sender::new(State::new()),
             input: sender,
@@ -146,16 +151,16 @@ impl Shell {
             logged: 0,
             decoder: encoding_rs::UTF_8.new_decoder_without_bom_handling(),
         };
-        let feeding = feed(job.clone(), input, writes, on_terminal);
+        let feeding = feed(job.clone(), input, writes);
         tokio::spawn(async move {
             pump.run(process, output, feeding, timeout.min(FOREVER)).await;
-            drop(slot);
+            drop((slot, held_open));
         });
         Ok(job)
     }
 }
 
-async fn feed(job: Arc<Job>, input: Stream, mut writes: mpsc::Receiver<Option<String>>, on_terminal: bool) {
+async fn feed(job: Arc<Job>, input: Stream, mut writes: mpsc::Receiver<Option<String>>) {
     let mut at_line_start = true;
     while let Some(message) = writes.recv().await {
         let written = match message {
@@ -164,7 +169,7 @@ async fn feed(job: Arc<Job>, input: Stream, mut writes: mpsc::Receiver<Option<St
                 input.write_all(text.as_bytes()).await
             }
             // On a terminal, Ctrl-D ends input only at the start of a line.
-            None if on_terminal => {
+            None if job.on_terminal => {
                 input.write_all(if std::mem::replace(&mut at_line_start, true) { b"\x04" } else { b"\x04\x04" }).await
             }
             None => break,
@@ -205,7 +210,7 @@ impl Pump {
         let mut buffer = Vec::new();
         let (status, exit) = loop {
             tokio::select! {
-                exit = process.ended() => break (if exit.is_some() { Status::Exited } else { Status::Failed }, exit),
+                exit = process.ended() => break (Status::Exited, exit),
                 () = stopping.cancelled() => break (Status::Stopped, process.stop().await),
                 () = &mut timer => break (Status::TimedOut, process.stop().await),
                 () = &mut feeding => {}
@@ -216,6 +221,8 @@ impl Pump {
                 }
             }
         };
+        // Any other status promises that the job's command has ended.
+        let status = if exit.is_some() { status } else { Status::Failed };
         output.drain(&mut buffer, |bytes| self.take(bytes, false));
         self.take(&[], true);
         self.job.state.send_modify(|state| (state.status, state.exit) = (status, exit));

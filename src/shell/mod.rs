@@ -3,7 +3,9 @@
 //! Each command runs under a reaper, a helper process that adopts whatever the command leaves and ends
 //! it, even if supernova itself is killed. Reapers confine themselves once, and are reused.
 
+mod denial;
 mod foreground;
+mod grants;
 mod job;
 mod jobs;
 mod noise;
@@ -14,11 +16,13 @@ mod stream;
 
 use std::{
     path::PathBuf,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
+    time::Duration,
 };
 
+use self::process::Spare;
 pub use self::{
-    foreground::{Ending, Output},
+    foreground::{Ending, MAX_LOG_BYTES, Output},
     job::{Job, Until},
     noise::{Noise, clean},
     policy::{Policy, Settings},
@@ -28,11 +32,14 @@ pub use self::{
 };
 use crate::{
     error::{Code, Failure, Result},
+    stop::Stop,
     sync::lock,
     workspace::Workspace,
 };
 
 const IDLE_REAPERS: usize = 4;
+/// How long a command that is starting gets to do so after a stop, so that it can be ended in good order.
+const START_GRACE: Duration = Duration::from_secs(1);
 
 /// Nobody is there to answer a prompt or quit a pager.
 const UNATTENDED: [(&str, &str); 10] = [
@@ -58,28 +65,40 @@ pub struct Shell {
     pub jobs: jobs::Jobs,
     executable: PathBuf,
     workspace: Arc<Workspace>,
-    idle: Mutex<Vec<(Reaper, u64)>>,
+    bash: OnceLock<String>,
+    spare: Mutex<Option<Spare>>,
+    idle: Mutex<Vec<Reaper>>,
 }
 
 impl Shell {
     pub fn new(policy: Policy, executable: PathBuf, workspace: Arc<Workspace>) -> Self {
-        Self { policy, jobs: jobs::Jobs::default(), executable, workspace, idle: Mutex::default() }
-    }
-
-    /// Has a reaper ready, for a program that looks likely to run a command.
-    pub fn prepare(&self) {
-        if lock(&self.idle).is_empty() {
-            self.reaper().into_iter().for_each(|reaper| self.release(reaper));
+        Self {
+            policy,
+            jobs: jobs::Jobs::default(),
+            executable,
+            workspace,
+            bash: OnceLock::new(),
+            spare: Mutex::default(),
+            idle: Mutex::default(),
         }
     }
 
-    /// Grants follow inodes, so a reaper is stale once scratch has been made anew.
-    fn scratch_identity(&self) -> u64 {
-        self.workspace
-            .scratch
-            .location()
-            .metadata()
-            .map_or(0, |metadata| std::os::unix::fs::MetadataExt::ino(&metadata))
+    /// Bash as supernova's own PATH finds it, since a command may be given a PATH without it.
+    pub fn bash(&self) -> &str {
+        self.bash.get_or_init(|| {
+            let candidates = grants::search_path().into_iter().map(|folder| folder.join("bash"));
+            let mut found = candidates
+                .filter(|bash| bash.is_file() && rustix::fs::access(bash, rustix::fs::Access::EXEC_OK).is_ok());
+            found.find_map(|bash| bash.to_str().map(Into::into)).unwrap_or_else(|| "/bin/bash".into())
+        })
+    }
+
+    /// Starts a reaper for a program that looks likely to run a command. It may not, so nothing is made on disk.
+    pub fn prepare(&self) {
+        let mut spare = lock(&self.spare);
+        if !self.policy.is_off() && spare.is_none() && lock(&self.idle).is_empty() {
+            *spare = Spare::start(&self.executable).ok();
+        }
     }
 
     fn reaper(&self) -> Result<Reaper> {
@@ -87,35 +106,48 @@ impl Shell {
             return Err(off());
         }
         self.workspace.scratch.path()?;
-        while let Some((reaper, scratch)) = lock(&self.idle).pop() {
-            if scratch == self.scratch_identity() && reaper.is_alive() {
+        while let Some(reaper) = lock(&self.idle).pop() {
+            if reaper.is_alive() && reaper.grants == grants::inodes(self.policy.writable().into_iter().flatten()) {
                 return Ok(reaper);
             }
         }
-        Reaper::start(&self.executable, &self.policy.confinement(&self.workspace))
+        let confinement = self.policy.confinement();
+        let spare = lock(&self.spare).take().and_then(|spare| spare.confine(&confinement).ok());
+        spare
+            .map_or_else(|| Reaper::start(&self.executable, &confinement), Ok)
             .map_err(|error| Failure::io("start a command's reaper", error))
     }
 
     fn release(&self, reaper: Reaper) {
         let mut idle = lock(&self.idle);
         if idle.len() < IDLE_REAPERS {
-            idle.push((reaper, self.scratch_identity()));
+            idle.push(reaper);
         }
     }
 
-    async fn spawn(&self, mut launch: Launch, stdio: [std::os::fd::OwnedFd; 3]) -> Result<Process> {
+    async fn spawn(&self, mut launch: Launch, stdio: [std::os::fd::OwnedFd; 3], stop: &Stop) -> Result<Process> {
+        stop.check()?;
         let reaper = self.reaper()?;
         let scratch = self.workspace.scratch.location();
         let mut env: Vec<_> = UNATTENDED.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         env.push(("TERM".into(), if launch.on_terminal { "xterm" } else { "dumb" }.into()));
         env.push(("PWD".into(), launch.cwd.display().to_string()));
         env.push(("SUPERNOVA_SCRATCH_DIR".into(), scratch.display().to_string()));
-        if self.policy.needs_own_temp(&self.workspace) {
+        if self.policy.grants.lacks_temp {
             let _ = std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700)
                 .create(scratch.join("tmp"));
             env.push(("TMPDIR".into(), scratch.join("tmp").display().to_string()));
         }
         launch.env.splice(..0, env);
-        reaper.run(launch, stdio).await
+        // Giving up at once would leave the command running for a moment after its call has ended.
+        let give_up = async {
+            let failure = stop.due().await;
+            tokio::time::sleep(START_GRACE).await;
+            failure
+        };
+        tokio::select! {
+            started = reaper.run(launch, stdio) => started,
+            failure = give_up => Err(failure),
+        }
     }
 }

@@ -13,7 +13,10 @@ use rustix::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::reaper::{Confinement, Event, Exit, Order};
+use super::{
+    grants::{Inode, inodes},
+    reaper::{Confinement, Event, Exit, Order},
+};
 use crate::{
     channel::Channel,
     error::{Code, Failure, Result},
@@ -30,10 +33,14 @@ pub struct Launch {
     pub on_terminal: bool,
 }
 
+/// A reaper that has been started ahead of need, and not yet told how to confine itself.
+pub(super) struct Spare(Channel);
+
 /// Dropping it ends its command, and then the reaper itself.
 pub struct Reaper {
     channel: Channel,
-    pid: Option<Pid>,
+    /// What its grants were when it started.
+    pub(super) grants: Vec<Option<Inode>>,
 }
 
 pub struct Process {
@@ -41,16 +48,26 @@ pub struct Process {
     reaper: Reaper,
 }
 
-impl Reaper {
-    pub fn start(executable: &Path, confinement: &Confinement) -> io::Result<Self> {
-        let (mut channel, theirs) = Channel::pair(64 * 1024)?;
-        channel.queue(confinement)?;
-        channel.flush(&[])?;
+impl Spare {
+    pub fn start(executable: &Path) -> io::Result<Self> {
+        let (channel, theirs) = Channel::pair(64 * 1024)?;
         let child = Role::Reaper.command(executable, theirs).spawn()?;
-        let pid = child.id().and_then(|pid| Pid::from_raw(pid as i32));
         // Waiting keeps an ended reaper from lingering as a zombie.
         tokio::spawn(child.wait_with_output());
-        Ok(Self { channel, pid })
+        Ok(Self(channel))
+    }
+
+    pub fn confine(self, confinement: &Confinement) -> io::Result<Reaper> {
+        let Self(mut channel) = self;
+        channel.queue(confinement)?;
+        channel.flush(&[])?;
+        Ok(Reaper { channel, grants: inodes(confinement.writable.iter().flatten()) })
+    }
+}
+
+impl Reaper {
+    pub fn start(executable: &Path, confinement: &Confinement) -> io::Result<Self> {
+        Spare::start(executable)?.confine(confinement)
     }
 
     pub fn is_alive(&self) -> bool {
@@ -66,6 +83,8 @@ impl Reaper {
                 "there is no program {program:?}{}",
                 if program.contains('/') { "" } else { " on PATH" }
             )),
+            Some(Errno::ACCESS | Errno::NOEXEC) => Failure::io(format!("run {program}"), error)
+                .and(". It must be an executable file (chmod +x), and a script must start with #!"),
             Some(Errno::TOOBIG) => Code::InvalidArgument
                 .because("the command is too long for the system. Pass long text as `input`, or in a file"),
             _ => Failure::io(format!("run {program}"), error),
@@ -75,7 +94,13 @@ impl Reaper {
             .and_then(|()| self.channel.flush(&stdio.each_ref().map(AsFd::as_fd)))
             .map_err(cannot_start)?;
         drop(stdio);
-        match self.channel.receive().await.map_err(cannot_start)? {
+        // A command can kill its reaper before the reaper has said that it started.
+        let lost = |_| {
+            Code::Io.because(
+                "the command was ended as it started, because the process that watched over it (sn-reaper) was killed",
+            )
+        };
+        match self.channel.receive().await.map_err(lost)? {
             Event::Started { pid } => Ok(Process { pid, reaper: self }),
             Event::CannotStart { errno, reason } => {
                 Err(cannot_start(errno.map_or_else(|| io::Error::other(reason), io::Error::from_raw_os_error)))
@@ -97,14 +122,9 @@ impl Process {
         }
     }
 
-    /// Ends the command now.
+    /// Ends the command now. `None` if it is not known to have ended.
     pub async fn stop(&mut self) -> Option<Exit> {
         let _ = self.reaper.channel.queue(&Order::Stop);
-        // A command can suspend its reaper.
-        self.reaper
-            .pid
-            .filter(|_| self.reaper.is_alive())
-            .inspect(|reaper| _ = rustix::process::kill_process(*reaper, Signal::CONT));
         let ended = tokio::time::timeout(Duration::from_secs(2), self.ended()).await;
         ended.inspect_err(|_| self.kill_group()).ok()?
     }

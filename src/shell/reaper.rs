@@ -1,4 +1,7 @@
 //! The reaper process: runs one command at a time, and leaves nothing of it behind.
+//!
+//! A command can kill or suspend its parent, so the reaper works under a keeper: a copy of itself that
+//! only waits to take over.
 
 use std::{
     io::{self, Write},
@@ -26,6 +29,7 @@ use crate::{channel, os};
 const GRACE: Duration = Duration::from_millis(300);
 /// How long what a finished command left may take to end by itself, as `> >(tee log)` does.
 const LINGER: Duration = Duration::from_millis(40);
+const FRUITLESS_SEARCHES: usize = 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Confinement {
@@ -55,6 +59,8 @@ pub struct Exit {
     pub signal: Option<i32>,
     /// Descendants that outlived the command, and were ended.
     pub strays: usize,
+    /// Descendants that could not be ended, such as those that sudo started.
+    pub survivors: usize,
 }
 
 static WAKE: AtomicI32 = AtomicI32::new(-1);
@@ -73,21 +79,45 @@ struct Reaper {
     exit: Exit,
 }
 
-pub fn run_reaper(mut host: UnixStream) -> io::Result<()> {
+pub fn run_reaper(host: UnixStream) -> io::Result<()> {
     let (signals, wake) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
     WAKE.store(wake.into_raw_fd(), Ordering::Relaxed);
     for signal in [libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT] {
         // SAFETY: the handler only touches atomics and writes to a pipe.
         unsafe { libc::signal(signal, on_signal as *const () as usize) };
     }
-    let confinement: Confinement = channel::receive(&mut host)?;
+    let mut reaper = Reaper { host, signals, command: None, exit: Exit::default() };
+    os::adopt_orphans()?;
+    // SAFETY: this process has one thread, so the child inherits no lock that another holds.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => serve(reaper),
+        _ => {
+            keep_child_running();
+            // The keeper holds the socket too, so the host learns of the loss only after this.
+            reaper.end_descendants();
+            Ok(())
+        }
+    }
+}
+
+/// Returns when the only child has ended.
+fn keep_child_running() {
+    while let Ok(Some((child, status))) = rustix::io::retry_on_intr(|| process::wait(WaitOptions::UNTRACED))
+        && status.stopped()
+    {
+        let _ = process::kill_process(child, Signal::CONT);
+    }
+}
+
+fn serve(mut reaper: Reaper) -> io::Result<()> {
+    let confinement: Confinement = channel::receive(&mut reaper.host)?;
     let confined = os::adopt_orphans()
         .and_then(|()| confinement.writable.as_deref().map_or(Ok(()), os::limit_writes_to))
         .and_then(|()| if confinement.no_network { os::deny_ip_sockets() } else { Ok(()) });
 
-    let mut reaper = Reaper { host, signals, command: None, exit: Exit::default() };
     while !TERMINATED.load(Ordering::Relaxed) {
-        if !reaper.host_speaks_within(None) {
+        if !reaper.wait_for_host() {
             continue;
         }
         // A `Stop` here crossed with the end of its command.
@@ -135,10 +165,10 @@ impl Reaper {
         self.host.write_all(&frame)
     }
 
-    /// Also returns at any signal. A closed socket counts as speaking.
-    fn host_speaks_within(&self, wait: Option<Duration>) -> bool {
+    /// Returns true when the host speaks or closes its socket, and false at any signal.
+    fn wait_for_host(&self) -> bool {
         let mut sources = [PollFd::new(&self.host, PollFlags::IN), PollFd::new(&self.signals, PollFlags::IN)];
-        let _ = rustix::event::poll(&mut sources, wait.and_then(|wait| Timespec::try_from(wait).ok()).as_ref());
+        let _ = rustix::event::poll(&mut sources, None);
         let _ = rustix::io::read(&self.signals, &mut [0; 64]);
         !sources[0].revents().is_empty()
     }
@@ -152,7 +182,7 @@ impl Reaper {
                     self.exit = Exit {
                         code: status.exit_status().or(signal.map(|signal| 128 + signal)).unwrap_or(1),
                         signal,
-                        strays: 0,
+                        ..Exit::default()
                     };
                 }
                 Ok(Some(_)) => {}
@@ -180,29 +210,45 @@ impl Reaper {
         self.command = Some(command);
         // If the host is gone, the wait below finds that out.
         let _ = self.tell(&Event::Started { pid: command.as_raw_pid() });
-        while self.reap()
-            && self.command.is_some()
-            && !TERMINATED.load(Ordering::Relaxed)
-            && !self.host_speaks_within(None)
-        {}
+        while self.reap() && self.command.is_some() && !TERMINATED.load(Ordering::Relaxed) && !self.wait_for_host() {}
 
         let ended_by_itself = self.command.is_none();
-        let mut strays = 0;
+        let mut exit = self.exit;
         if !(ended_by_itself && self.all_end_within(LINGER)) {
-            let signal_all = |signals: &[Signal]| {
-                os::descendants()
-                    .into_iter()
-                    .filter(|pid| signals.iter().all(|signal| process::kill_process(*pid, *signal).is_ok()))
-                    .count()
+            let signalled = self.end_descendants();
+            exit = Exit {
+                strays: if ended_by_itself { signalled } else { 0 },
+                survivors: if self.reap() { os::descendants().len() } else { 0 },
+                ..self.exit
             };
-            strays = signal_all(&[Signal::TERM, Signal::CONT]);
-            let mut wait = GRACE;
-            // A dying process may still fork. One that sudo started cannot be signalled, and is left.
-            while !self.all_end_within(wait) && signal_all(&[Signal::KILL]) > 0 {
-                wait = Duration::from_millis(20);
-            }
-            self.reap();
         }
-        self.tell(&Event::Ended(Exit { strays: if ended_by_itself { strays } else { 0 }, ..self.exit }))
+        // Leaving without a word keeps the host from trusting this reaper with another command.
+        if self.command.is_some() || TERMINATED.load(Ordering::Relaxed) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        self.tell(&Event::Ended(exit))
+    }
+
+    /// Asks them to end, then kills them. Returns how many were asked.
+    fn end_descendants(&mut self) -> usize {
+        let signal_all = |signals: &[Signal]| {
+            // One that ends at the first signal may be gone by the second.
+            let reaches =
+                |pid: &Pid| signals.iter().filter(|signal| process::kill_process(*pid, **signal).is_ok()).count() > 0;
+            os::descendants().into_iter().filter(reaches).count()
+        };
+        if !self.reap() {
+            return 0;
+        }
+        let asked = signal_all(&[Signal::TERM, Signal::CONT]);
+        let mut wait = GRACE;
+        // A dying process may still fork, and one that keeps forking and exiting can slip past a
+        // search. One that sudo started cannot be signalled, and is left.
+        let mut fruitless = 0;
+        while !self.all_end_within(wait) && fruitless < FRUITLESS_SEARCHES {
+            fruitless += usize::from(signal_all(&[Signal::KILL]) == 0);
+            wait = Duration::from_millis(10);
+        }
+        asked
     }
 }

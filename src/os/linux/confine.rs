@@ -2,7 +2,8 @@
 
 use std::{io, path::PathBuf};
 
-use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, path_beneath_rules};
+use landlock::{ABI, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus};
+use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
@@ -75,18 +76,21 @@ pub fn landlock_version() -> Option<i64> {
     (version >= 3).then_some(version)
 }
 
-/// Refuses writes outside `granted`, to this process and all that it starts.
+/// Refuses writes outside `granted`, to this process and all that it starts. A path that is
+/// missing, or has come to lead through a symlink, is not granted.
 pub fn limit_writes_to(granted: &[PathBuf]) -> io::Result<()> {
     let writes = AccessFs::from_write(ABI::V3);
     // A device node made in a granted folder would open a whole disk.
     let rights = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-    let restrict = || {
-        Ruleset::default()
-            .handle_access(writes)?
-            .create()?
-            .add_rules(path_beneath_rules(granted, rights))?
-            .restrict_self()
-    };
+    let rules = granted.iter().filter_map(|path| {
+        let place =
+            fs::openat2(fs::CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+                .ok()?;
+        let is_folder = FileType::from_raw_mode(fs::fstat(&place).ok()?.st_mode) == FileType::Directory;
+        let rights = if is_folder { rights } else { rights & AccessFs::from_file(ABI::V3) };
+        Some(Ok::<_, RulesetError>(PathBeneath::new(place, rights)))
+    });
+    let restrict = || Ruleset::default().handle_access(writes)?.create()?.add_rules(rules)?.restrict_self();
     match restrict().map_err(io::Error::other)?.ruleset {
         RulesetStatus::NotEnforced => Err(io::Error::other("this kernel does not enforce Landlock")),
         _ => Ok(()),

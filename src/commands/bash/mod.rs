@@ -1,12 +1,11 @@
 //! `bash` in the foreground, and what its failures say.
 
+mod places;
+
 use std::{
     path::{Path, PathBuf},
-    sync::LazyLock,
     time::Duration,
 };
-
-use regex::Regex;
 
 use super::{Scope, args::Options, jobs::JobAction};
 use crate::{
@@ -15,7 +14,7 @@ use crate::{
     sync::{blocking, lock},
     text,
     value::{Value, fields},
-    workspace::{Files, Kind},
+    workspace::Kind,
 };
 
 const OPTIONS: [&str; 17] = [
@@ -37,7 +36,8 @@ const OPTIONS: [&str; 17] = [
     "until",
     "eof",
 ];
-const MAX_PLACES: usize = 4;
+const JOB_OPTIONS: [&str; 10] =
+    ["command", "args", "cwd", "env", "input", "timeoutMs", "timeout", "parallel", "background", "pty"];
 
 pub struct Bash {
     pub parallel: bool,
@@ -75,7 +75,7 @@ impl Bash {
             (options.has("background").then(|| options.flag("background")).transpose()?, options.flag("pty")?);
         let action = match (background, on_terminal) {
             (Some(true), _) => options
-                .only_with("background", &OPTIONS[..7])
+                .only_with("background", &JOB_OPTIONS)
                 .and_then(|()| Ok(Action::Start { run: Run::parse(&mut options)?, on_terminal })),
             (_, true) => Err(options.invalid("pty needs background:true, since only a job has a terminal")),
             _ => options.only_with("a command in the foreground", &OPTIONS[..11]).and_then(|()| {
@@ -105,14 +105,10 @@ impl Bash {
         match self.action {
             Action::Run { run, check: true } => run.expect_success(scope).await.map(Into::into),
             Action::Run { run, check: false } => {
-                let (code, Output { stdout, stderr, .. }, _) = run.finish(scope).await?;
+                let (code, Output { stdout, stderr, .. }, cwd) = run.finish(scope).await?;
                 if code != 0 {
-                    scope
-                        .shell
-                        .policy
-                        .advice(&format!("{stdout}\n{stderr}"), &scope.files.workspace)
-                        .into_iter()
-                        .for_each(|advice| scope.notes.add(advice));
+                    let denials = denials(together(&stdout, &stderr), Some(code), &cwd, scope).await?;
+                    denials.into_iter().for_each(|note| scope.notes.add(note));
                 }
                 Ok(fields!["exitCode" => code, "stdout" => stdout, "stderr" => stderr].into())
             }
@@ -189,8 +185,9 @@ impl Run {
                 (crate::workspace::paths::expand_home(Path::new(&self.command)).display().to_string(), args.clone())
             }
             None => (
-                "bash".into(),
-                ["-o", "pipefail", "-c", "--", &self.command]
+                scope.shell.bash().into(),
+                // The last is `$0`, which starts the shell's own messages.
+                ["-o", "pipefail", "-c", "--", &self.command, "bash"]
                     .into_iter()
                     .skip(if self.pipefail { 0 } else { 2 })
                     .map(Into::into)
@@ -207,16 +204,10 @@ impl Run {
             return Ok(stdout + &stderr);
         }
         let (output, files) = (together(&stdout, &stderr), scope.files.clone());
-        let mut parts = vec![format!("`{}` exited with code {code}", self.label())];
-        // 126 is the shell's word for a file that is not executable.
-        let advice = scope.shell.policy.advice(&output, &files.workspace).filter(|_| code != 126);
-        parts.extend(
-            blocking(move || {
-                Ok([vec![output.clone()], sources_mentioned(&shell::clean(&output), &cwd, &files)].concat())
-            })
-            .await?,
-        );
-        parts.extend(advice);
+        let mut parts = vec![format!("`{}` exited with code {code}", self.label()), output.clone()];
+        let denials = denials(output.clone(), Some(code), &cwd, scope).await?;
+        parts.extend(blocking(move || Ok(places::sources_mentioned(&shell::clean(&output), &cwd, &files))).await?);
+        parts.extend(denials);
         parts.retain(|part| !part.is_empty());
         Err(Code::CommandFailed
             .because(parts.join("\n"))
@@ -233,6 +224,10 @@ impl Run {
         [&output.stdout, &output.stderr].into_iter().for_each(|text| lock(&scope.notes.noise).note_command(text));
         let label = self.label();
         let overflow = output.overflow.take().map(|(file, bytes)| match file {
+            Ok(name) if bytes > shell::MAX_LOG_BYTES => format!(
+                "The first {} MiB of its output are in {name}: read windows of it, or filter it with bash. It ended:",
+                shell::MAX_LOG_BYTES >> 20
+            ),
             Ok(name) => format!(
                 "Its {bytes} bytes of output are in {name}: read windows of it, or filter it with bash. They end:"
             ),
@@ -244,17 +239,23 @@ impl Run {
                 text::count(exit.strays, "process")
             ));
         }
+        if let Ending::Exited(exit @ shell::Exit { survivors: 1.., .. }) = output.ending {
+            let survivors = text::count(exit.survivors, "process");
+            scope.notes.add(format!("warning: `{label}` left {survivors} running that supernova may not end"));
+        }
         let failure = match &output.ending {
             Ending::Exited(exit) if overflow.is_none() => return Ok((exit.code, output, cwd)),
             Ending::Exited(exit) => Code::TooLarge.because(format!("`{label}` exited with code {}, but wrote too much to return", exit.code)).with("exitCode", exit.code),
-            Ending::Flooded => Code::TooLarge.because(format!("`{label}` was killed for writing without end")),
+            Ending::Flooded => Code::TooLarge.because(format!("`{label}` was killed for writing too much")),
             Ending::TimedOut(limit) => Code::Timeout.because(format!("`{label}` was killed after its timeout of {} ms. Raise timeoutMs, or start it with {{background:true}}", limit.as_millis())),
             Ending::Stopped(stop) if stop.code == Code::Timeout => stop.clone().and(format!(", so `{label}` was killed. Send a larger timeoutMs with the request, or start it with {{background:true}}")),
             Ending::Stopped(stop) => stop.clone().and(format!(", so `{label}` was killed")),
-            Ending::Lost => Code::Io.because(format!("`{label}` was ended, because the process that watched over it was killed")),
+            Ending::Lost => Code::Io.because(format!("`{label}` was ended, because the process that watched over it (sn-reaper) was killed")),
         };
-        let details =
-            overflow.into_iter().chain([together(&output.stdout, &output.stderr)]).filter(|part| !part.is_empty());
+        // A command that is refused the network may well retry until its time is up.
+        let shown = together(&output.stdout, &output.stderr);
+        let denials = denials(shown.clone(), None, &cwd, scope).await?;
+        let details = overflow.into_iter().chain([shown]).chain(denials).filter(|part| !part.is_empty());
         Err(details
             .fold(failure, |failure, part| failure.and(format!("\n{part}")))
             .with("stdout", output.stdout)
@@ -266,45 +267,8 @@ fn together(stdout: &str, stderr: &str) -> String {
     [stdout.trim_end(), stderr.trim_end()].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-/// The lines around the first few places in the workspace that `output` names.
-fn sources_mentioned(output: &str, cwd: &Path, files: &Files) -> Vec<String> {
-    // `file:12`, tsc's `file(12,3)`, and Python's `File "file", line 12`.
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"File "([^"\n]+)", line ([0-9]+)|([^ \t\r\n:'"`()<>\[\]=,]+)[:(]([0-9]+)"#)
-            .expect("a valid pattern")
-    });
-    let mut shown: Vec<(PathBuf, usize, String)> = Vec::new();
-    let places = PLACE
-        .captures_iter(output)
-        .map(|found| found.extract().1)
-        .filter(|[file, _]| !file.bytes().all(|byte| byte.is_ascii_digit()))
-        .take(500);
-    for [file, line] in places {
-        let found = [cwd, &files.workspace.root]
-            .into_iter()
-            .filter_map(|base| files.resolve_inside(base.join(file).to_str()?).ok())
-            .find(|path| path.is_file());
-        let (Some(path), Ok(line @ 1..)) = (found, line.parse::<usize>()) else { continue };
-        if shown.iter().any(|(other, near, _)| *other == path && near.abs_diff(line) <= 2) {
-            continue;
-        }
-        let Some(text) =
-            path.metadata().ok().filter(|metadata| metadata.len() < 4 << 20).and_then(|_| files.bytes(&path).ok())
-        else {
-            continue;
-        };
-        let Ok(text) = crate::workspace::encoding::Codec::detect(&text, None).decode(&text, file) else { continue };
-        if line <= text::line_count(&text) {
-            let lines = format!(
-                "{}:{line}\n{}",
-                files.workspace.name(&path),
-                text::numbered(&text, line.saturating_sub(2).max(1), line + 2, 200)
-            );
-            shown.push((path, line, lines));
-        }
-        if shown.len() == MAX_PLACES {
-            break;
-        }
-    }
-    shown.into_iter().map(|(_, _, lines)| lines).collect()
+/// Looks at the file system, so it runs off the thread that keeps deadlines.
+pub(super) async fn denials(output: String, code: Option<i32>, cwd: &Path, scope: &Scope) -> Result<Vec<String>> {
+    let (shell, cwd) = (scope.shell.clone(), cwd.to_owned());
+    blocking(move || Ok(shell.denials(&output, code, &cwd))).await
 }
