@@ -1,1 +1,14 @@
-//! Commands, jobs and confinement.
+//! `bash`: commands, jobs, the processes that they leave, and their confinement.
+
+mod colour;
+mod confinement;
+mod denials;
+mod doctor;
+mod floods;
+mod foreground;
+mod helpers;
+mod jobs;
+mod ownership;
+mod places;
+mod terminal;
+mod timeouts;

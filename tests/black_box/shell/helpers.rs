@@ -1,0 +1,97 @@
+//! Short ways to run a script, and what some tests need of the machine.
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use serde_json::json;
+
+use crate::support::{Report, Workspace, until};
+
+/// For the start of a program: `start` a job, then `poll`, `send` to or `stop` it by id.
+const JOB_WORDS: &str = r#"
+    const start = async (command, more) => (await bash(command, {background: true, ...more})).sessionId;
+    const poll = (sessionId, more) => bash({sessionId, action: "poll", ...more});
+    const send = (sessionId, more) => bash({sessionId, action: "write", ...more});
+    const stop = sessionId => bash({sessionId, action: "stop"});
+"#;
+
+pub fn with_jobs(code: &str) -> String {
+    format!("{JOB_WORDS}{code}")
+}
+
+/// The script travels as data, so that the report does not quote all of it as the source line.
+pub fn bash(workspace: &Workspace, script: &str) -> Report {
+    workspace.request(json!({"code": "return bash(data)", "data": script}))
+}
+
+pub fn with_env(mut workspace: Workspace, name: &str, value: impl AsRef<Path>) -> Workspace {
+    workspace.env.push((name.into(), value.as_ref().display().to_string()));
+    workspace
+}
+
+pub fn without_landlock(workspace: Workspace) -> Option<Workspace> {
+    needs(cfg!(debug_assertions), "only a debug build can pretend that there is no Landlock")?;
+    Some(with_env(workspace, "SUPERNOVA_TEST_NO_LANDLOCK", "1"))
+}
+
+/// Waits for a command to write a line to `file`.
+pub fn line_in(workspace: &Workspace, file: &str) -> String {
+    until(|| workspace.bytes(file).is_some_and(|bytes| bytes.ends_with(b"\n")));
+    workspace.text(file).trim().into()
+}
+
+/// Says that the test is skipped, past the runner's capture of output, unless `is_met`.
+pub fn needs(is_met: bool, otherwise: &str) -> Option<()> {
+    if !is_met {
+        let _ =
+            writeln!(std::io::stderr(), "skipped {}: {otherwise}", std::thread::current().name().unwrap_or("a test"));
+    }
+    is_met.then_some(())
+}
+
+pub fn needs_program(name: &str) -> Option<()> {
+    needs(
+        Command::new(name).arg("--version").output().is_ok_and(|output| output.status.success()),
+        &format!("there is no {name}"),
+    )
+}
+
+/// Asks the kernel, so that a supernova that wrongly finds no Landlock fails these tests.
+pub fn needs_landlock() -> Option<()> {
+    // SAFETY: asked for its version, the call reads no memory and makes no descriptor.
+    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0usize, 1u32) };
+    needs(version >= 3, "this kernel has no Landlock 3")
+}
+
+/// A folder of the test's own that confined commands are not granted.
+pub struct Outside {
+    pub path: PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+impl Outside {
+    pub fn new() -> Option<Self> {
+        needs_landlock()?;
+        let temps = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
+        let temps: Vec<_> = temps.iter().filter_map(|temp| temp.canonicalize().ok()).collect();
+        let folder = [Some(env!("CARGO_TARGET_TMPDIR").into()), std::env::home_dir()]
+            .into_iter()
+            .filter_map(|parent| parent?.canonicalize().ok())
+            .filter(|parent| !temps.iter().any(|temp| parent.starts_with(temp)))
+            .find_map(|parent| tempfile::Builder::new().prefix("supernova-test-").tempdir_in(parent).ok());
+        needs(folder.is_some(), "there is nowhere to write outside the temp folders")?;
+        folder.map(|folder| Self { path: folder.path().into(), _folder: folder })
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.to_str().unwrap()
+    }
+
+    /// A workspace whose commands know this folder as `$OUT`.
+    pub fn workspace(&self) -> Workspace {
+        with_env(Workspace::new(), "OUT", &self.path)
+    }
+}
