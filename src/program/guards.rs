@@ -221,6 +221,10 @@ impl<'a> Visit<'a> for Walker<'_> {
             Expression::Identifier(name) if self.is_doubtful(name) => {
                 self.bracket(name.span.start, name.span, "($snT=", ")")
             }
+            Expression::ChainExpression(chain) if matches!(chain.expression, ChainElement::CallExpression(_)) => {
+                self.note(Span::sized(chain.span.start, 1), Kind::Chain(chain.span));
+                self.bracket(chain.span.start, chain.span, "($snT=", ")");
+            }
             Expression::BinaryExpression(binary)
                 if matches!(binary.operator, BinaryOperator::In | BinaryOperator::Instanceof)
                     || binary.left.is_big_int_literal()

@@ -14,7 +14,6 @@ pub const SINGLES: &str = "function $snSingles(all){const items=all[Symbol.itera
 pub fn is_other_collection(value: &Expression<'_>) -> bool {
     match value.get_inner_expression() {
         Expression::NewExpression(new) => !new.callee.is_specific_id("Array"),
-        Expression::StringLiteral(_) | Expression::TemplateLiteral(_) => true,
         Expression::CallExpression(call) => call.callee.as_member_expression().is_some_and(|method| {
             !method.object().is_specific_id("Object")
                 && matches!(method.static_property_name(), Some("entries" | "keys" | "values" | "matchAll"))

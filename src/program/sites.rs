@@ -22,6 +22,8 @@ pub enum Kind {
         callee: Span,
     },
     Super,
+    /// A call within `a?.b()`, which has no position of its own.
+    Chain(Span),
     Member {
         object: Span,
         computed: bool,
@@ -125,6 +127,9 @@ impl Program {
                     _ => String::new(),
                 };
                 (name, format!("{callee} is not a function{advice}"))
+            }
+            Kind::Chain(chain) if message == NOT_CALLABLE => {
+                (here, format!("{} calls something that is not a function", quote(chain)))
             }
             Kind::New { callee } if message == NOT_A_CONSTRUCTOR => {
                 (here, format!("{} is not a constructor", quote(callee)))

@@ -5,8 +5,7 @@
 use std::{cmp::Ordering, rc::Rc};
 
 use boa_engine::{
-    Context, JsArgs, JsObject, JsResult, JsString, JsSymbol, JsValue, js_string,
-    property::{PropertyDescriptor, PropertyKey},
+    Context, JsArgs, JsObject, JsResult, JsString, JsSymbol, JsValue, js_string, property::PropertyDescriptor,
 };
 
 use super::{
@@ -39,7 +38,7 @@ struct Stock {
     values: Option<JsValue>,
 }
 
-fn plain_array(value: &JsValue, context: &Context) -> Option<JsObject> {
+pub fn plain_array(value: &JsValue, context: &Context) -> Option<JsObject> {
     value.as_object().filter(|array| array.is_array() && shape(array) == shape(&state::<Stock>(context).sample))
 }
 
@@ -111,8 +110,7 @@ fn collect(this: &JsValue, args: &[JsValue], keep: Keep, context: &mut Context) 
 /// The items of an array that has no holes and no getters.
 pub fn dense_items(this: &JsValue, context: &mut Context) -> JsResult<Option<(JsObject, Vec<JsValue>)>> {
     let Some(array) = this.as_object().filter(JsObject::is_array) else { return Ok(None) };
-    let length = length_of(&array, context)? as u32;
-    let items: Option<Vec<_>> = (0..length).map(|index| own_value(&array, &PropertyKey::from(index))).collect();
+    let items = super::array_copy::with_items(&array, context, |items| items.collect())?;
     Ok(items.map(|items| (array, items)))
 }
 

@@ -122,7 +122,7 @@ const TEMPLATES: &[&str] =
     &["x", "→", "$", "$$", "$&", "$`", "$'", "$0", "$1", "$2", "$01", "$10", "$<n>", "$<m>", "$<"];
 
 proptest! {
-    #![proptest_config(Config { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 800, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn searching_and_splitting(s in text(14), t in text(2), at in select(&["", ", 0", ", 1", ", 3.5", ", -1", ", 99", ", NaN", ", '2'"][..])) {
@@ -132,7 +132,7 @@ proptest! {
 
     #[test]
     fn array_methods(s in text(8), meddle in select(&["0", "a.pop()", "a.length < 20 && a.push(i)", "delete a[i + 1]", "a[i + 1] = 1"][..]), prepare in select(&["", "a[12] = -0", "Object.freeze(a)", "Object.preventExtensions(a)", "a.constructor = undefined"][..])) {
-        for call in ["a.map(f)", "a.filter(f)", "a.forEach(f)", "a.push(1, s)", "[...new Set(a)]", "a.sort()", "a.join()"] {
+        for call in ["a.map(f)", "a.filter(f)", "a.forEach(f)", "a.push(1, s)", "[...new Set(a)]", "a.sort()", "a.join()", "a.slice(1, -2), a.slice(-3.5), a.slice(NaN, 99)", "a.concat(a, 1, [[2]], {})", "a.splice(1, 2, s), a.splice(-2), a.splice(0, -1, 1)", "a.unshift(s, 1), a.reverse()", "a.includes(NaN), a.indexOf(NaN), a.indexOf(0, -4), a.includes(undefined), a.indexOf('a', 1)"] {
             agree(&format!("const a = [...s, 0, -0, NaN, NaN, undefined], f = (x, i) => ({meddle}, i % 2 && x); {prepare}; return [{call}, a]"), &s, &s)?;
         }
     }

@@ -4,6 +4,7 @@
 
 mod append;
 mod array;
+mod array_copy;
 mod collate;
 pub mod collector;
 mod date;
@@ -29,12 +30,13 @@ pub use self::{
     date::{Zone, zone_at},
     json_parse::parse as parse_json,
     json_stringify::{enumerable_keys, is_array, quote, unboxed},
-    units::{from_utf8, to_utf8},
+    units::{characters, from_utf8, to_utf8},
 };
 
 pub fn install(context: &mut Context) -> JsResult<()> {
     append::install(context)?;
     array::install(context)?;
+    array_copy::install(context)?;
     collate::install(context)?;
     date::install(context)?;
     json_parse::install(context)?;

@@ -56,6 +56,16 @@ pub fn to_utf8(text: &JsString) -> Option<String> {
     }
 }
 
+/// What iterating `text` gives.
+pub fn characters(text: &JsString) -> impl Iterator<Item = JsString> {
+    let mut at = 0;
+    text.code_points().map(move |point| {
+        let start = at;
+        at += point.code_unit_count();
+        text.as_str().get_expect(start..at).into()
+    })
+}
+
 /// A part of `text`. Short parts are copied, so that a word does not keep a whole file alive.
 pub fn part(text: &JsString, range: Range<usize>) -> JsString {
     match range.len() {

@@ -86,7 +86,14 @@ fn held_value(_: &JsValue, _: &[JsValue], context: &mut Context) -> JsResult<JsV
 fn iterable(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let value = args.get_or_undefined(0);
     let what = match value.as_object() {
-        None if value.is_string() => return Ok(value.clone()),
+        None if let Some(text) = value.as_string() => {
+            // A longer one may be left after a few characters.
+            return Ok(if text.len() <= 1 << 20 {
+                array(builtins::characters(&text).map(Into::into), context).into()
+            } else {
+                value.clone()
+            });
+        }
         None => value.display().to_string(),
         Some(object) if object.is_array() || object.has_property(JsSymbol::iterator(), context)? => {
             return Ok(value.clone());
@@ -100,10 +107,15 @@ fn iterable(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<Js
 
 /// `lists(iterable, singles)`: arrays that together hold its items.
 fn lists(this: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
-    if builtins::iterates_plainly(args.get_or_undefined(0), context) {
-        return Ok(array([args[0].clone()], context).into());
+    let items = iterable(this, args, context)?;
+    if builtins::iterates_plainly(&items, context) {
+        return Ok(array([items], context).into());
     }
-    args.get_or_undefined(1).to_object(context)?.call(&JsValue::undefined(), &[iterable(this, args, context)?], context)
+    singles(items, args, context)
+}
+
+fn singles(items: JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    args.get_or_undefined(1).to_object(context)?.call(&JsValue::undefined(), &[items], context)
 }
 
 /// `first(iterable, singles, count)`: an array that starts with its first items.
@@ -111,7 +123,7 @@ fn first(this: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<Js
     if builtins::iterates_plainly(args.get_or_undefined(0), context) {
         return Ok(args[0].clone());
     }
-    let (singles, mut items) = (lists(this, args, context)?, Vec::new());
+    let (singles, mut items) = (singles(iterable(this, args, context)?, args, context)?, Vec::new());
     let member =
         |object: &JsValue, name: &str, context: &mut Context| object.to_object(context)?.get(key(name), context);
     for _ in 0..args.get_or_undefined(2).to_u32(context)? {

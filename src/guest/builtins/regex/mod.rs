@@ -9,7 +9,7 @@ mod translate;
 use std::{ops::Range, rc::Rc};
 
 use boa_engine::{
-    Context, JsArgs, JsObject, JsResult, JsString, JsValue, builtins::regexp::RegExp, js_string,
+    Context, JsArgs, JsObject, JsResult, JsString, JsValue, NativeFunction, builtins::regexp::RegExp, js_string,
     property::PropertyDescriptor,
 };
 
@@ -20,7 +20,7 @@ use self::{
 };
 use super::{
     from_utf8,
-    objects::{Handled, array, own, own_value, put, speed_up, state, type_error},
+    objects::{Handled, array, function, key, own, own_value, put, speed_up, state, type_error},
     replacement::{Groups, Replacement, captured, named_groups},
     units::{Builder, part},
 };
@@ -38,6 +38,17 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     speed_up(&strings, "search", search, context)?;
     iterator::install(&strings, context)?;
     registry.trust_current_methods();
+    // Boa leaves these undefined, which a program would take for an answer.
+    let refuse = |_: &JsValue, _: &[JsValue], _: &mut Context| {
+        Err(type_error("RegExp.$1 and the like are not set here: use the array that match or exec gives"))
+    };
+    let refuse = function("get", 0, NativeFunction::from_fn_ptr(refuse), context);
+    for group in 1..=9 {
+        context.intrinsics().constructors().regexp().constructor().insert_property(
+            key(&format!("${group}")),
+            PropertyDescriptor::builder().get(refuse.clone()).enumerable(false).configurable(true),
+        );
+    }
     Ok(())
 }
 
