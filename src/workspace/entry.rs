@@ -79,7 +79,7 @@ impl Stamp {
 
 pub fn too_large(name: &str, size: u64) -> Failure {
     Code::TooLarge.because(format!(
-        "{name} is {} MiB, over the limit of {} MiB. Read it in windows with offset and limit, or use bash",
+        "{name} is {} MiB, over the limit of {} MiB. Read it in windows with offset and limit; change it with bash",
         size.div_ceil(1 << 20),
         MAX_FILE_BYTES >> 20
     ))
@@ -137,6 +137,10 @@ impl Entry {
 
     pub fn link_target(&self) -> Option<PathBuf> {
         self.attributes.symlink.then(|| OsStr::from_bytes(&self.bytes).into())
+    }
+
+    pub(super) fn hash_of(state: &State) -> Option<Hash> {
+        state.as_ref().map(|entry| entry.hash)
     }
 
     pub(super) fn same_content(a: &State, b: &State) -> bool {

@@ -10,14 +10,14 @@ use super::{
     Kind, Workspace,
     commit::{self, Published},
     entry::{Entry, Hash, State},
-    journal::Recorder,
     lock,
     overlay::{Change, Overlay},
     record::Purpose,
+    recorder::Recorder,
     seen::Seen,
 };
 use crate::{
-    error::{Result, fail},
+    error::{Code, Result, fail},
     stop::Stop,
     sync::lock,
 };
@@ -26,6 +26,8 @@ use crate::{
 #[derive(Default)]
 pub struct Ledger {
     seen: Mutex<Seen>,
+    /// Files in which `replace:true` discards someone else's change, once the write is kept.
+    discarding: Mutex<BTreeSet<PathBuf>>,
     saved: Mutex<BTreeSet<String>>,
 }
 
@@ -97,15 +99,15 @@ impl Files {
         let (below, mut changes) = self.under_top_layer();
         let _lock = lock::acquire(changes.iter().map(|change| change.path.as_path()), &self.stop)?;
         for change in &mut changes {
-            let now = below.load(&change.path)?;
-            if !Entry::same(&now, &change.before) {
-                fail!(
+            change.before = match below.load(&change.path) {
+                Ok(now) if Entry::same(&now, &change.before) => now,
+                Err(failure) if matches!(failure.code, Code::Io | Code::OutsideWorkspace) => return Err(failure),
+                _ => fail!(
                     Conflict,
                     "{} was changed by someone else during the checkpoint, so nothing was written. Run it again",
                     self.workspace.name(&change.path)
-                );
-            }
-            change.before = now;
+                ),
+            };
         }
         match below.apply(changes, if on_trial { Purpose::Trial } else { Purpose::Change })? {
             Some(published) if !on_trial => self.keep(published).map(|()| None),
@@ -125,6 +127,9 @@ impl Files {
         let changes = published.keep(&self.workspace, &self.recorder)?;
         for change in &changes {
             [&self.ledger.seen, &self.workspace.seen].into_iter().for_each(|seen| lock(seen).changed(change));
+            if lock(&self.ledger.discarding).remove(&change.path) {
+                lock(&self.workspace.seen).overwrote(&change.path, Entry::hash_of(&change.after));
+            }
         }
         self.list_as_saved(changes.iter().map(|change| &change.path));
         Ok(())
@@ -146,12 +151,11 @@ impl Files {
 
     /// What the disk held when `path` was first staged. Reads are remembered in those terms, so that
     /// what is remembered stays true whether a checkpoint is published or not.
-    fn underneath(&self, path: &Path, content: Hash) -> Hash {
+    fn underneath(&self, path: &Path, content: Hash) -> Option<Hash> {
         self.layers
             .iter()
             .find_map(|layer| layer.get(path))
-            .and_then(|change| change.before)
-            .map_or(content, |before| before.hash)
+            .map_or(Some(content), |change| Entry::hash_of(&change.before))
     }
 
     pub(super) fn note_read(&self, path: &Path, content: Hash) {
@@ -169,7 +173,8 @@ impl Files {
     pub fn check_overwrite(&self, path: &Path, current: &Entry, replace: bool) -> Result<()> {
         let (name, current) = (self.workspace.name(path), self.underneath(path, current.hash));
         let by_program = lock(&self.ledger.seen).content(path);
-        let mut by_server = lock(&self.workspace.seen);
+        let is_stale = lock(&self.workspace.seen).content(path).is_some_and(|read| read != current);
+        let mut discarding = lock(&self.ledger.discarding);
         match by_program {
             Some(read) if read != current => fail!(
                 Conflict,
@@ -179,13 +184,13 @@ impl Files {
                 Conflict,
                 "this program has read {name}, so write would replace all of it. Use edit to change a part, or pass {{replace:true}}"
             ),
-            None if !replace && by_server.content(path).is_some_and(|read| read != current) => {
+            None if !replace && is_stale && !discarding.contains(path) => {
                 fail!(
                     Conflict,
                     "{name} was changed by someone else since an earlier call read it. Read it again and use edit, or pass {{replace:true}} to discard that change"
                 )
             }
-            _ => by_server.overwrote(path, current),
+            _ => discarding.extend(is_stale.then(|| path.to_owned())),
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 //! - `uncertain/`: the originals of files that could not be put back.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::BTreeMap,
     fs::{self, DirBuilder, File},
     io::{self, Write},
     os::unix::{
@@ -13,24 +13,23 @@ use std::{
         fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
     },
     path::{Path, PathBuf},
-    sync::Mutex,
+    time::Duration,
 };
+
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Workspace,
-    commit::Plan,
     entry::Hash,
     fault,
+    lock::{self, Lock},
+    plan::Plan,
     record::{Header, Purpose},
 };
-use crate::{
-    error::{Failure, Result},
-    sync::lock,
-    text,
-};
+use crate::stop::Stop;
 
 const MAX_REQUESTS: usize = 100;
-const MAX_BYTES: u64 = 256 << 20;
+pub const MAX_BYTES: u64 = 256 << 20;
 /// The least that a file takes on disk.
 const BLOCK: u64 = 4096;
 
@@ -102,7 +101,20 @@ impl Journal {
         requests
     }
 
-    fn open(&self, header: Header, contents: &[&[u8]]) -> io::Result<OpenRecord> {
+    /// Held by a request while it runs, and by its undo. `None` if it is held still after a moment.
+    pub fn claim(&self, request: &str) -> Option<Lock> {
+        lock::acquire_name(self.location()?, request, &Stop::after(Duration::from_secs(1), CancellationToken::new()))
+            .ok()
+    }
+
+    /// Moves a record that will never be readable out of recovery's way, and says where to.
+    pub fn set_aside(&self, record: &Path) -> io::Result<PathBuf> {
+        let folder = self.path("uncertain")?.join(record.file_name().unwrap_or_default());
+        make_private(&folder)?;
+        fs::rename(record, folder.join("record")).map(|()| folder.join("record"))
+    }
+
+    pub fn open(&self, header: Header, contents: &[&[u8]]) -> io::Result<OpenRecord> {
         let (file, path) = loop {
             let path = self.path("open")?.join(format!(
                 "{}-{:016x}-{:08x}",
@@ -166,8 +178,9 @@ impl Journal {
         let export = |folder: PathBuf| {
             make_private(&folder.join("originals"))?;
             for (file, before) in plan.files.iter().filter_map(|file| Some((file, file.before.as_ref()?))) {
-                let mut copy =
-                    create_private(&folder.join("originals").join(workspace.name(&file.path).replace("://", "/")))?;
+                // A file in another run's scratch has an absolute name.
+                let name = workspace.name(&file.path).replace("://", "/");
+                let mut copy = create_private(&folder.join("originals").join(name.trim_start_matches('/')))?;
                 copy.write_all(&before.bytes).and_then(|()| copy.sync_all())?;
             }
             record.iter().filter(|_| give_up).try_for_each(|record| fs::rename(&record.path, folder.join("record")))?;
@@ -193,122 +206,14 @@ impl OpenRecord {
         let _ = self.remove();
     }
 
-    fn remove(&self) -> io::Result<()> {
-        fault::step().or_else(|_| fault::step())?;
+    pub fn remove(&self) -> io::Result<()> {
+        fault::step()?;
         fs::remove_file(&self.path).inspect(|()| sync_parent(&self.path))
     }
 }
 
 /// Ids sort by time.
-fn new_request_id() -> String {
+pub fn new_request_id() -> String {
     let ticks = jiff::Timestamp::now().as_microsecond().unsigned_abs() << 4 | fastrand::u64(..16);
     (0..11).rev().filter_map(|place| char::from_digit((ticks >> (5 * place) & 31) as u32, 32)).collect()
-}
-
-/// Journals the commits of one request.
-pub struct Recorder {
-    summary: String,
-    progress: Mutex<Progress>,
-}
-
-#[derive(Default)]
-struct Progress {
-    id: Option<String>,
-    commits: usize,
-    bytes: u64,
-    /// Files whose content from before the request is stored already.
-    stored: HashSet<PathBuf>,
-    not_undoable: Option<String>,
-}
-
-impl Recorder {
-    pub fn new(program: &str) -> Self {
-        Self {
-            summary: text::shorten(&text::head(program, 400).split_whitespace().collect::<Vec<_>>().join(" "), 100)
-                .into(),
-            progress: Mutex::default(),
-        }
-    }
-
-    pub(super) fn undoing(request: &str) -> Self {
-        Self {
-            summary: String::new(),
-            progress: Mutex::new(Progress { id: Some(request.into()), ..Progress::default() }),
-        }
-    }
-
-    /// `None` if only scratch changes, or if the journal cannot be written: the change then goes ahead unrecorded.
-    pub(super) fn begin(&self, workspace: &Workspace, plan: &Plan, purpose: Purpose) -> Result<Option<OpenRecord>> {
-        let relative = |path: &Path| {
-            path.strip_prefix(&workspace.root).ok().filter(|_| !workspace.is_scratch(path)).map(Path::to_owned)
-        };
-        let (header, contents) = {
-            let mut progress = lock(&self.progress);
-            let id = progress.id.get_or_insert_with(new_request_id).clone();
-            let may_roll_back = plan.files.len() > 1 || purpose != Purpose::Change;
-            Header::new(&id, &self.summary, purpose, plan, relative, |file| {
-                may_roll_back || (progress.not_undoable.is_none() && !progress.stored.contains(&file.path))
-            })
-        };
-        if header.files.is_empty() {
-            return Ok(None);
-        }
-        let is_atomic = header.is_atomic();
-        match workspace.journal.open(header, &contents) {
-            Ok(record) => Ok(Some(record)),
-            Err(error) if purpose == Purpose::Undo => Err(Failure::io("write to the journal", error)),
-            Err(error) => {
-                let risk = if is_atomic { "" } else { ", and a crash could have left them half made" };
-                self.give_up(workspace, format!("the journal cannot be written ({error}){risk}"));
-                Ok(None)
-            }
-        }
-    }
-
-    /// Fails only if the record is still open.
-    pub(super) fn close(&self, workspace: &Workspace, record: OpenRecord) -> io::Result<()> {
-        let mut progress = lock(&self.progress);
-        if progress.not_undoable.is_some() {
-            return record.remove();
-        }
-        let closed = workspace.journal.close(&record, progress.commits);
-        progress.commits += 1;
-        progress.bytes += closed.as_ref().unwrap_or(&0);
-        progress.stored.extend(record.header.files.iter().map(|file| workspace.root.join(&file.path)));
-        let too_large = progress.bytes > MAX_BYTES && record.header.purpose != Purpose::Undo;
-        drop(progress);
-        match closed {
-            Ok(_) if too_large => self.give_up(
-                workspace,
-                format!("they replace more than the {} MiB that the journal holds", MAX_BYTES >> 20),
-            ),
-            Ok(_) => {}
-            Err(error) => {
-                self.give_up(workspace, format!("the journal cannot be written ({error})"));
-                record.remove()?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Undoing part of a request would be worse than undoing none of it.
-    fn give_up(&self, workspace: &Workspace, reason: String) {
-        let mut progress = lock(&self.progress);
-        if progress.not_undoable.is_none() {
-            progress.not_undoable = Some(reason);
-            let records = progress.id.as_ref().and_then(|id| workspace.journal.done().remove(id));
-            records.into_iter().flatten().for_each(|record| _ = fs::remove_file(record.path));
-        }
-    }
-
-    pub fn not_undoable(&self) -> Option<String> {
-        lock(&self.progress)
-            .not_undoable
-            .as_ref()
-            .map(|reason| format!("note: this request's changes are not undoable: {reason}"))
-    }
-
-    pub fn has_recorded(&self) -> bool {
-        lock(&self.progress).commits > 0
-    }
 }

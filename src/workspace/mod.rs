@@ -17,8 +17,10 @@ mod miss;
 mod overlay;
 pub mod patch;
 pub mod paths;
+mod plan;
 mod reading;
 mod record;
+mod recorder;
 mod recovery;
 pub mod replace;
 mod scratch;
@@ -36,9 +38,9 @@ pub use self::{
     diff::unified_diff,
     entry::{Entry, MAX_FILE_BYTES, State},
     files::Files,
-    journal::Recorder,
     overlay::Overlay,
     reading::Kind,
+    recorder::Recorder,
     scratch::Scratch,
     undo::Request as PastRequest,
 };

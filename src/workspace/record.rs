@@ -10,8 +10,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    commit::{Plan, Planned},
     entry::{Attributes, Entry, MAX_FILE_BYTES, State},
+    plan::{Plan, Planned},
 };
 
 const VERSION: u32 = 1;
@@ -37,6 +37,9 @@ pub struct Header {
     pub files: Vec<FileChange>,
     pub made_folders: Vec<PathBuf>,
     dropped_folders: Vec<PathBuf>,
+    /// A kept scratch folder. Paths in it are absolute; all others are relative to the workspace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scratch: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,17 +83,17 @@ fn damaged(what: &str) -> io::Error {
 }
 
 impl Header {
-    /// Describes the part of `plan` that `relative` places in the workspace, and gives the contents to store.
+    /// Describes the part of `plan` to which `recorded_path` gives paths, and gives the contents to store.
     pub fn new<'p>(
         request: &str,
         summary: &str,
         purpose: Purpose,
         plan: &'p Plan,
-        relative: impl Fn(&Path) -> Option<PathBuf>,
+        recorded_path: impl Fn(&Path) -> Option<PathBuf>,
         store: impl Fn(&Planned) -> bool,
     ) -> (Self, Vec<&'p [u8]>) {
         let (mut files, mut contents) = (Vec::new(), Vec::new());
-        for (path, file) in plan.files.iter().filter_map(|file| Some((relative(&file.path)?, file))) {
+        for (path, file) in plan.files.iter().filter_map(|file| Some((recorded_path(&file.path)?, file))) {
             let stored = file.before.as_ref().filter(|_| store(file));
             contents.extend(stored.map(|before| &before.bytes[..]));
             files.push(FileChange {
@@ -101,7 +104,7 @@ impl Header {
                 stored: stored.is_some(),
             });
         }
-        let folders = |folders: &[PathBuf]| folders.iter().filter_map(|folder| relative(folder)).collect();
+        let folders = |folders: &[PathBuf]| folders.iter().filter_map(|folder| recorded_path(folder)).collect();
         let (made_folders, dropped_folders) = (folders(&plan.made_folders), folders(&plan.dropped_folders));
         (
             Self {
@@ -113,6 +116,7 @@ impl Header {
                 files,
                 made_folders,
                 dropped_folders,
+                scratch: None,
             },
             contents,
         )
@@ -146,6 +150,7 @@ impl Header {
         }
         let header: Self = serde_json::from_slice(&line).map_err(|error| damaged(&error.to_string()))?;
         let stays_inside = |path: &PathBuf| {
+            let path = header.scratch.as_ref().and_then(|scratch| path.strip_prefix(scratch).ok()).unwrap_or(path);
             path.components().all(|step| matches!(step, Component::Normal(_))) && !path.as_os_str().is_empty()
         };
         let is_sound =
@@ -182,6 +187,16 @@ impl Header {
             made_folders: folders(&self.made_folders),
             dropped_folders: folders(&self.dropped_folders),
         })
+    }
+
+    /// Scratch is recovered after a crash, but is no part of `history` or `undo`.
+    pub fn workspace_files(&self) -> impl Iterator<Item = &FileChange> {
+        self.files.iter().filter(|file| file.path.is_relative())
+    }
+
+    /// Whether the record is kept once its commit stands.
+    pub fn is_history(&self) -> bool {
+        self.purpose == Purpose::Undo || self.workspace_files().next().is_some()
     }
 
     /// One rename is atomic by itself. Anything more needs its record to survive a crash whole.

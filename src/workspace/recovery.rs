@@ -9,10 +9,10 @@ use std::{
 
 use super::{
     Workspace,
-    commit::cleanup_stop,
     entry::Entry,
     journal::OpenRecord,
-    lock,
+    lock::{self, cleanup_stop},
+    plan::Planned,
     record::{Description, Header, Purpose},
 };
 use crate::text;
@@ -58,6 +58,13 @@ impl Workspace {
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                     return if may_change { fs::remove_file(path).map(|()| None) } else { Ok(None) };
                 }
+                Err(error) if error.kind() == io::ErrorKind::InvalidData && may_change => {
+                    let kept = self.journal.set_aside(&path)?;
+                    return Ok(Some(format!(
+                        "an interrupted change could not be recovered, because {error}. It is kept as {}",
+                        kept.display()
+                    )));
+                }
                 Err(error) => return Err(error),
             };
         let names = text::some_of(header.files.iter().map(|file| file.path.display()), 5);
@@ -69,13 +76,16 @@ impl Workspace {
         let _lock = lock::acquire(plan.files.iter().map(|file| file.path.as_path()), &cleanup_stop())
             .map_err(|failure| io::Error::other(failure.message))?;
         let tidy = plan.remove_temps();
-        let is_placed = |file: &super::commit::Planned| {
-            Entry::load(&file.path, "").is_ok_and(|now| Description::fits(file.after.as_ref(), &now))
-        };
+        let is_placed =
+            |file: &Planned| Entry::load(&file.path, "").is_ok_and(|now| Description::fits(file.after.as_ref(), &now));
         let record = OpenRecord { file, path, header };
         if record.header.purpose != Purpose::Trial && plan.files.iter().all(is_placed) {
             plan.drop_folders();
-            self.journal.close(&record, self.journal.done().get(&record.header.request).map_or(0, Vec::len))?;
+            if record.header.is_history() {
+                self.journal.close(&record, self.journal.done().get(&record.header.request).map_or(0, Vec::len))?;
+            } else {
+                record.remove()?;
+            }
             return Ok(Some(format!("an interrupted change to {names} was finished")));
         }
         // One rename either happened or did not, so there is nothing to put back.

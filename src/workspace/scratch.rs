@@ -73,6 +73,11 @@ impl Scratch {
         &self.path
     }
 
+    /// The folder, if it outlives this process.
+    pub(super) fn kept(&self) -> Option<&Path> {
+        self.is_kept.then_some(&self.path)
+    }
+
     /// The folder, made now if need be: a temp cleaner may have taken it from an idle server.
     pub fn path(&self) -> Result<&Path> {
         let mut handle = lock(&self.handle);

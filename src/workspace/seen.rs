@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{entry::Hash, overlay::Change};
+use super::{
+    entry::{Entry, Hash},
+    overlay::Change,
+};
 
 const MAX_FILES: usize = 50_000;
 
@@ -16,13 +19,14 @@ pub struct Seen {
 }
 
 struct Known {
-    /// The content that was read, or that the reader's own changes have made of it.
-    content: Hash,
+    /// The content that was read, or that the reader's own changes have made of it. `None` was read from a
+    /// checkpoint or dry run, with no file underneath.
+    content: Option<Hash>,
     order: u64,
 }
 
 impl Seen {
-    pub fn read(&mut self, path: &Path, content: Hash) {
+    pub fn read(&mut self, path: &Path, content: Option<Hash>) {
         self.reads += 1;
         if self.files.len() >= MAX_FILES {
             let oldest_kept = self.reads - MAX_FILES as u64 / 2;
@@ -33,19 +37,20 @@ impl Seen {
 
     /// The reader made `change`. That teaches it nothing if the file was already not as it had read.
     pub fn changed(&mut self, change: &Change) {
-        match (self.files.get_mut(&change.path), &change.before, &change.after) {
-            (Some(known), Some(before), Some(after)) if known.content == before.hash => known.content = after.hash,
-            (Some(_), None, _) | (Some(_), _, None) => _ = self.files.remove(&change.path),
+        let Some(known) = self.files.get_mut(&change.path) else { return };
+        match (Entry::hash_of(&change.before), Entry::hash_of(&change.after)) {
+            (before, after @ Some(_)) if known.content == before => known.content = after,
+            (None, _) | (_, None) => _ = self.files.remove(&change.path),
             _ => {}
         }
     }
 
     /// The reader itself wrote all that the file now holds.
-    pub fn overwrote(&mut self, path: &Path, content: Hash) {
+    pub fn overwrote(&mut self, path: &Path, content: Option<Hash>) {
         self.files.entry(path.to_owned()).and_modify(|known| known.content = content);
     }
 
-    pub fn content(&self, path: &Path) -> Option<Hash> {
+    pub fn content(&self, path: &Path) -> Option<Option<Hash>> {
         self.files.get(path).map(|known| known.content)
     }
 }

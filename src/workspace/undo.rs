@@ -8,13 +8,13 @@ use std::{
 };
 
 use super::{
-    Workspace,
-    commit::{self, cleanup_stop},
-    entry::Entry,
-    journal::{DoneRecord, Recorder},
-    lock,
+    Workspace, commit,
+    entry::{Entry, State},
+    journal::DoneRecord,
+    lock::{self, cleanup_stop},
     overlay::Change,
     record::{Description, Header, Purpose},
+    recorder::Recorder,
 };
 use crate::{
     error::{Code, Failure, Result, fail},
@@ -63,7 +63,7 @@ fn describe(id: String, headers: io::Result<Vec<Header>>, undone: bool) -> Reque
         .last()
         .and_then(|header| jiff::Timestamp::from_microsecond(header.unix_micros).ok())
         .unwrap_or_default();
-    let files = headers.iter().flat_map(|header| &header.files).map(|file| file.path.display().to_string()).collect();
+    let files = headers.iter().flat_map(Header::workspace_files).map(|file| file.path.display().to_string()).collect();
     Request {
         id,
         time,
@@ -98,67 +98,93 @@ impl Workspace {
 
     /// Restores the files of request `id`, or of the newest that has not been undone.
     pub fn undo(&self, id: Option<&str>) -> Result<Request> {
-        let requests = self.journal.done();
-        let found = requests.iter().rev().find(|(other, records)| id.map_or(!is_undone(records), |id| id == *other));
-        let (id, records) = match (found, id) {
-            (Some((id, records)), _) if is_undone(records) => fail!(Conflict, "{id} has been undone already"),
-            (Some(found), _) => found,
+        let (id, _) = self.find_request(id)?;
+        let Some(_claim) = self.journal.claim(&id) else {
+            fail!(Conflict, "cannot undo {id}: it is still running. Try again when it has ended");
+        };
+        // It may have gone on, or been undone, until it was claimed.
+        let (id, records) = self.find_request(Some(&id))?;
+        let effect = Effect::of(&records, &self.root).map_err(|error| Failure::io(format!("undo {id}"), error))?;
+        let _lock = lock::acquire(effect.files.keys().map(PathBuf::as_path), &cleanup_stop())?;
+        let changes = self.reversal(&effect).map_err(|failure| failure.prefixed(format!("cannot undo {id}")))?;
+        let files = changes.iter().map(|change| self.name(&change.path)).collect();
+        let recorder = Recorder::undoing(&id);
+        let undone = Request { undone: true, files, ..describe_done(id, &records) };
+        commit::publish(self, changes, effect.made_folders.into_iter().collect(), Purpose::Undo, &recorder)?
+            .keep(self, &recorder)?;
+        Ok(undone)
+    }
+
+    fn find_request(&self, id: Option<&str>) -> Result<(String, Vec<DoneRecord>)> {
+        let mut requests = self.journal.done().into_iter();
+        match (requests.rfind(|(other, records)| id.map_or(!is_undone(records), |id| id == other)), id) {
+            (Some((id, records)), _) if is_undone(&records) => fail!(Conflict, "{id} has been undone already"),
+            (Some(found), _) => Ok(found),
             (None, Some(id)) => fail!(
                 NotFound,
-                "the journal of {} has no request {id}. `supernova history` lists them",
+                "the journal of {} has no request {id} to undo. `supernova history` lists them",
                 self.root.display()
             ),
             (None, None) => fail!(NotFound, "there is nothing to undo in {}", self.root.display()),
-        };
-        let unreadable = |error| Failure::io(format!("undo {id}"), error);
-        let (mut files, mut made_folders) = (BTreeMap::new(), BTreeSet::<PathBuf>::new());
-        for (header, path) in commits(records).map_err(unreadable)? {
-            let plan =
-                open(path).and_then(|(header, contents)| header.plan(&self.root, contents)).map_err(unreadable)?;
-            made_folders.extend(plan.made_folders);
-            for (file, recorded) in plan.files.into_iter().zip(&header.files) {
-                if recorded.before.is_some() && !recorded.stored && !files.contains_key(&file.path) {
-                    return Err(unreadable(io::Error::other("the earlier content of a file was not kept")));
-                }
-                files.entry(file.path).or_insert((file.before, None)).1 = file.after;
-            }
         }
+    }
 
-        let _lock = lock::acquire(files.keys().map(PathBuf::as_path), &cleanup_stop())?;
+    /// The changes that take `effect` back, if every file is still as it was left.
+    fn reversal(&self, effect: &Effect) -> Result<Vec<Change>> {
         let (mut changes, mut changed_since) = (Vec::new(), Vec::new());
-        for (path, (original, left)) in files {
-            let name = self.name(&path);
-            match Entry::load(&path, &name) {
+        for (path, (original, left)) in &effect.files {
+            let name = self.name(path);
+            if effect.made_folders.contains(path) && left.is_none() && path.is_dir() {
+                if original.is_none() {
+                    continue;
+                }
+                fail!(Conflict, "it put a folder in the place of the file {name}. Remove that folder, then undo again");
+            }
+            match Entry::load(path, &name) {
+                // A file that the request made, and that is gone with the folder just named.
+                Ok(None) if original.is_none() && effect.lies_under_a_file(path) => {}
                 Ok(now) if Description::fits(left.as_ref(), &now) => {
-                    changes.push(Change { path, before: now, after: original })
+                    changes.push(Change { path: path.clone(), before: now, after: original.clone() })
                 }
                 Err(failure) if failure.code == Code::Io => return Err(failure),
                 _ => changed_since.push(name),
             }
         }
         if !changed_since.is_empty() {
-            fail!(
-                Conflict,
-                "cannot undo {id}: {} changed since, so nothing was restored",
-                text::some_of(changed_since, 10)
-            );
+            fail!(Conflict, "{} changed since, so nothing was restored", text::some_of(changed_since, 10));
         }
-        let recorder = Recorder::undoing(id);
-        // A file made and removed again is no change, but the record of the undo needs a file to name.
-        changes.retain(|change| change.before.is_some() || change.after.is_some());
-        if changes.is_empty() {
-            records.iter().for_each(|record| _ = std::fs::remove_file(&record.path));
-            commit::Plan {
-                files: Vec::new(),
-                made_folders: made_folders.into_iter().collect(),
-                dropped_folders: Vec::new(),
+        changes.retain(Change::changes_something);
+        Ok(changes)
+    }
+}
+
+/// What a request's commits came to.
+#[derive(Default)]
+struct Effect {
+    /// What each path held before the first, and after the last.
+    files: BTreeMap<PathBuf, (State, Option<Description>)>,
+    made_folders: BTreeSet<PathBuf>,
+}
+
+impl Effect {
+    fn of(records: &[DoneRecord], root: &Path) -> io::Result<Self> {
+        let mut effect = Self::default();
+        for (header, path) in commits(records)? {
+            let plan = header.plan(root, open(path)?.1)?;
+            effect.made_folders.extend(plan.made_folders.into_iter().filter(|folder| folder.starts_with(root)));
+            for (file, recorded) in
+                plan.files.into_iter().zip(&header.files).filter(|(_, file)| file.path.is_relative())
+            {
+                if recorded.before.is_some() && !recorded.stored && !effect.files.contains_key(&file.path) {
+                    return Err(io::Error::other("the earlier content of a file was not kept"));
+                }
+                effect.files.entry(file.path).or_insert((file.before, None)).1 = file.after;
             }
-            .remove_made_folders();
-            return Ok(describe(id.clone(), Ok(Vec::new()), true));
         }
-        let undone = Request { undone: true, ..describe_done(id.clone(), records) };
-        commit::publish(self, changes, made_folders.into_iter().collect(), Purpose::Undo, &recorder)?
-            .keep(self, &recorder)?;
-        Ok(undone)
+        Ok(effect)
+    }
+
+    fn lies_under_a_file(&self, path: &Path) -> bool {
+        path.ancestors().skip(1).any(|folder| self.files.get(folder).is_some_and(|(original, _)| original.is_some()))
     }
 }
