@@ -8,6 +8,7 @@ use std::{
 use crate::{
     report::Outcome,
     shell::{Job, Noise},
+    source::Syntax,
     sync::lock,
 };
 
@@ -24,7 +25,20 @@ pub struct Notes {
 pub struct Changes {
     receipts: Vec<Arc<str>>,
     /// By file, so that a later change that mends it withdraws the warning.
-    warnings: BTreeMap<String, String>,
+    warnings: BTreeMap<String, Warning>,
+}
+
+/// A file that this program has broken.
+#[derive(Clone)]
+pub struct Warning {
+    pub syntax: Syntax,
+    pub how: String,
+}
+
+impl Warning {
+    pub fn line(&self, file: &str) -> String {
+        format!("check: {file} no longer parses as {}", self.how)
+    }
 }
 
 impl Notes {
@@ -39,11 +53,18 @@ impl Notes {
         lock(&self.changes).receipts.push(receipt.into());
     }
 
-    pub(super) fn has_warning(&self, file: &str) -> bool {
-        lock(&self.changes).warnings.contains_key(file)
+    pub(super) fn broken_syntax(&self, file: &str) -> Option<Syntax> {
+        lock(&self.changes).warnings.get(file).map(|warning| warning.syntax)
     }
 
-    pub(super) fn warn(&self, file: &str, warning: Option<String>) {
+    /// A warning follows a file that is moved, and goes with one that is removed.
+    pub(super) fn move_warning(&self, from: &str, to: Option<&str>) {
+        let warnings = &mut lock(&self.changes).warnings;
+        let moved = to.map(String::from).zip(warnings.remove(from));
+        warnings.extend(moved);
+    }
+
+    pub(super) fn warn(&self, file: &str, warning: Option<Warning>) {
         let warnings = &mut lock(&self.changes).warnings;
         match warning {
             Some(warning) => warnings.insert(file.into(), warning),
@@ -66,7 +87,9 @@ impl Notes {
     pub fn move_into(&self, outcome: &mut Outcome) {
         let changes = std::mem::take(&mut *lock(&self.changes));
         outcome.receipts = changes.receipts.iter().map(ToString::to_string).collect();
-        outcome.notices.extend(changes.warnings.into_values().chain(lock(&self.lines).drain(..)));
+        outcome.notices.extend(
+            changes.warnings.iter().map(|(file, warning)| warning.line(file)).chain(lock(&self.lines).drain(..)),
+        );
         outcome.noise = std::mem::take(&mut lock(&self.noise));
     }
 }

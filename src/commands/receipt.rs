@@ -1,10 +1,10 @@
 //! What `write` and `edit` resolve to.
 
-use std::{fmt::Write, path::Path};
+use std::fmt::Write;
 
-use super::Notes;
+use super::{Notes, notes::Warning};
 use crate::{
-    source::{self, Verdict},
+    source::{Syntax, Verdict},
     text,
     workspace::replace::Edited,
 };
@@ -48,20 +48,20 @@ pub fn new_lines(edited: &Edited) -> String {
 }
 
 /// A line break and a `check:` warning if the file parsed and no longer does. Otherwise nothing.
-pub fn check(path: &Path, name: &str, before: Option<&str>, after: &str, notes: &Notes) -> String {
-    let was_broken_by_us = notes.has_warning(name);
-    let Some(before) = before else { return String::new() };
-    let broken = [false, true].into_iter().try_fold((), |(), lenient| match source::check(path, after, lenient) {
-        Verdict::Broken(how)
-            if source::check(path, before, lenient) == Verdict::Parses || (was_broken_by_us && lenient) =>
-        {
-            Err(Some(how))
+pub fn check(name: &str, before: Option<&str>, after: &str, notes: &Notes) -> String {
+    let warning = before.and_then(|before| breakage(name, before, after, notes.broken_syntax(name)));
+    let line = warning.as_ref().map(|warning| format!("\n{}", warning.line(name))).unwrap_or_default();
+    notes.warn(name, warning);
+    line
+}
+
+/// A file is held to the strictest syntax that it met: before this change, or before the one that `broke` it.
+fn breakage(name: &str, before: &str, after: &str, broke: Option<Syntax>) -> Option<Warning> {
+    for syntax in broke.map_or_else(|| Syntax::candidates(name), |syntax| vec![syntax]) {
+        let Verdict::Broken(how) = syntax.check(after) else { return None };
+        if broke.is_some() || syntax.check(before) == Verdict::Parses {
+            return Some(Warning { syntax, how });
         }
-        // JSON that had comments is judged again as such.
-        Verdict::Broken(how) if how.starts_with("JSON") || was_broken_by_us => Ok(()),
-        _ => Err(None),
-    });
-    let warning = broken.err().flatten().map(|how| format!("check: {name} no longer parses as {how}"));
-    notes.warn(name, warning.clone());
-    warning.map(|warning| format!("\n{warning}")).unwrap_or_default()
+    }
+    None
 }

@@ -85,7 +85,7 @@ impl Write {
             };
             Ok((vec![Entry::replacing(&before[0], bytes)?], (summary, texts)))
         })?;
-        let warning = texts.map(|(before, after)| receipt::check(&path, &name, before.as_deref(), &after, notes));
+        let warning = texts.map(|(before, after)| receipt::check(&name, before.as_deref(), &after, notes));
         Ok((summary + &warning.unwrap_or_default()).into())
     }
 }
@@ -105,6 +105,8 @@ impl Content {
             None => (Codec::fresh(label), None),
             Some((codec, old)) if append => (codec, Some(codec.decode_reversibly(old, name)?)),
             Some((codec, _)) if label.is_some_and(|label| label != codec.encoding) => (Codec::fresh(label), None),
+            // Most UTF-8 of even length also decodes as UTF-16, and would then be left without a BOM.
+            Some((codec, old)) if codec.is_unmarked_utf16() && !old.contains(&0) => (Codec::fresh(label), None),
             Some((codec, old)) => match codec.decode(old, name) {
                 Ok(before) => (codec, Some(before)),
                 // Binary has no encoding to keep. Text in an unknown one would be converted unasked.

@@ -5,6 +5,16 @@ use std::path::Path;
 use super::languages::Language;
 use crate::{text, workspace::json};
 
+/// In the names of JSON files whose readers take comments and trailing commas.
+const COMMENTED_JSON: [&str; 6] = [".jsonc", "tsconfig", "jsconfig", ".vscode/", "devcontainer", ".eslintrc"];
+
+#[derive(Clone, Copy)]
+pub enum Syntax {
+    Json,
+    JsonWithComments,
+    Code(&'static Language),
+}
+
 #[derive(PartialEq)]
 pub enum Verdict {
     Parses,
@@ -13,21 +23,34 @@ pub enum Verdict {
     Unknown,
 }
 
-/// `lenient` lets JSON have comments and trailing commas.
-pub fn check(path: &Path, text: &str, lenient: bool) -> Verdict {
-    if path.extension().is_some_and(|extension| extension == "json" || extension == "jsonc") {
-        let name = path.to_string_lossy();
-        let allows_comments = lenient
-            || ["jsonc", "tsconfig", "jsconfig", ".vscode/", "devcontainer", ".eslintrc"]
-                .iter()
-                .any(|mark| name.contains(mark));
-        let text = if allows_comments { json::without_comments(text) } else { text.into() };
-        return json::validate(&text)
-            .map_or_else(|error| Verdict::Broken(format!("JSON: {error}")), |_| Verdict::Parses);
+impl Syntax {
+    /// What a file of this `name` may be written in, strictest first.
+    pub fn candidates(name: &str) -> Vec<Self> {
+        let path = Path::new(name);
+        if !path.extension().is_some_and(|extension| extension == "json" || extension == "jsonc") {
+            Language::of(path).map(Self::Code).into_iter().collect()
+        } else if COMMENTED_JSON.iter().any(|mark| name.contains(mark)) {
+            vec![Self::JsonWithComments]
+        } else {
+            vec![Self::Json, Self::JsonWithComments]
+        }
     }
-    let Some((language, tree)) = Language::of(path).and_then(|language| Some((language, language.parse(text)?))) else {
-        return Verdict::Unknown;
-    };
+
+    pub fn check(self, text: &str) -> Verdict {
+        match self {
+            Self::Json => check_json(text),
+            Self::JsonWithComments => check_json(&json::without_comments(text)),
+            Self::Code(language) => check_code(language, text),
+        }
+    }
+}
+
+fn check_json(text: &str) -> Verdict {
+    json::validate(text).map_or_else(|error| Verdict::Broken(format!("JSON: {error}")), |_| Verdict::Parses)
+}
+
+fn check_code(language: &Language, text: &str) -> Verdict {
+    let Some(tree) = language.parse(text) else { return Verdict::Unknown };
     let mut node = tree.root_node();
     if !node.has_error() {
         return Verdict::Parses;

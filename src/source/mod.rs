@@ -3,4 +3,4 @@
 mod check;
 mod languages;
 
-pub use self::check::{Verdict, check};
+pub use self::check::{Syntax, Verdict};

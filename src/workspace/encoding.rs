@@ -44,6 +44,10 @@ impl Codec {
         label.map_or(Self::UTF_8, |encoding| Self { encoding, has_bom: is_utf16(encoding) })
     }
 
+    pub fn is_unmarked_utf16(&self) -> bool {
+        is_utf16(self.encoding) && !self.has_bom
+    }
+
     pub fn bom(&self) -> &'static [u8] {
         match self.encoding {
             _ if !self.has_bom => b"",

@@ -172,6 +172,9 @@ impl Step {
             let members: Members<'_> = serde_json::from_str(json).map_err(mismatch)?;
             let names = || members.0.iter().map(|(name, _)| name);
             let missing = || {
+                if members.0.is_empty() {
+                    return format!("is an empty object, so it has no {self}");
+                }
                 format!(
                     "has no key {}.{} Its keys: {}",
                     quoted(key),

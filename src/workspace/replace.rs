@@ -192,21 +192,13 @@ pub fn locate_view(text: &str, lines: (usize, usize), shown: &str, name: &str) -
     if text[range.clone()] == *shown {
         return Ok(range);
     }
-    let whole_lines = |at: &usize| {
-        (*at == 0 || text[..*at].ends_with('\n'))
-            && (shown.ends_with('\n')
-                || ["\n", "\r\n"].iter().any(|ending| text[at + shown.len()..].starts_with(ending))
-                || at + shown.len() == text.len())
+    let is_there = |at: &usize| {
+        text[*at..].strip_prefix(shown).is_some_and(|rest| {
+            shown.ends_with('\n') || rest.is_empty() || rest.starts_with('\n') || rest.starts_with("\r\n")
+        })
     };
-    let exact = Replacement { old: shown.into(), new: String::new(), all: false, word: false };
-    let starts = if shown.is_empty() { Vec::new() } else { exact.matches(text, 0..text.len()) };
-    match starts
-        .into_iter()
-        .map(|range| range.start)
-        .filter(|at| text[*at..].starts_with(shown))
-        .filter(whole_lines)
-        .collect::<Vec<_>>()[..]
-    {
+    let line_starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1));
+    match line_starts.filter(|_| !shown.is_empty()).filter(is_there).take(2).collect::<Vec<_>>()[..] {
         [at] => Ok(at..at + shown.len()),
         [] => fail!(
             Conflict,
@@ -220,9 +212,11 @@ pub fn locate_view(text: &str, lines: (usize, usize), shown: &str, name: &str) -
 
 /// Puts `new` in the place of whole lines, supplying the line ending that it may lack.
 pub fn replace_lines(text: &str, range: Range<usize>, new: &str) -> Edited {
-    let lacks_ending = !new.is_empty() && !new.ends_with('\n') && text[range.clone()].ends_with('\n');
+    let supplied = |needed: bool| if needed && !new.is_empty() { "\n" } else { "" };
+    // An empty view past the end may follow a last line that has no ending.
+    let opening = supplied(range.start > 0 && !text[..range.start].ends_with('\n'));
+    let closing = supplied(!new.ends_with('\n') && text[..range.end].ends_with('\n'));
     let line_ends: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-    let new =
-        with_local_endings(&format!("{new}{}", if lacks_ending { "\n" } else { "" }), text, range.clone(), &line_ends);
+    let new = with_local_endings(&format!("{opening}{new}{closing}"), text, range.clone(), &line_ends);
     apply(text, &[(range, new)])
 }

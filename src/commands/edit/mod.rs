@@ -3,8 +3,6 @@
 mod parse;
 mod patching;
 
-use std::path::Path;
-
 use encoding_rs::Encoding;
 
 use super::{Notes, receipt};
@@ -61,12 +59,12 @@ impl Revision {
         Ok((Entry::replacing(entry, codec.encode(after)?)?, Self { before, edited }))
     }
 
-    fn receipt(&self, path: &Path, name: &str, summary: &str, notes: &Notes) -> String {
+    fn receipt(&self, name: &str, summary: &str, notes: &Notes) -> String {
         let unchanged = if self.before == self.edited.text { ", unchanged" } else { "" };
         format!(
             "{name}: {summary}{unchanged}{}{}",
             receipt::new_lines(&self.edited),
-            receipt::check(path, name, Some(&self.before), &self.edited.text, notes)
+            receipt::check(name, Some(&self.before), &self.edited.text, notes)
         )
     }
 }
@@ -95,7 +93,7 @@ impl Edit {
             Self::Text { path, view, change, encoding } => change_text(&path, view, &change, encoding, files, notes),
             Self::Patch { files: patches, encoding } => patching::apply(&patches, encoding, files, notes),
             Self::Remove { path } => remove(&path, files, notes),
-            Self::Move { path, to } => rename(&path, &to, files),
+            Self::Move { path, to } => rename(&path, &to, files, notes),
         }?;
         notes.receipt(&receipt);
         Ok(receipt.into())
@@ -130,7 +128,7 @@ fn change_text(
         })?;
         Ok((vec![after], revision))
     })?;
-    Ok(revision.receipt(&path, &name, &text::count(revision.edited.spans.len(), "match"), notes))
+    Ok(revision.receipt(&name, &text::count(revision.edited.spans.len(), "match"), notes))
 }
 
 fn remove(input: &str, files: &Files, notes: &Notes) -> Result<String> {
@@ -139,11 +137,11 @@ fn remove(input: &str, files: &Files, notes: &Notes) -> Result<String> {
         before[0].as_ref().map(|_| (vec![None], ())).ok_or_else(|| files.missing(&path))
     })?;
     let name = files.workspace.name(&path);
-    notes.warn(&name, None);
+    notes.move_warning(&name, None);
     Ok(format!("removed {name}"))
 }
 
-fn rename(input: &str, to: &str, files: &Files) -> Result<String> {
+fn rename(input: &str, to: &str, files: &Files, notes: &Notes) -> Result<String> {
     let paths = [files.resolve_for_changing(input, Last::Keep)?, files.resolve_for_changing(to, Last::Keep)?];
     let [from_name, to_name] = paths.each_ref().map(|path| files.workspace.name(path));
     let taken = || {
@@ -159,5 +157,6 @@ fn rename(input: &str, to: &str, files: &Files) -> Result<String> {
         [moved, None] => Ok((vec![None, moved.clone()], ())),
         _ => Err(taken()),
     })?;
+    notes.move_warning(&from_name, Some(&to_name));
     Ok(format!("moved {from_name} to {to_name}"))
 }

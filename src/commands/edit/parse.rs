@@ -89,6 +89,12 @@ fn take_view(first: &mut Value) -> Result<Option<View>> {
     let [Value::Number(start), Value::Number(end)] = lines[..] else {
         fail!(InvalidArgument, "edit: a view's lines must be [first, last]")
     };
+    if let Some(option) = OPTIONS.iter().find(|name| **name != "path" && first.get(name).is_some()) {
+        fail!(
+            InvalidArgument,
+            "edit: {option} cannot be a field of the view. Use edit(view, oldText, newText, options)"
+        );
+    }
     let view = View { lines: (start as usize, end as usize), text: text.clone() };
     *first = path.into();
     Ok(Some(view))

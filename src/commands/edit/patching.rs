@@ -53,15 +53,18 @@ pub fn apply(
 
     let receipts = patches.iter().zip(&sides).zip(revisions).map(|((patch, sides), revision)| {
         let names = sides.each_ref().map(|path| path.as_ref().map(|path| files.workspace.name(path)));
-        match (names, &sides[1], revision) {
+        if let [Some(old), new] = &names {
+            notes.move_warning(old, new.as_deref());
+        }
+        match (names, revision) {
             ([Some(old), None], ..) => format!("removed {old}"),
-            ([None, Some(new)], _, Some(revision)) => {
+            ([None, Some(new)], Some(revision)) => {
                 format!("created {new} ({})", text::count(text::line_count(&revision.edited.text), "line"))
             }
-            ([Some(old), Some(new)], Some(path), revision) => {
+            ([Some(old), Some(new)], revision) => {
                 let moved = (old != new).then(|| format!("moved {old} to {new}"));
-                let changed = revision
-                    .map(|revision| revision.receipt(path, &new, &text::count(patch.hunks.len(), "hunk"), notes));
+                let changed =
+                    revision.map(|revision| revision.receipt(&new, &text::count(patch.hunks.len(), "hunk"), notes));
                 moved
                     .into_iter()
                     .chain(changed)
@@ -88,11 +91,14 @@ fn sides(patch: &FilePatch, files: &Files) -> Result<[Option<PathBuf>; 2]> {
             "{name} is a symlink, which a patch with hunks cannot remove or move. Use edit({{path, remove:true}}) or moveTo"
         );
     }
+    let is_missing = |path: &PathBuf| files.kind(path).is_ok_and(|kind| kind == Kind::Missing);
     Ok(match (old, new) {
+        (Some(old), Some(new)) if old == new && patch.starts_from_nothing() && is_missing(&new) => [None, Some(new)],
         // `diff -u f.orig f` names two files and means one.
-        (Some(old), Some(new)) if !patch.renames => [(); 2].map(|()| {
-            Some(if files.kind(&new).is_ok_and(|kind| kind == Kind::Missing) { old.clone() } else { new.clone() })
-        }),
+        (Some(old), Some(new)) if !patch.renames => {
+            let meant = if is_missing(&new) { old } else { new };
+            [Some(meant.clone()), Some(meant)]
+        }
         (old, new) => [old, new],
     })
 }

@@ -3,10 +3,7 @@
 use std::io::Cursor;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use image::{
-    DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, error::LimitError, error::LimitErrorKind,
-    imageops::FilterType,
-};
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, imageops::FilterType};
 
 use crate::{
     error::Result,
@@ -82,11 +79,23 @@ fn shrink(picture: &DynamicImage, side: u32) -> DynamicImage {
     }
 }
 
+/// A JPEG from its first scan on. A thumbnail before it, and a phone's video after it, have markers of their own.
+fn jpeg_scan(bytes: &[u8]) -> Option<&[u8]> {
+    let mut rest = bytes.get(2..)?;
+    loop {
+        rest = match rest {
+            [0xFF, 0xDA, ..] => return Some(rest),
+            [0xFF, 0xC0..=0xFE, high, low, ..] => rest.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..)?,
+            _ => rest.get(1..)?,
+        };
+    }
+}
+
 fn decode(bytes: &[u8], format: ImageFormat) -> Result<DynamicImage, ImageError> {
     // These decoders accept a file that stops early, and a model's API may not.
     let is_whole = match format {
         ImageFormat::Png => memchr::memmem::rfind(bytes, b"IEND\xAE\x42\x60\x82").is_some(),
-        ImageFormat::Jpeg => memchr::memmem::rfind(bytes, b"\xFF\xD9") > memchr::memmem::rfind(bytes, b"\xFF\xDA"),
+        ImageFormat::Jpeg => jpeg_scan(bytes).is_some_and(|scan| memchr::memmem::find(scan, b"\xFF\xD9").is_some()),
         _ => true,
     };
     if !is_whole {
@@ -99,7 +108,8 @@ fn decode(bytes: &[u8], format: ImageFormat) -> Result<DynamicImage, ImageError>
     let mut decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > MAX_PIXELS || decoder.total_bytes() > MAX_DECODED_BYTES {
-        return Err(ImageError::Limits(LimitError::from_kind(LimitErrorKind::DimensionError)));
+        let problem = format!("{width}x{height} pixels are too many to decode. Scale it down with bash first");
+        return Err(std::io::Error::other(problem).into());
     }
     let orientation = decoder.orientation()?;
     let mut picture = DynamicImage::from_decoder(decoder)?;

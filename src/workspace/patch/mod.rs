@@ -17,6 +17,13 @@ pub struct FilePatch {
     pub hunks: Vec<Hunk>,
 }
 
+impl FilePatch {
+    /// Whether its one hunk is `@@ -0,0 …`, which makes a file whatever the header says.
+    pub fn starts_from_nothing(&self) -> bool {
+        matches!(&self.hunks[..], [hunk] if hunk.claimed == Some((0, 0)) && hunk.lines.iter().all(|line| line.side == Side::New))
+    }
+}
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Hunk {
     /// The first old line and the number of old lines, as the header claims.

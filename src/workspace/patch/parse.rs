@@ -160,7 +160,11 @@ fn hunk(lines: &[&str], at: &mut usize) -> Result<Hunk> {
             break;
         }
         if line.starts_with('\\') {
-            hunk.lines.last_mut().into_iter().for_each(|last| _ = last.text.pop());
+            // In a patch that was itself saved with CRLF, the CR is not the file's either.
+            if let Some(last) = hunk.lines.last_mut() {
+                let ending = if line.ends_with("\r\n") && last.text.ends_with("\r\n") { "\r\n" } else { "\n" };
+                last.text.truncate(last.text.strip_suffix(ending).unwrap_or(&last.text).len());
+            }
         } else if let Some(side) = side(line) {
             let is_blank = without_line_ending(line).is_empty();
             trailing_blanks = if is_blank { trailing_blanks + 1 } else { 0 };
