@@ -214,3 +214,28 @@ impl fmt::Display for Step {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_selector_gives_json_or_a_refusal(selector in r#"(\.a|\.é|\[-?[0-2]?:?-?[0-2]?\]|\[-9223372036854775808:?\]|[.\[\]"\\: ]|\PC){0,6}"#) {
+            match Selector::parse(&selector).and_then(|selector| selector.select(r#"{"a":[[1],{"é":[]}]}"#, "f")) {
+                Ok(json) => prop_assert!(validate(&json).is_ok()),
+                Err(failure) => prop_assert!(matches!(failure.code, Code::InvalidArgument | Code::NotFound)),
+            }
+        }
+
+        #[test]
+        fn blanking_comments_moves_nothing(text in r#"(//|/\*|\*/|[\[\]{},:"\\1é\n])*"#) {
+            let blanked = without_comments(&text);
+            prop_assert_eq!((blanked.len(), text::newlines(&blanked)), (text.len(), text::newlines(&text)));
+        }
+    }
+}

@@ -44,3 +44,26 @@ enum Side {
     Old,
     New,
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    const PATCH: &str = "((@@|@@ -[0-3](,[0-3])? \\+[0-3],[0-3] @@|@@ -18446744073709551615,0 \\+1 @@|[-+ ]{1,2}[abé]?|[-+ ][abé]|\\\\|\
+        |--- (a/)?é?|\\+\\+\\+ (b/)?\"?|diff --git [aé \"/\\\\]{0,7}|rename (from|to) é|new mode 100755|\\PC{0,3})(\n|\n|\r\n|)){0,12}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_patch_applies_or_is_explained(start in "(@@\n)?", patch in PATCH, text in "([abé]?(\n|\r\n)){0,5}a?") {
+            let outcome = super::parse(&(start + &patch))
+                .and_then(|files| files.iter().map(|file| super::apply(&text, &file.hunks, "f")).collect());
+            let edits: Vec<_> = outcome.unwrap_or_else(|failure| {
+                assert!(failure.message.contains("patch") || failure.message.contains("hunk"), "{failure}");
+                Vec::new()
+            });
+            prop_assert!(edits.iter().all(|edited| edited.spans.iter().all(|span| edited.text.get(span.clone()).is_some())));
+        }
+    }
+}

@@ -1,1 +1,19 @@
-//! Reading and changing files: paths, encodings, edits, checkpoints and undo.
+//! Reading and changing files, and the journal behind the changes.
+
+mod checkpoints;
+mod dry_run;
+mod editing;
+mod encodings;
+#[cfg(debug_assertions)]
+mod faults;
+mod formats;
+mod images;
+mod patches;
+mod paths;
+mod properties;
+mod races;
+mod reading;
+mod scratch;
+mod tree;
+mod undo;
+mod writing;

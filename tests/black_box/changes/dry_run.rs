@@ -1,0 +1,36 @@
+use serde_json::json;
+
+use super::tree::{history, tree};
+use crate::support::{Workspace, assert_has};
+
+#[test]
+fn git_applies_the_diff_of_every_kind_of_change() {
+    let program = r#"
+        await edit("crlf", "b", "c"); await edit("wide", "h", "j"); await write("empty", "");
+        await write('odd "name"\n é', "x"); await write("d/with space", "y\n");
+        await edit({path: "tool", moveTo: "bin/tool"}); await edit({path: "link", remove: true});
+        await write("link", "now a file"); await write("local://note", "unseen")"#;
+    let [dry, real] = [(); 2].map(|()| {
+        let workspace = Workspace::new().file("crlf", "a\r\nb").file("wide", b"\xFF\xFEh\0").file("tool", "#!\n");
+        workspace.sh("chmod 755 tool; ln -s crlf link");
+        workspace
+    });
+    let (dry, before) = (dry.flags(&["--dry-run"]), tree(&real.root));
+    let report = dry.run(program);
+    assert_eq!((&report["saved"], tree(&dry.root)), (&json!([]), before));
+    assert!(history(&dry).is_empty());
+    dry.put("../diff", report["diff"].as_str().unwrap());
+    dry.sh("git apply ../diff");
+    real.run(program).result();
+    assert_eq!(tree(&dry.root), tree(&real.root));
+}
+
+#[test]
+fn verify_is_skipped_and_bash_is_denied() {
+    let workspace = Workspace::new().flags(&["--dry-run"]);
+    let report =
+        workspace.run("await edit(async () => { await write('f', 'x') }, {verify: 'false'}); return read('f')");
+    assert_eq!(report.result(), "x");
+    assert_has(report.text(), "was skipped");
+    workspace.run("await bash('true')").fails("denied", "dry");
+}

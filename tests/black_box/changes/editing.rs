@@ -1,0 +1,139 @@
+use serde_json::json;
+
+use super::tree::{changed, refused};
+use crate::support::{Workspace, assert_has};
+
+#[test]
+fn every_way_to_spell_a_replacement() {
+    for call in [
+        "edit('f', 'b', '$&')",
+        "edit('f', 'b', '$&', undefined)",
+        "edit('f', 'b', '$&', {all: true, word: null})",
+        "edit({path: 'f', oldText: 'b', newText: '$&'})",
+        "edit({path: 'f', edits: [{oldText: 'b', newText: '$&'}]})",
+        "edit('f', [{oldText: 'b', newText: '$&'}], {word: true})",
+        "edit('f', {oldText: 'b', newText: '$&'})",
+        "edit('f', {oldText: 'b', newText: '$&'}, {all: true})",
+        "edit('f', {edits: [{oldText: 'b', newText: '$&'}]})",
+        "edit('f', {patch: '@@\\n-b\\n+$&'})",
+        "edit(view, '$&')",
+        "edit(view, '$&\\n', {encoding: 'utf-8'})",
+        "edit(view, 'b', '$&')",
+        "edit(view, [{oldText: 'b', newText: '$&'}])",
+    ] {
+        let program = format!("const view = await read('f', {{offset: 2, limit: 1, resolve: true}}); await {call}");
+        assert_eq!(changed("a\nb\nc\n", &program), b"a\n$&\nc\n", "{call}");
+    }
+}
+
+#[test]
+fn bad_arguments_are_refused_by_name() {
+    let workspace = Workspace::new().file("f", "abc\n");
+    for (call, says) in [
+        ("edit('f', 'a')", "newText"),
+        ("edit('f', '', 'b')", "oldText is empty"),
+        ("edit('f', /a/, 'b')", "For a pattern"),
+        ("edit('f', 'a', 'b', true)", "argument 4"),
+        ("edit('f', 'a', 'b', {replaceAll: true})", "Accepted: path"),
+        ("edit('f', [])", "edits is empty"),
+        ("edit('f', [{oldText: 'a', new: 'b'}])", "edits[0]"),
+        ("edit('f', [{oldText: 'ab', newText: ''}, {oldText: 'bc', newText: ''}])", "overlap"),
+        ("edit({path: 'f', remove: true, moveTo: 'g'})", "moveTo cannot be used with remove"),
+        ("edit('f', 'a', '\\ud800')", "surrogate"),
+        ("edit('f', 'a', '[… 12 chars clipped …]')", "allowReadArtifacts"),
+        ("edit({...await read('f', {resolve: true}), all: true}, 'a', 'b')", "all cannot be a field"),
+    ] {
+        refused(&workspace, &format!("await {call}"), "invalid_argument", says);
+    }
+}
+
+#[test]
+fn all_and_word_choose_the_matches() {
+    assert_eq!(
+        changed("id idx _id é.id éid", "edit('f', 'id', 'k', {all: true, word: true})"),
+        "k idx _id é.k éid".as_bytes()
+    );
+    assert_eq!(changed("aaaaa", "edit('f', 'aa', 'b', {all: true})"), b"bba");
+    assert_eq!(changed("a b", "edit('f', [{oldText: 'a', newText: 'b'}, {oldText: 'b', newText: 'a'}])"), b"b a");
+}
+
+#[test]
+fn a_miss_shows_what_is_there() {
+    let workspace = Workspace::new().file("f", "aaa\n\tlet x = 1; \nend\nend\n");
+    refused(&workspace, "edit('f', '  let x = 1;\\n', '')", "no_match", "2| →let x = 1;·");
+    refused(&workspace, "edit('f', 'aa', '')", "ambiguous", "2 times");
+    refused(&workspace, "edit('f', 'end', '')", "ambiguous", "3| end\n4| end");
+    refused(
+        &workspace,
+        "edit('f', [{oldText: 'aaa', newText: 'z'}, {oldText: 'z', newText: ''}])",
+        "no_match",
+        "edits[1]",
+    );
+}
+
+#[test]
+fn line_ends_follow_the_file() {
+    assert_eq!(changed("a\r\nb\r\n", r"edit('f', 'a\nb', 'a\nx\nb')"), b"a\r\nx\r\nb\r\n");
+    assert_eq!(changed("a\r\nb\nc\r\n", r"edit('f', 'a\nb\nc', 'x\na\nb\nc')"), b"x\r\na\r\nb\nc\r\n");
+    assert_eq!(changed("a\r\nb", r"edit('f', 'b', 'b\nc')"), b"a\r\nb\r\nc");
+    assert_eq!(changed("a\r\nb\r\n", r"edit('f', '\r\n', '\n', {all: true})"), b"a\nb\n");
+}
+
+#[test]
+fn a_view_is_found_again_only_where_that_is_sure() {
+    let moved = |rest: &str| {
+        format!(
+            "const v = await read('f', {{limit: 1, resolve: true}}); await write('f', {rest}, {{replace: true}}); await edit(v, 'X')"
+        )
+    };
+    let indented = " }\n".repeat(200);
+    assert_eq!(changed("}\n", &moved(r"' }\n'.repeat(200) + '}\n'")), format!("{indented}X\n").as_bytes());
+    let workspace = Workspace::new().file("f", "}\n");
+    workspace.run(&moved(r"'a\n}\n' + ' }\n'.repeat(200) + '}\n'")).fails("conflict", "several places");
+    workspace.run(&moved(r"'b\n'")).fails("conflict", "have changed");
+}
+
+#[test]
+fn an_empty_view_takes_whole_lines() {
+    assert_eq!(changed("a\r\nb", "edit(await read('f', {offset: 3, resolve: true}), 'c')"), b"a\r\nb\r\nc");
+    assert_eq!(changed("a\nb\n", "edit(await read('f', {offset: 2, limit: 0, resolve: true}), 'c')"), b"a\nc\nb\n");
+}
+
+#[test]
+fn moves_and_removals() {
+    let workspace = Workspace::new().file("a", "1").file("b", "2").file("d/c", "");
+    workspace.sh("ln -s a link; ln -s nowhere dangling");
+    for taken in ["b", "d", "dangling", "a"] {
+        refused(&workspace, &format!("edit({{path: 'a', moveTo: '{taken}'}})"), "conflict", "never overwrites");
+    }
+    refused(&workspace, "edit({path: 'd', remove: true})", "not_a_file", "folder");
+    let report = workspace.run("await edit({path: 'link', remove: true}); await edit({path: 'b', moveTo: 'e/b'})");
+    assert_eq!(report["saved"], json!(["b", "e/b", "link"]));
+    assert_eq!(workspace.sh("ls; cat a e/b"), "a\nd\ndangling\ne\n12");
+}
+
+#[test]
+fn a_receipt_numbers_the_new_lines_with_context() {
+    let workspace = Workspace::new().file("f", "1\n2\n3\n4\n5\n6\n7\n");
+    assert_eq!(workspace.run("return edit('f', '4', 'x')").result(), "f: 1 match\n2| 2\n3| 3\n4| x\n5| 5\n6| 6");
+}
+
+#[test]
+fn a_warning_lasts_as_long_as_the_breakage() {
+    let warning = |name: &str, content: &str, program: &str| {
+        let report = Workspace::new().file(name, content).run(&format!("const f = '{name}'; {program}; return 0"));
+        report.result();
+        report.text().lines().find(|line| line.starts_with("check:")).unwrap_or_default().to_owned()
+    };
+    let comma = "await edit(f, '2', '2,')";
+    assert_has(warning("a.json", "[1,2]", comma), "a.json no longer parses as JSON");
+    assert_has(warning("a.json", "[1,2]", &format!("{comma}; await edit(f, '1', '3')")), "JSON");
+    assert_has(warning("a.json", "[1,2]", &format!("{comma}; await edit({{path: f, moveTo: 'b.json'}})")), "b.json");
+    assert_has(warning("a.json", "[1,2] // two", "await edit(f, ']', '')"), "JSON");
+    assert_has(warning("a.ts", "let a: number = 2;", "await write(f, 'let a: = ;')"), "TypeScript");
+    assert_has(warning("a.js", "f(2);", "await edit(f, ')', '')"), "JavaScript");
+    assert_eq!(warning("a.json", "[1,2]", &format!("{comma}; await edit(f, '2,', '2')")), "");
+    assert_eq!(warning("a.json", "[1,2] // two", comma), "");
+    assert_eq!(warning("tsconfig.json", "[1,2]", comma), "");
+    assert_eq!(warning("a.js", "f(2", comma), "");
+}

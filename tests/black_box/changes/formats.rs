@@ -1,0 +1,60 @@
+//! What earlier releases stored must stay readable. The fixtures are never regenerated.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::tree::{history, journal, open_records, tree, undo};
+use crate::support::{Workspace, assert_has, fixture};
+
+fn copy_fixture(workspace: &Workspace, name: &str, to: impl AsRef<std::path::Path>) {
+    let (from, to) = (fixture(name), to.as_ref());
+    workspace.sh(&format!("mkdir -p '{1}'; cp -R '{0}/.' '{1}'", from.display(), to.display()));
+}
+
+#[test]
+fn journal_format_1_is_recovered_listed_and_undone() {
+    let workspace = Workspace::new();
+    copy_fixture(&workspace, "journal/1/workspace", ".");
+    copy_fixture(&workspace, "journal/1/journal", journal(&workspace));
+    workspace.sh("chmod 644 notes.txt docs/new.txt");
+    assert_has(workspace.run("1").text(), "an interrupted change to notes.txt was undone");
+    assert_eq!(workspace.text("notes.txt"), "three\n");
+    let listed: Vec<_> =
+        history(&workspace).iter().map(|request| json!([request["files"], request["undone"]])).collect();
+    assert_eq!(
+        listed,
+        [json!([["mistake.txt"], true]), json!([["docs/new.txt", "link", "notes.txt", "tool.sh"], false])]
+    );
+    undo(&workspace);
+    assert_eq!(
+        workspace.sh("ls; cat link tool.sh; stat -c %a tool.sh"),
+        "link\nnotes.txt\ntool.sh\none\necho hi\n755\n"
+    );
+}
+
+#[test]
+fn scratch_format_1_is_read_and_written() {
+    let workspace = Workspace::new().flags(&["--scratch", "../kept"]);
+    copy_fixture(&workspace, "scratch/1", "../kept");
+    let report = workspace.run(
+        "await edit('local://plan.md', 'open', 'done'); return [await read('local://'), await read('local://state/seen.json', {json: '.files'})]",
+    );
+    assert_eq!(report.result(), json!([["plan.md", "state/"], ["a.rs"]]));
+    assert_eq!(workspace.text("../kept/plan.md"), "rename: done\n");
+}
+
+#[test]
+fn records_that_cannot_be_used_change_no_file() {
+    let workspace = Workspace::new().file("f", "1");
+    let (before, open) = (tree(&workspace.root), journal(&workspace).join("open"));
+    fs::create_dir_all(&open).unwrap();
+    for (name, content) in [("later", "{\"version\":2}\n"), ("damaged", "\0\0\n"), ("unfinished", "{\"vers")] {
+        fs::write(open.join(name), content).unwrap();
+    }
+    assert_has(workspace.run("1").text(), "could not be recovered");
+    let again = workspace.run("1");
+    assert_has(again.text(), "from a later supernova");
+    assert!(!again.text().contains("damaged"));
+    assert_eq!((tree(&workspace.root), open_records(&workspace)), (before, 1));
+}

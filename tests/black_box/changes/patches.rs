@@ -1,0 +1,67 @@
+use serde_json::json;
+
+use super::tree::{changed, refused, tree};
+use crate::support::Workspace;
+
+fn patching(patch: &str) -> String {
+    format!("await edit({{path: 'f', patch: {}}})", json!(patch))
+}
+
+#[test]
+fn a_sloppy_patch_applies_where_it_surely_fits() {
+    for (before, patch, after) in [
+        ("a\nb\nc\n", "@@ -40,9 +40,1 @@\n a\n-b\n+x\n", "a\nx\nc\n"),
+        ("a\r\nb\r\n", "@@\n a\n-b\n+x\n+y\n", "a\r\nx\r\ny\r\n"),
+        ("a\nb\n", "@@\r\n a\r\n-b\r\n+x\r\n", "a\nx\n"),
+        ("a\n\nb\n", "```diff\n@@\n a\n\n-b\n+x\n```\n", "a\n\nx\n"),
+        ("a\nb", "@@\n-b\n+x\n", "a\nx"),
+        ("a\nb", "@@\r\n a\r\n-b\r\n\\ No newline at end of file\r\n+x\r\n\\ No newline at end of file\r\n", "a\nx"),
+        ("a\nb\n", "@@\n-b\n+xyz\n\\ No newline\n\\ No newline\n", "a\nxyz"),
+        ("a\na\n", "@@ -2 +2 @@\n-a\n+x\n", "a\nx\n"),
+        ("-- a\n", "@@ -1 +1 @@\n--- a\n+++ b\n", "++ b\n"),
+    ] {
+        assert_eq!(changed(before, &patching(patch)), after.as_bytes(), "{patch:?}");
+    }
+}
+
+#[test]
+fn a_patch_that_may_not_fit_changes_nothing() {
+    let workspace = Workspace::new().file("f", "a\nb\na\n").file("g", "1\n");
+    refused(&workspace, &patching("@@ -9 +9 @@\n-a\n+x\n"), "ambiguous", "lines 1, 3");
+    refused(&workspace, &patching("@@\n-a\nb\n-a\n"), "invalid_argument", "line 3 of the patch");
+    refused(&workspace, &patching("no diff"), "invalid_argument", "no hunk");
+    for (second, code, says) in [
+        ("--- a/f\n+++ b/f\n@@\n-z\n+x\n", "no_match", "hunk 1"),
+        ("--- /dev/null\n+++ b/f\n@@\n+x\n", "conflict", "exists already"),
+        ("--- a/f\n+++ /dev/null\n@@\n-b\n", "no_match", "has lines that the patch does not"),
+        ("--- /dev/null\n+++ b/../out\n@@\n+x\n", "outside_workspace", "../out"),
+    ] {
+        let patch = json!(format!("--- a/g\n+++ b/g\n@@\n-1\n+2\n{second}"));
+        refused(&workspace, &format!("edit({{patch: {patch}}})"), code, says);
+    }
+}
+
+#[test]
+fn a_hunk_from_nothing_makes_the_file() {
+    let workspace = Workspace::new();
+    workspace.run(&patching("--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+x\n")).result();
+    assert_eq!(workspace.text("f"), "x\n");
+}
+
+#[test]
+fn a_diff_from_git_gives_its_tree() {
+    let [source, target] = [(); 2].map(|()| {
+        Workspace::new()
+            .file("é f", "\u{feff}1\r\n2\r\n")
+            .file("old", "a\nb\nc\nd\ne\n")
+            .file("gone", "x")
+            .file("tool", "t\n")
+    });
+    let diff = source.sh(
+        "export GIT_DIR=../git GIT_WORK_TREE=. GIT_CONFIG_GLOBAL=/dev/null; git init -q; git add -A; base=$(git write-tree)
+         sed -i s/1/3/ 'é f'; mkdir d; mv old d/new; echo f >> d/new; rm gone; chmod +x tool; touch empty
+         git add -A; git diff -M --cached $base",
+    );
+    target.request(json!({"code": "edit({patch: data})", "data": diff})).result();
+    assert_eq!(tree(&target.root), tree(&source.root));
+}

@@ -1,0 +1,103 @@
+use serde_json::{Value, json};
+
+use super::tree::{history, journal, tree, undo};
+use crate::support::{Workspace, assert_has, until};
+
+#[test]
+fn requests_are_listed_newest_first_and_undone_by_id() {
+    let workspace = Workspace::new();
+    workspace.request(json!({"programs": [{"code": "write('a', '1')"}, {"code": "await write('b', '1'); throw 1"}]}));
+    workspace.run("read('a')").result();
+    workspace.run("write('c', '1')").result();
+    let requests = history(&workspace);
+    assert_eq!(
+        requests.iter().map(|request| &request["files"]).collect::<Vec<_>>(),
+        [&json!(["c"]), &json!(["a", "b"])]
+    );
+    let id = requests[1]["id"].as_str().unwrap();
+    let answer: Value = serde_json::from_str(&workspace.cli(&["undo", id, "--json"]).stdout).unwrap();
+    assert_eq!(json!([answer["ok"], answer["id"], answer["files"]]), json!([true, id, ["a", "b"]]));
+    assert_has(answer["note"].as_str().unwrap(), "shell");
+    assert_eq!(workspace.sh("ls"), "c\n");
+    assert_has(workspace.cli(&["undo", id]).stderr, "undone already");
+    undo(&workspace);
+    assert_eq!(workspace.cli(&["undo"]).status, Some(1));
+    assert_eq!(workspace.sh(&format!("find {} -perm /077", journal(&workspace).display())), "");
+}
+
+#[test]
+fn undo_refuses_whole_if_one_file_has_changed() {
+    let workspace = Workspace::new().file("a", "1").file("b", "1");
+    workspace.run("await write('a', '2'); await write('b', '2')").result();
+    workspace.put("b", "theirs");
+    let output = workspace.cli(&["undo", "--json"]);
+    assert_eq!(output.status, Some(1));
+    assert_eq!(serde_json::from_str::<Value>(&output.stdout).unwrap()["error"]["code"], "conflict");
+    assert_eq!(workspace.sh("cat a b"), "2theirs");
+}
+
+#[test]
+fn a_request_that_came_to_nothing_is_undone_without_touching_a_file() {
+    let workspace = Workspace::new().file("a", "1");
+    let before = tree(&workspace.root);
+    workspace.run(
+        "await write('d/t', ''); await edit({path: 'd/t', remove: true}); await write('a', '2'); await write('a', '1')",
+    );
+    let identity = workspace.sh("stat -c '%i %y' a");
+    assert_has(workspace.cli(&["undo"]).stdout, "left no file changed");
+    assert_eq!((tree(&workspace.root), workspace.sh("stat -c '%i %y' a")), (before, identity));
+    assert_eq!(history(&workspace)[0]["undone"], true);
+}
+
+#[test]
+fn a_running_request_is_not_undone() {
+    let workspace = Workspace::new().file("a", "1");
+    let mut server = workspace.mcp();
+    let call = server.begin(json!({"code": "await write('a', '2'); await bash('until [ -e go ]; do sleep 0.02; done'); await write('a', '3')"}));
+    until(|| !history(&workspace).is_empty());
+    assert_has(workspace.cli(&["undo"]).stderr, "still running");
+    workspace.put("go", "");
+    server.finish(call).unwrap();
+    undo(&workspace);
+    assert_eq!(workspace.text("a"), "1");
+}
+
+#[test]
+fn a_folder_in_the_place_of_a_file_must_go_first() {
+    let workspace = Workspace::new().file("a", "1");
+    let before = tree(&workspace.root);
+    workspace.run("await edit({path: 'a', moveTo: 't'}); await edit({path: 't', moveTo: 'a/b'})").result();
+    assert_has(workspace.cli(&["undo"]).stderr, "Remove that folder");
+    workspace.sh("rm -r a");
+    undo(&workspace);
+    assert_eq!(tree(&workspace.root), before);
+}
+
+#[test]
+fn scratch_is_no_part_of_history_or_undo() {
+    let workspace = Workspace::new().flags(&["--scratch", "../kept"]);
+    workspace.run("edit(async () => { await write('a', ''); await write('local://d/b', '1') })").result();
+    workspace.run("edit(async () => { await write('local://c', '2'); await write('local://e', '3') })").result();
+    assert_eq!(history(&workspace).iter().map(|request| &request["files"]).collect::<Vec<_>>(), [&json!(["a"])]);
+    undo(&workspace);
+    assert_eq!(workspace.sh("ls; cd ../kept; cat d/b c e"), "123");
+}
+
+#[test]
+fn the_journal_keeps_a_hundred_requests() {
+    let workspace = Workspace::new();
+    let mut server = workspace.mcp();
+    for number in 0..102 {
+        server.run(&format!("write('f{number}', '')")).unwrap();
+    }
+    let requests = history(&workspace);
+    assert_eq!((requests.len(), &requests[99]["files"]), (100, &json!(["f2"])));
+}
+
+#[test]
+fn a_change_that_cannot_be_journaled_says_so() {
+    let workspace = Workspace::new().file("../state", "not a folder");
+    let report = workspace.run("write('f', '1')");
+    assert_has(report.text(), "not undoable");
+    assert_eq!(report["saved"], json!(["f"]));
+}
