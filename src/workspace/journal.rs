@@ -202,10 +202,6 @@ impl Journal {
 }
 
 impl OpenRecord {
-    pub fn discard(self) {
-        let _ = self.remove();
-    }
-
     pub fn remove(&self) -> io::Result<()> {
         fault::step()?;
         fs::remove_file(&self.path).inspect(|()| sync_parent(&self.path))

@@ -191,7 +191,9 @@ impl Leftovers {
         tidy: bool,
     ) -> Option<Failure> {
         if self.changed_by_others.is_empty() && self.failed.is_empty() {
-            record.filter(|_| tidy).map(OpenRecord::discard);
+            if let Some(record) = record.filter(|_| tidy) {
+                let _ = record.remove();
+            }
             return None;
         }
         let mut problems: Vec<_> =

@@ -30,8 +30,12 @@ fn files(workspace: &Workspace) -> Tree {
 }
 
 /// Calls `check` with the outcome of each fault of each kind, once the next start has recovered.
-fn at_every_step(prepare: impl Fn() -> Workspace, args: &[&str], check: impl Fn(&Workspace, &Output, &str)) {
-    for kind in ["kill", "fail", "full"] {
+fn at_every_step(
+    prepare: impl Fn() -> Workspace + Sync,
+    args: &[&str],
+    check: impl Fn(&Workspace, &Output, &str) + Sync,
+) {
+    let sweep = |kind: &str| {
         let interrupted = (1..).take_while(|step| {
             let (mut workspace, fault) = (prepare(), format!("{kind}:{step}"));
             workspace.env.push(("SUPERNOVA_FAULT".into(), fault.clone()));
@@ -47,7 +51,13 @@ fn at_every_step(prepare: impl Fn() -> Workspace, args: &[&str], check: impl Fn(
             output.stderr.contains("fault injected")
         });
         assert!(interrupted.count() >= 8, "{kind} interrupted too few steps");
-    }
+    };
+    // Most of the time is spent waiting for the disk.
+    std::thread::scope(|scope| {
+        for kind in ["kill", "fail", "full"] {
+            scope.spawn(move || sweep(kind));
+        }
+    });
 }
 
 #[test]
