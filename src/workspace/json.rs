@@ -172,6 +172,9 @@ impl Step {
             let members: Members<'_> = serde_json::from_str(json).map_err(mismatch)?;
             let names = || members.0.iter().map(|(name, _)| name);
             let missing = || {
+                if members.0.is_empty() {
+                    return format!("is an empty object, so it has no {self}");
+                }
                 format!(
                     "has no key {}.{} Its keys: {}",
                     quoted(key),
@@ -208,6 +211,31 @@ impl fmt::Display for Step {
             Self::Key(key) => write!(f, ".{key}"),
             Self::Index(index) => write!(f, "[{index}]"),
             Self::Slice(from, to) => write!(f, "[{}:{}]", bound(from), bound(to)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_selector_gives_json_or_a_refusal(selector in r#"(\.a|\.é|\[-?[0-2]?:?-?[0-2]?\]|\[-9223372036854775808:?\]|[.\[\]"\\: ]|\PC){0,6}"#) {
+            match Selector::parse(&selector).and_then(|selector| selector.select(r#"{"a":[[1],{"é":[]}]}"#, "f")) {
+                Ok(json) => prop_assert!(validate(&json).is_ok()),
+                Err(failure) => prop_assert!(matches!(failure.code, Code::InvalidArgument | Code::NotFound)),
+            }
+        }
+
+        #[test]
+        fn blanking_comments_moves_nothing(text in r#"(//|/\*|\*/|[\[\]{},:"\\1é\n])*"#) {
+            let blanked = without_comments(&text);
+            prop_assert_eq!((blanked.len(), text::newlines(&blanked)), (text.len(), text::newlines(&text)));
         }
     }
 }
