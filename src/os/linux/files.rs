@@ -8,7 +8,7 @@ use rustix::{buffer::spare_capacity, fs, io::Errno};
 const ATTRIBUTE_BYTES: usize = 64 * 1024;
 
 pub fn extended_attributes(file: &File) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
-    let mut names = match fs::flistxattr(file, &mut [0u8; 0]) {
+    let mut names = match fs::flistxattr_query(file) {
         Ok(0) | Err(Errno::NOTSUP) => return Ok(Vec::new()),
         Ok(_) => Vec::with_capacity(ATTRIBUTE_BYTES),
         Err(error) => return Err(error.into()),
