@@ -4,6 +4,7 @@ mod args;
 mod bash;
 mod checkpoint;
 mod edit;
+mod find;
 mod help;
 mod jobs;
 mod notes;

@@ -8,17 +8,19 @@ use encoding_rs::Encoding;
 use super::{
     Notes,
     args::{Bytes, Options},
+    find::{self, Find},
     help,
 };
 use crate::{
     error::{Code, Result, fail},
     sync::lock,
     text,
-    value::{Value, fields},
+    value::Value,
     workspace::{
         Files, Kind, MAX_FILE_BYTES,
         encoding::Codec,
         json::{self, Selector},
+        paths::Last,
     },
 };
 
@@ -37,6 +39,9 @@ enum OneOrMany<T> {
 }
 
 enum Form {
+    /// A lone string: a file or folder, or else a query.
+    Bare,
+    Find(Find),
     /// Text, an image or a folder, whichever is there.
     Whole(Bytes),
     Lines {
@@ -76,9 +81,19 @@ impl Read {
         } else {
             &["path", "offset", "limit"]
         };
+        let is_bare = matches!(&args[..], [Value::Text(_), rest @ ..] if rest.iter().all(Value::is_absent));
         let mut options = Options::new("read", args, positional)?;
-        options.only(&OPTIONS)?;
-        Ok(Self { form: Form::parse(&mut options)?, paths: OneOrMany::take(&mut options, "path", Ok)? })
+        options.only(&[&OPTIONS[..], &find::OPTIONS].concat())?;
+        let form = match Find::parse(&mut options)? {
+            Some(find) => Form::Find(find),
+            None if is_bare => Form::Bare,
+            None => Form::parse(&mut options)?,
+        };
+        let paths = match &form {
+            Form::Find(Find::Search { label, .. }) => OneOrMany::One(label.clone()),
+            _ => OneOrMany::take(&mut options, "path", Ok)?,
+        };
+        Ok(Self { paths, form })
     }
 
     pub fn target(&self) -> String {
@@ -92,7 +107,7 @@ impl Read {
         let mut total = 0;
         let outcome = self.paths.values(|path| {
             files.stop.check()?;
-            let value = self.form.read(path, files)?;
+            let value = self.form.read(path, files, notes)?;
             let content = value.as_text().or_else(|| value.get("text").or(value.get("data"))?.as_text());
             content.inspect(|text| lock(&notes.noise).note_file(text));
             total += if let Value::Json(json) = &value { json.len() } else { content.map_or(0, str::len) };
@@ -149,12 +164,31 @@ impl Form {
         })
     }
 
-    fn read(&self, input: &str, files: &Files) -> Result<Value> {
-        if let Some(page) = input.strip_prefix("help://") {
-            return self.of_help(help::page(page)?);
-        }
-        let path = files.resolve_for_reading(input)?;
+    fn read(&self, input: &str, files: &Files, notes: &Notes) -> Result<Value> {
+        let path = match (self, input.strip_prefix("help://")) {
+            (Self::Find(find), _) => return find.run(input, files, notes),
+            (_, Some(page)) => return self.of_help(help::page(page)?),
+            _ => files.resolve_for_reading(input)?,
+        };
         match self {
+            Self::Bare
+                if find::may_be_query(input)
+                    && files.kind(&path)? == Kind::Missing
+                    && files.resolve(input, Last::Keep)? == path =>
+            {
+                let mut answer = Find::query(input)?.run(input, files, notes)?;
+                // It may have been a slip for a file's name after all.
+                let missing = files.missing(&path).message;
+                if let (Some(near), Value::View(fields)) =
+                    (missing.find("Did you mean").map(|at| &missing[at..]), &mut answer)
+                {
+                    fields.iter_mut().filter(|(name, _)| name == "hint").for_each(|(_, hint)| {
+                        *hint = format!("{near} Otherwise, {}", hint.as_text().unwrap_or_default()).into()
+                    });
+                }
+                Ok(answer)
+            }
+            Self::Bare | Self::Find(_) => Self::Whole(Bytes::Text(None)).read(input, files, notes),
             Self::Whole(Bytes::Text(_)) if files.kind(&path)? == Kind::Folder => files.list(&path).map(Value::list),
             Self::Whole(bytes) => whole(&path, *bytes, files),
             Self::Lines { offset, limit, complete, as_view, encoding } => {
@@ -167,7 +201,7 @@ impl Form {
                 }
                 let lines = (*offset, offset.saturating_add(text::line_count(&window.text)) - 1);
                 Ok(if *as_view {
-                    view(&files.workspace.name(&path), lines, window.text, window.is_whole_file)
+                    find::view(&files.workspace.name(&path), *offset, lines, &window.text, "", window.is_whole_file)
                 } else {
                     window.text.into()
                 })
@@ -193,19 +227,13 @@ impl Form {
 
     fn of_help(&self, page: &str) -> Result<Value> {
         match *self {
-            Self::Whole(Bytes::Text(None)) => Ok(page.into()),
+            Self::Bare | Self::Whole(Bytes::Text(None)) => Ok(page.into()),
             Self::Lines { offset, limit, complete: false, as_view: false, encoding: None } => {
                 Ok(page[text::line_range(page, offset, offset.saturating_add(limit) - 1)].into())
             }
             _ => fail!(InvalidArgument, "read: help:// takes only offset and limit"),
         }
     }
-}
-
-fn view(path: &str, (first, last): (usize, usize), text: String, complete: bool) -> Value {
-    Value::View(
-        fields!["status" => "found", "path" => path, "line" => first, "lines" => Value::list([first, last]), "text" => text, "doc" => "", "complete" => complete],
-    )
 }
 
 fn decoded(path: &Path, bytes: &[u8], encoding: Option<&'static Encoding>, files: &Files) -> Result<String> {

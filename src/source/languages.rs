@@ -9,7 +9,7 @@ use std::{
 use tree_sitter::{ParseOptions, Parser, Tree};
 
 /// Larger files are generated or data, and slow to parse.
-const MAX_PARSED_BYTES: usize = 2 << 20;
+const MAX_PARSED_BYTES: usize = 8 << 20;
 /// Recovering from errors can take very long on text that is not really the language.
 const MAX_PARSE_TIME: Duration = Duration::from_secs(2);
 
@@ -17,23 +17,184 @@ pub struct Language {
     pub name: &'static str,
     extensions: &'static [&'static str],
     grammar: fn() -> tree_sitter::Language,
+    /// Each kind of node that declares something, and our word for it.
+    pub declarations: &'static [(&'static str, &'static str)],
+    /// Nodes that belong to the one declaration inside them, such as `export`.
+    pub wrappers: &'static [&'static str],
+    /// If not empty, one of these stands just before every declared name; `"\n"` is a line's start.
+    /// That spares parsing the files that only use a name.
+    introducers: &'static [&'static str],
 }
 
-static LANGUAGES: [Language; 3] = [
+const SCRIPT: Language = Language {
+    name: "JavaScript",
+    extensions: &["js", "jsx", "mjs", "cjs"],
+    grammar: || tree_sitter_javascript::LANGUAGE.into(),
+    declarations: &[
+        ("function_declaration", "function"),
+        ("generator_function_declaration", "function"),
+        ("function_signature", "function"),
+        ("function_expression", "function"),
+        ("class_declaration", "class"),
+        ("abstract_class_declaration", "class"),
+        ("class", "class"),
+        ("method_definition", "method"),
+        ("method_signature", "method"),
+        ("abstract_method_signature", "method"),
+        ("interface_declaration", "interface"),
+        ("type_alias_declaration", "type"),
+        ("enum_declaration", "enum"),
+        ("internal_module", "module"),
+        ("variable_declarator", "variable"),
+        ("pair", "member"),
+        ("field_definition", "member"),
+        ("public_field_definition", "member"),
+        ("assignment_expression", "member"),
+    ],
+    wrappers: &[
+        "export_statement",
+        "lexical_declaration",
+        "variable_declaration",
+        "ambient_declaration",
+        "expression_statement",
+    ],
+    introducers: &[],
+};
+
+const C: Language = Language {
+    name: "C",
+    extensions: &["c"],
+    grammar: || tree_sitter_c::LANGUAGE.into(),
+    declarations: &[
+        ("function_definition", "function"),
+        ("declaration", "variable"),
+        ("field_declaration", "member"),
+        ("struct_specifier", "struct"),
+        ("union_specifier", "union"),
+        ("enum_specifier", "enum"),
+        ("class_specifier", "class"),
+        ("type_definition", "type"),
+        ("alias_declaration", "type"),
+        ("concept_definition", "concept"),
+        ("namespace_definition", "module"),
+        ("preproc_def", "macro"),
+        ("preproc_function_def", "macro"),
+    ],
+    wrappers: &["template_declaration"],
+    introducers: &[],
+};
+
+/// To add a language, add its grammar crate and a row here.
+static LANGUAGES: [Language; 9] = [
     Language {
-        name: "JavaScript",
-        extensions: &["js", "jsx", "mjs", "cjs"],
-        grammar: || tree_sitter_javascript::LANGUAGE.into(),
+        name: "Rust",
+        extensions: &["rs"],
+        grammar: || tree_sitter_rust::LANGUAGE.into(),
+        declarations: &[
+            ("function_item", "function"),
+            ("function_signature_item", "function"),
+            ("struct_item", "struct"),
+            ("enum_item", "enum"),
+            ("union_item", "union"),
+            ("trait_item", "trait"),
+            ("impl_item", "impl"),
+            ("type_item", "type"),
+            ("associated_type", "type"),
+            ("mod_item", "module"),
+            ("const_item", "constant"),
+            ("static_item", "constant"),
+            ("macro_definition", "macro"),
+        ],
+        wrappers: &[],
+        introducers: &[
+            "fn",
+            "struct",
+            "enum",
+            "union",
+            "trait",
+            "type",
+            "mod",
+            "const",
+            "static",
+            "static mut",
+            "macro_rules!",
+            "r#",
+        ],
     },
+    SCRIPT,
     Language {
         name: "TypeScript",
         extensions: &["ts", "mts", "cts"],
         grammar: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
+        ..SCRIPT
     },
-    Language { name: "TSX", extensions: &["tsx"], grammar: || tree_sitter_typescript::LANGUAGE_TSX.into() },
+    Language { name: "TSX", extensions: &["tsx"], grammar: || tree_sitter_typescript::LANGUAGE_TSX.into(), ..SCRIPT },
+    Language {
+        name: "Python",
+        extensions: &["py", "pyi"],
+        grammar: || tree_sitter_python::LANGUAGE.into(),
+        declarations: &[
+            ("function_definition", "function"),
+            ("class_definition", "class"),
+            ("assignment", "variable"),
+            ("type_alias_statement", "type"),
+        ],
+        wrappers: &["decorated_definition", "expression_statement"],
+        introducers: &["def", "class", "type", "\n"],
+    },
+    Language {
+        name: "Go",
+        extensions: &["go"],
+        grammar: || tree_sitter_go::LANGUAGE.into(),
+        declarations: &[
+            ("function_declaration", "function"),
+            ("method_declaration", "method"),
+            ("method_elem", "method"),
+            ("type_spec", "type"),
+            ("type_alias", "type"),
+            ("const_spec", "variable"),
+            ("var_spec", "variable"),
+        ],
+        wrappers: &["type_declaration", "const_declaration", "var_declaration"],
+        introducers: &["func", ")", "type", "const", "var", "\n"],
+    },
+    Language {
+        name: "Java",
+        extensions: &["java"],
+        grammar: || tree_sitter_java::LANGUAGE.into(),
+        declarations: &[
+            ("class_declaration", "class"),
+            ("record_declaration", "class"),
+            ("interface_declaration", "interface"),
+            ("annotation_type_declaration", "interface"),
+            ("enum_declaration", "enum"),
+            ("method_declaration", "method"),
+            ("annotation_type_element_declaration", "method"),
+            ("constructor_declaration", "method"),
+            ("field_declaration", "variable"),
+            ("constant_declaration", "variable"),
+        ],
+        wrappers: &[],
+        introducers: &[],
+    },
+    C,
+    // A `.h` file may be either, and this grammar reads both.
+    Language {
+        name: "C++",
+        extensions: &["h", "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "ipp"],
+        grammar: || tree_sitter_cpp::LANGUAGE.into(),
+        ..C
+    },
 ];
 
 impl Language {
+    /// Whether a name that follows `before` could be being declared.
+    pub fn may_declare_after(&self, before: &str) -> bool {
+        let before = before.trim_end_matches([' ', '\t']);
+        let introduces = |word: &&str| before.ends_with(word) || (*word == "\n" && before.is_empty());
+        self.introducers.is_empty() || self.introducers.iter().any(introduces)
+    }
+
     pub fn of(path: &Path) -> Option<&'static Self> {
         let extension = path.extension()?.to_str()?;
         LANGUAGES.iter().find(|language| language.extensions.contains(&extension))

@@ -1,6 +1,25 @@
-//! Understanding source files. Nothing here knows of the guest.
+//! Finding and understanding code. Nothing is indexed or cached, so nothing goes stale: a text search
+//! narrows the files, and only those are parsed. Nothing here knows of the guest.
 
+mod about;
 mod check;
+mod declarations;
+mod document;
+mod evidence;
+mod grep;
+mod headings;
 mod languages;
+mod lookup;
+mod question;
+mod symbol;
+mod walk;
 
-pub use self::check::{Syntax, Verdict};
+pub use self::{
+    about::about,
+    check::{Syntax, Verdict},
+    document::{Document, Span},
+    evidence::{Evidence, evidence},
+    grep::{Grep, Hits, glob},
+    lookup::{Status, look_up},
+    walk::{Area, Globs},
+};

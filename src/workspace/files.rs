@@ -59,7 +59,8 @@ impl Files {
         (below, changes)
     }
 
-    pub(super) fn staged(&self, path: &Path) -> Option<State> {
+    /// What an overlay holds at `path`, if any does.
+    pub fn staged(&self, path: &Path) -> Option<State> {
         self.layers.iter().rev().find_map(|layer| layer.get(path)).map(|change| change.after)
     }
 

@@ -39,7 +39,7 @@ pub use self::{
     entry::{Entry, MAX_FILE_BYTES, State},
     files::Files,
     overlay::Overlay,
-    reading::Kind,
+    reading::{Kind, MAX_ENTRIES},
     recorder::Recorder,
     scratch::Scratch,
     undo::Request as PastRequest,

@@ -63,7 +63,8 @@ impl Files {
         }
     }
 
-    fn open_on_disk(&self, path: &Path) -> Result<(File, u64)> {
+    /// For a real path that is known to be a file. Gives its size too.
+    pub fn open_on_disk(&self, path: &Path) -> Result<(File, u64)> {
         let opened = if self.workspace.confine_reads {
             Folder::of(path).and_then(|(folder, name)| folder.open_file(name))
         } else {

@@ -4,6 +4,8 @@ mod support;
 
 mod changes;
 
+mod finding;
+
 mod shell;
 
 mod spine;

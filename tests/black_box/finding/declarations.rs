@@ -1,0 +1,128 @@
+use serde_json::json;
+
+use crate::support::{Workspace, assert_has, fixture};
+
+fn samples() -> Workspace {
+    let workspace = Workspace::new();
+    workspace.sh(&format!("cp '{}'/* .", fixture("languages").display()));
+    workspace
+}
+
+#[test]
+fn outlines() {
+    let workspace = samples();
+    for (file, items) in [
+        (
+            "sample.rs",
+            "module elsewhere 2-2, struct Token 6-6, impl Token 8-12, >method verify 9-11, trait Check 14-16, >method verify 15-15, constant SEPARATOR 20-20",
+        ),
+        (
+            "sample.ts",
+            "function pad 1-1, function pad 2-5, class Store 9-13, >method load 11-11, >method save 12-12, type Id 15-15",
+        ),
+        ("sample.js", "variable helper 1-1, function advance 2-2, function render 3-3"),
+        ("sample.tsx", "function Badge 1-1"),
+        ("sample.py", "variable LIMIT 1-1, class Client 3-8, >method retry_delay 6-8"),
+        ("sample.go", "type Queue 4-4, method Push 6-6, variable Small 9-9, variable Large 10-10"),
+        ("Sample.java", "class Sample 1-11, >variable MOST 2-2, >method Sample 4-4, >method count 8-10"),
+        ("sample.c", "macro TWICE 1-1, function join 2-2, type node 6-6, function join 9-11"),
+        (
+            "sample.cpp",
+            "module geo 1-10, >class Shape 2-4, >>method area 3-3, >function area 6-6, >function larger 9-9",
+        ),
+        ("sample.md", "heading Guide 1-10, >heading Install 7-8, >heading Usage 9-10"),
+    ] {
+        let code = format!(
+            "(await read('{file}', {{outline: true}})).items.map(i => `${{'>'.repeat(i.depth)}}${{i.kind}} ${{i.name}} ${{i.line}}-${{i.endLine}}`).join(', ')"
+        );
+        assert_eq!(workspace.run(&code).result(), items);
+    }
+    assert_eq!(
+        workspace.run("read('sample.py', {outline: true})").text(),
+        "8 lines\n1 LIMIT = 3\n3-8 class Client\n 6-8 def retry_delay(attempt)"
+    );
+}
+
+#[test]
+fn a_view_has_attributes_and_not_comments() {
+    let workspace = samples();
+    for (query, path, lines, doc) in [
+        ("Token", "sample.rs", [5, 6], "/// Holds a token.\n"),
+        ("verify", "sample.rs", [9, 11], ""),
+        ("Check::verify", "sample.rs", [15, 15], ""),
+        ("pad", "sample.ts", [2, 5], ""),
+        ("Store", "sample.ts", [8, 13], "// Keeps sessions.\n"),
+        ("Store.load", "sample.ts", [10, 11], ""),
+        ("Parser.advance", "sample.js", [2, 2], ""),
+        ("Client.retry_delay", "sample.py", [5, 8], "    # Backs off.\n"),
+        ("Queue", "sample.go", [4, 4], "// Queue holds work.\n"),
+        ("Queue.Push", "sample.go", [6, 6], ""),
+        ("Sample", "Sample.java", [1, 11], ""),
+        ("count", "Sample.java", [7, 10], "    /** Counts. */\n"),
+        ("join", "sample.c", [8, 11], ""),
+        ("geo::Shape::area", "sample.cpp", [6, 6], ""),
+        ("larger", "sample.cpp", [8, 9], ""),
+    ] {
+        let view = workspace.run(&format!("read({{query: '{query}'}})")).result();
+        assert_eq!(
+            [&view["path"], &view["lines"], &view["doc"]],
+            [&json!(path), &json!(lines), &json!(doc)],
+            "{query}: {view}"
+        );
+    }
+}
+
+#[test]
+fn equals_are_candidates_that_can_be_edited() {
+    let workspace =
+        Workspace::new().file("a.py", "def go():\r\n    return 1\r\n").file("b.py", "def go():\n    return 1\n");
+    assert_eq!(
+        workspace.run("const v = await read('go'); await edit(v.candidates[0], '1', '2'); return v.status").result(),
+        "ambiguous"
+    );
+    assert_eq!(workspace.text("a.py"), "def go():\r\n    return 2\r\n");
+    workspace.run("await edit(await read('go'), 'x')").fails("invalid_argument", "candidates");
+}
+
+#[test]
+fn only_a_bare_name_that_is_no_file_is_a_query() {
+    let workspace = Workspace::new()
+        .file("build", "text")
+        .file("Makefile", "")
+        .file("a.rb", "x = 1\ndef ruby_one\nend\n")
+        .file("a.py", "def build(): used()\n")
+        .file("README.md", "used\n");
+    assert_eq!(
+        workspace.run("[await read('build'), (await read('ruby_one')).line, (await read('used')).status]").result(),
+        json!(["text", 2, "not_found"])
+    );
+    assert_has(workspace.run("read('makefile')").text(), "Did you mean Makefile");
+    workspace.run("read('a.build')").fails("not_found", "does not exist");
+    workspace.run("read(['ruby_one'])").fails("not_found", "does not exist");
+    workspace.run("`${await read('ruby_one')}`").fails("exception", "view.text");
+}
+
+#[test]
+fn a_search_that_hits_its_limit_is_incomplete() {
+    let workspace =
+        (0..501).fold(Workspace::new(), |workspace, index| workspace.file(&format!("{index}.js"), "everywhere()\n"));
+    assert_eq!(workspace.run("(await read('everywhere')).status").result(), "incomplete");
+}
+
+#[test]
+fn breaking_any_language_warns() {
+    let workspace = samples();
+    for (file, old) in [
+        ("sample.rs", "trait Check {"),
+        ("sample.py", "(attempt):"),
+        ("sample.go", "(item T) {"),
+        ("Sample.java", "count() {"),
+        ("sample.c", "*list) {"),
+        ("sample.cpp", "const {"),
+    ] {
+        assert_has(
+            workspace.run(&format!("edit('{file}', '{old}', '((')")).text(),
+            &format!("check: {file} no longer parses"),
+        );
+    }
+}

@@ -1,0 +1,5 @@
+//! Finding code: glob, grep, declarations and questions.
+
+mod declarations;
+mod questions;
+mod search;

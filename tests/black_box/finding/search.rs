@@ -1,0 +1,94 @@
+use serde_json::json;
+
+use crate::support::{Workspace, assert_has};
+
+fn repository() -> Workspace {
+    let files = [".hidden/a.txt", "b.txt", "src/c.rs", "src/deep/d.rs", "dist/e.txt", "target/f.rs", ".git/g.txt"];
+    files
+        .iter()
+        .fold(Workspace::new(), |workspace, path| workspace.file(path, "one\nneedle\n"))
+        .file(".gitignore", "target/\ndist/*\n")
+}
+
+#[test]
+fn globs_honour_gitignore_with_or_without_a_repository() {
+    let workspace = repository();
+    workspace.sh("ln -s . loop");
+    for _ in 0..2 {
+        for (options, paths) in [
+            ("glob: '*.{txt,rs}'", json!([".hidden/a.txt", "b.txt", "src/c.rs", "src/deep/d.rs"])),
+            ("glob: 'src/*.rs'", json!(["src/c.rs"])),
+            ("glob: 'deep/*.rs', path: 'src'", json!(["src/deep/d.rs"])),
+            ("glob: ['*.rs', '!deep/']", json!(["src/c.rs"])),
+            ("glob: '*', path: 'dist'", json!(["dist/e.txt"])),
+            ("glob: '[e-g].*', ignored: true", json!(["dist/e.txt", "target/f.rs"])),
+        ] {
+            assert_eq!(workspace.run(&format!("return read({{{options}}})")).result(), paths, "{options}");
+        }
+        workspace.sh("rm -rf .git");
+    }
+}
+
+#[test]
+fn grep_reads_files_as_people_save_them() {
+    let utf16: Vec<u8> = "\u{feff}x\r\ncafé\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let workspace = Workspace::new()
+        .file("bom", "\u{feff}café")
+        .file("crlf", "café\r\n")
+        .file("legacy", b"caf\xe9\n")
+        .file("utf16", utf16)
+        .file("binary", "café\n\0");
+    let hits = workspace
+        .run("return (await read({grep: /^café$/})).map(hit => [hit.path, hit.line, hit.text].join())")
+        .result();
+    assert_eq!(hits, json!(["bom,1,café", "crlf,1,café", "legacy,1,café", "utf16,2,café"]));
+}
+
+#[test]
+fn hits_have_context_and_print_grouped() {
+    let workspace = Workspace::new().file("a", "1\nx\nx\n4\n5\n").file("b", format!("x{}", "y".repeat(999)));
+    let report = workspace.run("return read({grep: 'X', ignoreCase: true, context: 1})");
+    assert_eq!(report.result()[0], json!({"path": "a", "line": 2, "text": "x", "before": ["1"], "after": ["x"]}));
+    assert_eq!(report.text(), format!("a\n1-1\n2:x\n3:x\n4-4\nb\n1:x{}[… 700 chars clipped …]", "y".repeat(299)));
+}
+
+#[test]
+fn a_limit_keeps_the_first_hits_and_says_so() {
+    let workspace = (0..50).fold(Workspace::new(), |workspace, index| workspace.file(&format!("{index:02}"), "x\nx\n"));
+    let report = workspace.run("return (await read({grep: 'x', limit: 3})).map(hit => hit.path + ':' + hit.line)");
+    assert_eq!(report.result(), json!(["00:1", "00:2", "01:1"]));
+    assert_has(report.text(), "more hits than its limit of 3");
+    workspace.file("many", "x\n".repeat(100_000)).run("read({grep: 'x'})").fails("too_large", "limit");
+}
+
+#[test]
+fn bad_searches_say_what_to_do() {
+    let workspace = repository();
+    for (options, code, says) in [
+        ("grep: 'a('", "invalid_argument", "literal:true"),
+        ("grep: /(?<=a)b/", "invalid_argument", "look-around"),
+        ("grep: '\\bword'", "invalid_argument", "backspace"),
+        ("grep: 'a\\nb'", "invalid_argument", "one line"),
+        ("glob: '[a'", "invalid_argument", "glob"),
+        ("grep: 'a', path: 'scr'", "not_found", "src"),
+        ("grep: 'a', offset: 2", "invalid_argument", "offset cannot be used with grep"),
+        ("path: 'b.txt', context: 2", "invalid_argument", "context needs grep"),
+    ] {
+        workspace.run(&format!("read({{{options}}})")).fails(code, says);
+    }
+    workspace
+        .flags(&["--confine-reads"])
+        .run("read({grep: 'a', path: '..'})")
+        .fails("outside_workspace", "--confine-reads");
+}
+
+#[test]
+fn searches_see_an_open_checkpoint() {
+    let report = repository().run(
+        "return (await edit(async () => {
+            await edit('b.txt', 'needle', 'gone'); await edit({path: 'src/c.rs', moveTo: 'new/c.rs'}); await write('target/x.rs', 'needle');
+            return (await read({grep: 'needle'})).map(hit => hit.path)
+        })).value",
+    );
+    assert_eq!(report.result(), json!([".hidden/a.txt", "new/c.rs", "src/deep/d.rs"]));
+}
