@@ -166,7 +166,9 @@ impl Reader<'_> {
         } else {
             head.start_byte()
         };
-        let before_body = body.and_then(|body| std::iter::successors(body.prev_sibling(), Node::prev_sibling).find(|before| !before.is_extra()));
+        let before_body = body.and_then(|body| {
+            std::iter::successors(body.prev_sibling(), Node::prev_sibling).find(|before| !before.is_extra())
+        });
         let signature = text.get(signature_start..before_body.unwrap_or(node).end_byte()).unwrap_or_default();
         let signature = if body.is_none() && !matches!(kind, "function" | "method") {
             signature.lines().next().unwrap_or_default()
@@ -179,10 +181,14 @@ impl Reader<'_> {
             body.is_none() && (matches!(kind, "function" | "method" | "module") || node.kind() == "associated_type");
         let is_alias = value.is_some_and(|value| source(value).starts_with("require("))
             || signature.starts_with("extern ") && body.is_none() && value.is_none();
+        // A field gives way to a function of its name, and an anonymous class only implements what is declared elsewhere.
+        let is_minor = (kind == "variable" && parent.is_some_and(|parent| parent.kind == "class"))
+            || path.iter().any(|outer| outer.kind() == "object_creation_expression");
         let is_overload = text[whole.start_byte()..node.start_byte()].contains("overload");
         Some(Declaration {
             kind: if is_method { "method" } else { kind },
             is_definition: !(lacks_body
+                || is_minor
                 || is_alias
                 || is_overload
                 || owners.last().is_some_and(|owner| owner == name && kind != "variable")

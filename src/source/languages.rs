@@ -1,11 +1,14 @@
 //! The languages that supernova can parse.
 
 use std::{
+    borrow::Cow,
     ops::ControlFlow,
     path::Path,
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
+use regex::Regex;
 use tree_sitter::{ParseOptions, Parser, Tree};
 
 /// Larger files are generated or data, and slow to parse.
@@ -24,6 +27,7 @@ pub struct Language {
     /// If not empty, one of these stands just before every declared name; `"\n"` is a line's start.
     /// That spares parsing the files that only use a name.
     introducers: &'static [&'static str],
+    has_macros: bool,
 }
 
 const SCRIPT: Language = Language {
@@ -59,6 +63,7 @@ const SCRIPT: Language = Language {
         "expression_statement",
     ],
     introducers: &[],
+    has_macros: false,
 };
 
 const C: Language = Language {
@@ -82,6 +87,7 @@ const C: Language = Language {
     ],
     wrappers: &["template_declaration"],
     introducers: &[],
+    has_macros: true,
 };
 
 /// To add a language, add its grammar crate and a row here.
@@ -120,6 +126,7 @@ static LANGUAGES: [Language; 9] = [
             "macro_rules!",
             "r#",
         ],
+        has_macros: false,
     },
     SCRIPT,
     Language {
@@ -141,6 +148,7 @@ static LANGUAGES: [Language; 9] = [
         ],
         wrappers: &["decorated_definition", "expression_statement"],
         introducers: &["def", "class", "type", "\n"],
+        has_macros: false,
     },
     Language {
         name: "Go",
@@ -157,6 +165,7 @@ static LANGUAGES: [Language; 9] = [
         ],
         wrappers: &["type_declaration", "const_declaration", "var_declaration"],
         introducers: &["func", ")", "type", "const", "var", "\n"],
+        has_macros: false,
     },
     Language {
         name: "Java",
@@ -176,6 +185,7 @@ static LANGUAGES: [Language; 9] = [
         ],
         wrappers: &[],
         introducers: &[],
+        has_macros: false,
     },
     C,
     // A `.h` file may be either, and this grammar reads both.
@@ -188,6 +198,22 @@ static LANGUAGES: [Language; 9] = [
 ];
 
 impl Language {
+    /// Blanks macros such as `API` in `API int f()`, which C's grammars take for a type. Offsets stay.
+    fn without_distractions<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        static EXPORT_MACRO: LazyLock<Regex> = LazyLock::new(|| {
+            let before_function = r"^[ \t]*(?:static[ \t]+)?([A-Z][A-Z0-9_]{2,})[ \t]+[A-Za-z_][\w:]*[ \t*&]+(?:[A-Za-z_][\w:]*[ \t*&]+)*[A-Za-z_][\w:]*[ \t]*\(";
+            let before_class = r"\b(?:class|struct)[ \t]+([A-Z][A-Z0-9_]{2,})[ \t]+[A-Z]\w*[ \t]*(?:[:{]|final)";
+            Regex::new(&format!("(?m-u){before_function}|{before_class}")).expect("a valid pattern")
+        });
+        if !self.has_macros {
+            return text.into();
+        }
+        EXPORT_MACRO.replace_all(text, |found: &regex::Captures<'_>| {
+            let (whole, [name]) = found.extract();
+            whole.replacen(name, &" ".repeat(name.len()), 1)
+        })
+    }
+
     /// Whether a name that follows `before` could be being declared.
     pub fn may_declare_after(&self, before: &str) -> bool {
         let before = before.trim_end_matches([' ', '\t']);
@@ -204,7 +230,7 @@ impl Language {
     pub fn parse(&self, text: &str) -> Option<Tree> {
         let mut parser = Parser::new();
         parser.set_language(&(self.grammar)()).ok().filter(|()| text.len() <= MAX_PARSED_BYTES)?;
-        let started = Instant::now();
+        let (text, started) = (self.without_distractions(text), Instant::now());
         let mut in_time =
             |_: &_| if started.elapsed() < MAX_PARSE_TIME { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
         parser.parse_with_options(

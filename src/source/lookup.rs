@@ -7,7 +7,7 @@ const SUGGESTIONS: usize = 5;
 /// Scores this close to the best are its equals.
 const EQUAL: f64 = 0.97;
 /// Less of the question than this is no answer to it.
-const LEAST_COVERAGE: f64 = 0.4;
+const LEAST_COVERAGE: f64 = 0.25;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Status {

@@ -221,7 +221,7 @@ impl Question {
                 3.0 * name.0[term].min(1.0)
                     + 0.7 * place.0[term].min(1.0)
                     + 1.3 * doc.0[term] / (0.6 + doc.1 / 60.0)
-                    + 0.7 * body.0[term] / (0.5 + body.1 / 120.0)
+                    + 0.5 * body.0[term] / (0.5 + body.1 / 80.0)
             };
             let present = || (0..weights.len()).filter(|term| presence(*term) > 0.0);
             if present().all(|term| doc.0[term] + body.0[term] == 0.0) {
@@ -232,9 +232,11 @@ impl Question {
             let name_explained = (name.0.iter().sum::<f64>() / name.1.max(1.0)).min(1.0);
             let standing = match span.what.kind {
                 "lines" | "module" => 0.7,
-                _ if !span.what.is_definition => 0.8,
-                "variable" | "constant" => 0.85,
-                _ => 1.0,
+                _ if !span.what.is_definition => 0.65,
+                // Questions are mostly about what code does.
+                "function" | "method" => 1.0,
+                "variable" | "constant" | "macro" | "type" => 0.7,
+                _ => 0.85,
             };
             let prior = self.prior(
                 &format!("{} {} {}", span.document.name, span.what.owners.join(" "), span.what.name),

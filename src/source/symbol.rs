@@ -103,7 +103,9 @@ impl Symbol {
 
     /// How well `span` is this symbol: 0 is not at all.
     fn fit(&self, span: &Span) -> u8 {
-        if span.what.name != self.name || span.what.kind == "impl" {
+        if (span.what.name != self.name && span.what.name.strip_prefix('#') != Some(&self.name))
+            || span.what.kind == "impl"
+        {
             return 0;
         }
         // A module is often a file or a folder.
