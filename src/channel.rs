@@ -28,6 +28,13 @@ pub fn encode(message: &impl Serialize, frames: &mut Vec<u8>) -> io::Result<()> 
     Ok(())
 }
 
+/// `message` as MCP frames it.
+pub fn json_line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
 fn decode<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
     postcard::from_bytes(body).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
 }

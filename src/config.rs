@@ -56,7 +56,6 @@ pub struct Config {
 /// An entry of a client's `.mcp.json`.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "checked, and then refused, until other servers can be called")]
 pub struct Server {
     #[serde(rename = "type")]
     _transport: Option<Transport>,

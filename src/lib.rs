@@ -4,6 +4,7 @@ mod channel;
 mod cli;
 mod commands;
 mod config;
+mod downstream;
 mod error;
 mod guest;
 mod helper;

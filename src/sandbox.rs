@@ -7,7 +7,8 @@ use std::{
 
 use crate::{
     config::{self, Config},
-    error::{Code, Failure, Result, fail},
+    downstream::Servers,
+    error::{Code, Failure, Result},
     guest::Guests,
     report::Report,
     request::{self, Caller, Dialect, Request, Services},
@@ -41,18 +42,13 @@ pub fn shell_policy(config: &Config, workspace: &Workspace) -> Result<Policy> {
 impl Sandbox {
     /// `executable` is the supernova binary, which serves as the helper processes. Needs a tokio runtime.
     pub fn open(config: Config, executable: PathBuf) -> Result<Self> {
-        if !config.mcp_servers.is_empty() {
-            fail!(
-                InvalidRequest,
-                "mcpServers is set, but this release cannot call other MCP servers' tools. Remove it from the config"
-            );
-        }
         let guests = Guests::new(executable.clone(), config.max_heap_mb.get(), config.max_guests.get().min(4096));
         // First, so that the engine starts while the rest is set up.
         guests.prepare();
         let workspace = Arc::new(open_workspace(&config)?);
+        let servers = Arc::new(Servers::new(&config.mcp_servers, executable.clone(), workspace.root.clone()));
         let shell = Arc::new(Shell::new(shell_policy(&config, &workspace)?, executable, workspace.clone()));
-        Ok(Self(Arc::new(Services { config, workspace, shell, guests, recovered: Default::default() })))
+        Ok(Self(Arc::new(Services { config, workspace, shell, servers, guests, recovered: Default::default() })))
     }
 
     pub fn config(&self) -> &Config {
@@ -83,9 +79,9 @@ impl Sandbox {
         Report::refusal(failure.coded(Code::InvalidRequest), self.0.config.max_return_chars.get())
     }
 
-    /// Ends the jobs, and removes scratch.
+    /// Ends the jobs and other servers, and removes scratch.
     pub async fn close(&self) {
-        self.0.shell.jobs.stop_all().await;
+        tokio::join!(self.0.shell.jobs.stop_all(), self.0.servers.close());
         self.0.workspace.scratch.remove();
     }
 }

@@ -46,15 +46,15 @@ impl<T> Scheduler<T> {
     }
 
     /// The next call, if it may start now. `access` resolves paths, so it is not asked while anything
-    /// runs that could change what they mean.
-    pub fn start_next(&mut self, access: impl FnOnce(&T) -> Access) -> Option<(u32, T)> {
+    /// runs that could change what they mean. While it cannot tell yet, the call waits, and all behind it.
+    pub fn start_next(&mut self, access: impl FnOnce(&T) -> Option<Access>) -> Option<(u32, T)> {
         if self.running.len() == SLOTS
             || self.running.iter().any(|(_, access)| matches!(access, Access::Barrier | Access::ChangeAny))
         {
             return None;
         }
         let queue = self.in_checkpoint.as_mut().unwrap_or(&mut self.waiting);
-        let (id, access) = queue.front().map(|(id, call)| (*id, access(call)))?;
+        let (id, access) = queue.front().and_then(|(id, call)| Some((*id, access(call)?)))?;
         if !self.running.iter().all(|(_, other)| access.may_overlap(other)) {
             return None;
         }

@@ -10,7 +10,7 @@ use crate::{
     workspace::Files,
 };
 
-pub const OPTIONS: [&str; 11] = [
+pub const OPTIONS: [&str; 12] = [
     "glob",
     "grep",
     "literal",
@@ -22,6 +22,7 @@ pub const OPTIONS: [&str; 11] = [
     "about",
     "evidence",
     "maxChars",
+    "indexed",
 ];
 const MAX_CANDIDATES: usize = 20;
 
@@ -70,6 +71,8 @@ impl Find {
                 if words.trim().is_empty() { Err(options.invalid(format!("{name} is blank"))) } else { Ok(words) }
             })
         };
+        // When it is true, the read is a tool call and does not come here.
+        options.flag("indexed")?;
         let (outline, evidence) = (options.flag("outline")?, options.flag("evidence")?);
         let (label, wanted) = if outline && !evidence {
             return options.only_with("outline", &["path", "outline"]).map(|()| Some(Self::InFile(Reading::Outline)));

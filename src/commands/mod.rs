@@ -10,18 +10,20 @@ mod jobs;
 mod notes;
 mod read;
 mod receipt;
+mod tools;
 mod write;
 
 use std::sync::Arc;
 
-use self::{bash::Bash, checkpoint::Verify, edit::Edit, read::Read, write::Write};
+use self::{bash::Bash, checkpoint::Verify, edit::Edit, read::Read, tools::ToolCall, write::Write};
 pub use self::{
     checkpoint::Checkpoint,
-    help::{MANUAL, REFERENCE},
+    help::{MANUAL, REFERENCE, description},
     notes::Notes,
 };
 use crate::{
-    error::{Result, fail},
+    downstream::Servers,
+    error::Result,
     guest::wire::Verb,
     schedule::Access,
     shell::Shell,
@@ -36,6 +38,9 @@ pub enum Command {
     Write(Write),
     Edit(Edit),
     Bash(Bash),
+    Tool(ToolCall),
+    /// What follows `help://tools`.
+    ToolHelp(String),
     Begin(Option<Verify>),
     Commit,
     Discard,
@@ -47,6 +52,7 @@ pub struct Scope {
     /// Its stop is the request's, so that a change under way finishes when only the program has failed.
     pub files: Files,
     pub shell: Arc<Shell>,
+    pub servers: Arc<Servers>,
     pub notes: Arc<Notes>,
     /// Also comes when the program ends.
     pub stop: Stop,
@@ -67,7 +73,27 @@ pub fn name(verb: Verb) -> &'static str {
 
 impl Command {
     pub fn parse(verb: Verb, args: Vec<Value>) -> Result<Self> {
+        let tools_page = |first: &Value| {
+            Some(
+                first
+                    .as_text()
+                    .or_else(|| {
+                        first.get("path").filter(|_| matches!(first, Value::Record(only) if only.len() == 1))?.as_text()
+                    })?
+                    .strip_prefix("help://tools")?
+                    .to_owned(),
+            )
+        };
         match verb {
+            Verb::Read if args.iter().any(|options| options.get("indexed") == Some(&Value::Bool(true))) => {
+                ToolCall::indexed(args).map(Self::Tool)
+            }
+            Verb::Read
+                if let [first] = &args[..]
+                    && let Some(page) = tools_page(first) =>
+            {
+                Ok(Self::ToolHelp(page))
+            }
             Verb::Read => Read::parse(args).map(Self::Read),
             Verb::Write => Write::parse(args).map(Self::Write),
             Verb::Edit => Edit::parse(args).map(Self::Edit),
@@ -75,7 +101,7 @@ impl Command {
             Verb::Begin => Verify::parse(args).map(Self::Begin),
             Verb::Commit => Ok(Self::Commit),
             Verb::Discard => Ok(Self::Discard),
-            Verb::Tool => fail!(Unavailable, "this release cannot call other MCP servers' tools"),
+            Verb::Tool => ToolCall::parse(args).map(Self::Tool),
         }
     }
 
@@ -86,6 +112,8 @@ impl Command {
             Self::Write(write) => write.path.clone(),
             Self::Edit(edit) => edit.target().into(),
             Self::Bash(bash) => bash.target(),
+            Self::Tool(call) => call.target(),
+            Self::ToolHelp(page) => format!("help://tools{page}"),
             Self::Begin(_) => "checkpoint".into(),
             Self::Commit => checkpoint
                 .and_then(Checkpoint::verify_label)
@@ -94,21 +122,29 @@ impl Command {
         }
     }
 
-    pub fn access(&self, files: &Files) -> Access {
+    /// `None` while that depends on a tool that is yet to be found.
+    pub fn access(&self, files: &Files) -> Option<Access> {
         let change = |path: Option<&str>| {
             path.and_then(|path| files.resolve(path, Last::Follow).ok()).map_or(Access::ChangeAny, Access::Change)
         };
-        match self {
-            Self::Read(_) => Access::Read,
+        Some(match self {
+            Self::Read(_) | Self::ToolHelp(_) => Access::Read,
             Self::Write(write) => change(Some(&write.path)),
             Self::Edit(edit) => change(edit.only_file()),
+            Self::Tool(call) => call.access()?,
             Self::Bash(bash) if bash.parallel => Access::Read,
             Self::Bash(_) | Self::Begin(_) | Self::Commit | Self::Discard => Access::Barrier,
-        }
+        })
+    }
+
+    /// What must be done, once, before [`Self::access`] can answer.
+    pub fn preparation(&self, scope: &Scope) -> Option<impl Future<Output = Result<()>> + use<>> {
+        if let Self::Tool(call) = self { call.find(scope) } else { None }
     }
 
     pub fn only_reads(&self) -> bool {
-        matches!(self, Self::Read(_))
+        matches!(self, Self::Read(_) | Self::ToolHelp(_))
+            || matches!(self, Self::Tool(call) if matches!(call.access(), Some(Access::Read)))
     }
 
     pub fn changes_files(&self) -> bool {
@@ -123,6 +159,8 @@ impl Command {
             Self::Write(write) => blocking(move || write.run(&scope.files, &scope.notes)).await,
             Self::Edit(edit) => blocking(move || edit.run(&scope.files, &scope.notes)).await,
             Self::Bash(bash) => bash.run(&scope).await,
+            Self::Tool(call) => call.run(scope).await,
+            Self::ToolHelp(page) => help::tools(&page, &scope.servers, &scope.stop).await.map(Into::into),
             Self::Begin(verify) => checkpoint::check_start(verify.as_ref(), &scope),
             Self::Commit => checkpoint::commit(scope).await,
             Self::Discard => checkpoint::discard(&scope),

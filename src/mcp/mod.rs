@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::transport::{Arguments, Stdio};
 use crate::{
-    commands::REFERENCE,
+    commands,
     config::Config,
     error::{Code, Failure, Result, fail},
     report::{Outcomes, Report},
@@ -34,6 +34,7 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 struct Server {
     /// An error if no workspace was chosen. The client still gets a server that can say so.
     sandbox: Result<Sandbox>,
+    tool: Tool,
     ending: CancellationToken,
     /// Each call holds this for reading, so that shutting down can wait for them all.
     calls: Arc<RwLock<()>>,
@@ -44,6 +45,7 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
     if config.dry_run {
         fail!(InvalidRequest, "dryRun is for `supernova run`. For a server that changes nothing, use --read-only");
     }
+    let tool = tool(&config);
     let sandbox = match unchosen_root(&config) {
         Some(failure) => Err(failure),
         None => Ok(Sandbox::open(config, executable)?),
@@ -53,7 +55,7 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
         tokio::task::spawn_blocking(move || workspace.scratch.sweep());
         sandbox.recover().await;
     }
-    let server = Server { sandbox, ending: ending.clone(), calls: Arc::default() };
+    let server = Server { sandbox, tool, ending: ending.clone(), calls: Arc::default() };
     let (stdio, written) = Stdio::start(ending.clone());
     // An error here is a client that left before its first request.
     if let Some(Ok(running)) = ending.run_until_cancelled(server.clone().serve(stdio)).await {
@@ -76,7 +78,7 @@ fn unchosen_root(config: &Config) -> Option<Failure> {
     is_too_wide.then(|| Code::InvalidRequest.because(format!("supernova was started in {}, which is not a project. Ask the user to add --root /path/to/project to its command in the MCP settings", here.display())))
 }
 
-fn tool() -> Tool {
+fn tool(config: &Config) -> Tool {
     let source = json!({"code": {"type": "string"}, "file": {"type": "string"}, "data": {"type": "object"}});
     let mut properties = source.clone();
     properties["timeoutMs"] = json!({"type": "integer"});
@@ -85,7 +87,7 @@ fn tool() -> Tool {
     properties["parallel"] = json!({"type": "boolean"});
     Tool::new(
         TOOL,
-        REFERENCE,
+        commands::description(config.mcp_servers.keys()),
         serde_json::Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties)]),
     )
 }
@@ -117,7 +119,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(vec![tool()]))
+        Ok(ListToolsResult::with_all_items(vec![self.tool.clone()]))
     }
 
     async fn call_tool(

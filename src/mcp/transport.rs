@@ -121,10 +121,8 @@ impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let queued = serde_json::to_vec(&message).map_err(io::Error::other).and_then(|mut line| {
-            line.push(b'\n');
-            self.lines.send(line).map_err(|_| io::ErrorKind::BrokenPipe.into())
-        });
+        let queued = crate::channel::json_line(&message)
+            .and_then(|line| self.lines.send(line).map_err(|_| io::ErrorKind::BrokenPipe.into()));
         std::future::ready(queued)
     }
 

@@ -59,6 +59,8 @@ struct Execution {
     scheduler: Scheduler<Waiting>,
     running: HashMap<u32, Running>,
     tasks: JoinSet<Done>,
+    /// For the call at the head of the queue.
+    preparing: JoinSet<Result<()>>,
     /// The open checkpoint, by the id of its `Begin`.
     checkpoint: Option<(u32, Arc<Checkpoint>)>,
     outcome: Outcome,
@@ -71,6 +73,7 @@ pub async fn run(entry: Entry, logs: Logs, role: Role, shared: Arc<Shared>) -> O
         stop: files.stop.child(),
         files,
         shell: services.shell.clone(),
+        servers: services.servers.clone(),
         notes: Arc::default(),
         dry_run: services.config.dry_run,
         checkpoint: None,
@@ -81,6 +84,7 @@ pub async fn run(entry: Entry, logs: Logs, role: Role, shared: Arc<Shared>) -> O
         scheduler: Scheduler::new(),
         running: HashMap::new(),
         tasks: JoinSet::new(),
+        preparing: JoinSet::new(),
         checkpoint: None,
         outcome: Outcome { logs, ..Outcome::default() },
     };
@@ -166,6 +170,10 @@ impl Execution {
                         outcome => guest.reply(id, outcome),
                     }
                 }
+                Some(prepared) = self.preparing.join_next(), if !stop.is_due() => match prepared {
+                    Ok(Err(failure)) if stop.is_due() => return Err(failure),
+                    _ => {}
+                },
                 message = guest.next() => match message {
                     Some(FromGuest::Call(call)) => self.accept(call, &mut guest),
                     Some(FromGuest::Log(stream, line)) => {
@@ -221,9 +229,11 @@ impl Execution {
 
     fn start_next(&mut self) -> bool {
         let files = self.checkpoint.as_ref().map_or(&self.scope.files, |(_, checkpoint)| &checkpoint.files);
-        let Some((id, Waiting { verb, command, checkpoint })) =
-            self.scheduler.start_next(|waiting| waiting.command.access(files))
-        else {
+        let access = |waiting: &Waiting| {
+            waiting.command.preparation(&self.scope).map(|preparation| self.preparing.spawn(preparation));
+            waiting.command.access(files)
+        };
+        let Some((id, Waiting { verb, command, checkpoint })) = self.scheduler.start_next(access) else {
             return false;
         };
         let scope =
@@ -281,6 +291,12 @@ impl Execution {
             .err()
             .filter(|stop| ending.as_ref().is_err_and(|failure| failure.code == stop.code));
         self.scope.stop.cancel();
+        if let (Some(Ok(Err(interrupted))), Some(_), Err(failure)) =
+            (self.preparing.join_next().await, &stopped, &mut ending)
+            && interrupted.code == failure.code
+        {
+            *failure = interrupted;
+        }
         let changing = |execution: &Self| execution.running.values().any(|call| call.changes_files);
         while !self.tasks.is_empty() {
             let patience = if changing(self) { WIND_DOWN_FOR_CHANGES } else { WIND_DOWN };

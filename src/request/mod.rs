@@ -16,13 +16,16 @@ pub use self::{
     admit::{Dialect, admit},
     batch::{recover, run},
 };
-use crate::{config::Config, guest::Guests, report::Stream, shell::Shell, sync::lock, workspace::Workspace};
+use crate::{
+    config::Config, downstream::Servers, guest::Guests, report::Stream, shell::Shell, sync::lock, workspace::Workspace,
+};
 
 /// What every request of a server or run shares.
 pub struct Services {
     pub config: Config,
     pub workspace: Arc<Workspace>,
     pub shell: Arc<Shell>,
+    pub servers: Arc<Servers>,
     pub guests: Guests,
     /// What recovery did, until a report has said it.
     pub recovered: Mutex<Vec<String>>,

@@ -9,3 +9,5 @@ mod finding;
 mod shell;
 
 mod spine;
+
+mod tools;

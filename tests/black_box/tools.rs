@@ -1,0 +1,141 @@
+//! Other MCP servers' tools, against `fixtures/server.py`.
+
+use serde_json::json;
+
+use crate::support::{Workspace, assert_has, fixture, is_alive, signal, until};
+
+/// Returns from the test if Python is missing.
+macro_rules! servers {
+    () => {{
+        if std::process::Command::new("python3").arg("-V").output().is_err() {
+            return eprintln!("skipped: python3 is not installed");
+        }
+        let server = |mode| json!({"command": "python3", "args": [fixture("server.py"), mode]});
+        let mut picky = server("plain");
+        picky["allow"] = json!(["echo-back"]);
+        let broken = json!({"command": "bash", "args": ["-c", "echo no key >&2; exit 1"]});
+        let all = json!({"a-b": server("plain"), "modern": server("modern"), "picky": picky, "z-slow": server("slow"), "z-broken": broken, "z-missing": {"command": "no-such-program"}});
+        Workspace::new().config(json!({"mcpServers": all}))
+    }};
+}
+
+#[test]
+fn results_are_values_in_both_protocol_eras() {
+    let workspace = servers!();
+    let report = workspace.run("[await tools.a_b.echo_back({n: [1]}), await tools.modern['echo-back']({n: 2}), (await tools.a_b.mixed()).map(part => part.type ?? part)]");
+    assert_eq!(report.result(), json!([{"n": [1]}, {"n": 2}, ["a", "image"]]));
+    assert_eq!([&report["trace"][0]["command"], &report["trace"][0]["target"]], ["tools", "a_b.echo_back"]);
+}
+
+#[test]
+fn read_only_calls_overlap_on_a_server_that_starts_once() {
+    let workspace = servers!();
+    assert_eq!(
+        workspace.run("Promise.all([1, 2, 3].map(() => tools.a_b.meet()))").result(),
+        json!(["met", "met", "met"])
+    );
+    assert_eq!(workspace.text("calls").matches("start").count(), 1);
+}
+
+#[test]
+fn failures_cost_one_call_and_say_why() {
+    let workspace = servers!();
+    for (call, code, says) in [
+        ("a_b.fail()", "tool_failed", "it broke"),
+        ("a_b.huge()", "too_large", "64 MiB"),
+        ("a_b.garbled()", "tool_failed", "cannot be read"),
+        ("a_b.die()", "unavailable", "last words"),
+        ("a_b.mixd()", "not_found", "Did you mean mixed"),
+        ("modren.mixed()", "not_found", "Did you mean modern"),
+        ("a_b.mixed('text')", "invalid_argument", "one object"),
+        ("a_b.mixed({n: read('.')})", "invalid_argument", "args.n is a promise"),
+        ("picky.change()", "denied", "echo-back"),
+        ("z_broken.any()", "unavailable", "no key"),
+        ("z_missing.any()", "unavailable", "no-such-program"),
+    ] {
+        let result = workspace.run(&format!("const e = await tools.{call}.catch(e => e); return [e.code, e.message, await tools.a_b.echo_back({{}})]")).result();
+        assert_eq!(result[0], code, "{result}");
+        assert_has(result[1].as_str().unwrap(), says);
+    }
+}
+
+#[test]
+fn a_dead_server_fails_all_its_pending_calls_and_none_is_sent_twice() {
+    let workspace = servers!();
+    let code = "(await Promise.allSettled([tools.a_b.hang(), tools.a_b.die()])).map(r => r.reason.code)";
+    assert_eq!(workspace.run(code).result(), json!(["unavailable", "unavailable"]));
+    assert_eq!(workspace.text("calls"), "start\nnotifications/initialized\nhang\ndie\n");
+}
+
+#[test]
+fn the_deadline_reaches_calls_and_starts() {
+    let workspace = servers!();
+    let mut server = workspace.mcp();
+    server.run("tools.a_b.mixed().then(() => 1)").unwrap();
+    assert_has(server.call(json!({"code": "tools.a_b.hang()", "timeoutMs": 1500})).unwrap_err(), "a-b.hang");
+    until(|| workspace.text("calls").contains("notifications/cancelled"));
+    until(|| server.call(json!({"code": "tools.z_slow.any()", "timeoutMs": 300})).unwrap_err().contains("warming up"));
+}
+
+#[test]
+fn tools_that_change_things_are_denied_where_nothing_may() {
+    for flag in ["--read-only", "--dry-run"] {
+        servers!()
+            .flags(&[flag, "--shell", "off"])
+            .run("await tools.a_b.echo_back(); await tools.a_b.change()")
+            .fails("denied", flag);
+    }
+    servers!().run("edit(() => tools.a_b.change())").fails("denied", "checkpoint");
+}
+
+#[test]
+fn help_follows_pages_and_list_changes() {
+    let workspace = servers!();
+    let mut server = workspace.mcp();
+    let id = server.request("tools/list", json!({}));
+    assert_has(server.reply(id)["result"]["tools"][0]["description"].as_str().unwrap(), "a-b, modern, picky");
+    assert_has(server.run("read('help://tools/a-b')").unwrap(), "a-b\n echo-back: Does echo-back\n");
+    assert_has(
+        server.run("read('help://tools/a_b/isearch')").unwrap(),
+        r#"tools.a_b.isearch(args: {n: number /* How many */; tags?: Array<"a" | "b">})"#,
+    );
+    assert_has(
+        server.run("await tools.a_b.grow(); await tools.a_b.grown(); await tools.a_b.echo_back()").unwrap_err(),
+        "no tool \"echo_back\"",
+    );
+    assert_has(
+        server.call(json!({"code": "read('help://tools')", "timeoutMs": 3000})).unwrap(),
+        "z-missing: unavailable",
+    );
+}
+
+#[test]
+fn many_servers_still_fit_the_description() {
+    let many: serde_json::Map<_, _> =
+        (0..200).map(|index| (format!("server-{index:03}"), json!({"command": "true"}))).collect();
+    let workspace = Workspace::new().config(json!({"mcpServers": many}));
+    let mut server = workspace.mcp();
+    let id = server.request("tools/list", json!({}));
+    let description = server.reply(id)["result"]["tools"][0]["description"].as_str().unwrap().to_owned();
+    assert!(description.len() <= 2000 && description.contains("server-000"));
+}
+
+#[test]
+fn an_indexed_read_takes_the_first_hit_inside_the_workspace() {
+    let code = "(await read({query: 'x', indexed: true})).text";
+    assert_eq!(
+        servers!().file("../out.py", "secret = 1").file("a.py", "import os\ndef f():\n    pass\n").run(code).result(),
+        "def f():\n    pass\n"
+    );
+    Workspace::new().run(code).fails("unavailable", "isearch");
+}
+
+#[test]
+fn servers_end_with_supernova() {
+    let workspace = servers!();
+    assert!(!is_alive(workspace.run("tools.a_b.change()").result().as_str().unwrap()));
+    let mut server = workspace.mcp();
+    let pid = server.run("tools.a_b.change()").unwrap();
+    signal(server.process.id(), "KILL");
+    until(|| !is_alive(&pid));
+}
