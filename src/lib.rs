@@ -1,5 +1,13 @@
-//! The supernova executable's code. This library has no stable API: use the command or its MCP server.
+//! A sandbox in which a coding agent sends one JavaScript program instead of a dozen tool calls.
+//!
+//! Build a [`Sandbox`], run a request, and read its [`Report`]. Programs run in worker processes of the
+//! `supernova` executable, so that must be installed too.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/embed.rs")]
+//! ```
 
+mod api;
 mod channel;
 mod cli;
 mod commands;
@@ -23,7 +31,12 @@ mod text;
 mod value;
 mod workspace;
 
-/// For `src/main.rs` alone.
+pub use crate::{
+    api::{Builder, Error, Sandbox},
+    report::Report,
+};
+
+/// Not part of the API: for `src/main.rs` alone.
 #[doc(hidden)]
 pub mod executable {
     use std::process::ExitCode;

@@ -79,6 +79,11 @@ impl Sandbox {
         Report::refusal(failure.coded(Code::InvalidRequest), self.0.config.max_return_chars.get())
     }
 
+    /// Tells the jobs to end, without waiting. All else ends when it is dropped.
+    pub fn abandon(&self) {
+        self.0.shell.jobs.tell_all_to_stop();
+    }
+
     /// Ends the jobs and other servers, and removes scratch.
     pub async fn close(&self) {
         tokio::join!(self.0.shell.jobs.stop_all(), self.0.servers.close());

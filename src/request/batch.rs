@@ -16,7 +16,7 @@ use crate::{
     error::{Code, Failure, Result},
     report::{ImageBudget, Logs, Outcome, Outcomes, Report},
     stop::Stop,
-    sync::{blocking, lock},
+    sync::{blocking, bug, lock},
     workspace::{Files, Recorder, unified_diff},
 };
 
@@ -139,10 +139,7 @@ async fn run_entries(request: Request, shared: &Arc<Shared>) -> Vec<Option<Outco
                 has_successor: waiting.len() > 0 || shared.caller.is_server,
             };
             let program = tokio::spawn(execute::run(entry, logs, role, shared.clone()));
-            let crashed = |panic| Outcome {
-                error: Some(Code::Internal.because(format!("a bug in supernova: {panic}"))),
-                ..Outcome::default()
-            };
+            let crashed = |panic| Outcome { error: Some(bug(panic)), ..Outcome::default() };
             running.spawn(async move { (index, program.await.unwrap_or_else(crashed)) });
         }
         let Some(Ok((index, outcome))) = running.join_next().await else { return outcomes };

@@ -15,7 +15,7 @@ use crate::{
     program,
     report::{Logs, Outcome, Traced},
     schedule::Scheduler,
-    sync::{blocking, lock},
+    sync::{blocking, bug, lock},
     value::Value,
     workspace::Files,
 };
@@ -163,7 +163,7 @@ impl Execution {
                 biased;
                 failure = &mut stopped => return Err(failure),
                 Some(done) = self.tasks.join_next(), if !stop.is_due() => {
-                    let (id, outcome) = self.finish(done.map_err(|panic| Code::Internal.because(format!("a bug in supernova: {panic}")))?);
+                    let (id, outcome) = self.finish(done.map_err(bug)?);
                     match outcome {
                         // Neither is the program's to catch.
                         Err(failure) if failure.code == Code::Uncertain || (stop.is_due() && matches!(failure.code, Code::Timeout | Code::Cancelled)) => return Err(failure),

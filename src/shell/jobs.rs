@@ -86,10 +86,13 @@ impl Jobs {
         lines
     }
 
+    pub fn tell_all_to_stop(&self) {
+        self.all().iter().for_each(|job| job.stopping.cancel());
+    }
+
     pub async fn stop_all(&self) {
-        let jobs = self.all();
-        jobs.iter().for_each(|job| job.stopping.cancel());
-        for job in jobs {
+        self.tell_all_to_stop();
+        for job in self.all() {
             job.stop().await;
         }
     }

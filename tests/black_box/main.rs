@@ -1,13 +1,10 @@
 //! Tests of the built executable, by topic. They are one test program, because each link costs time.
 
-mod support;
-
 mod changes;
-
+mod docs;
 mod finding;
-
+mod library;
 mod shell;
-
 mod spine;
-
+mod support;
 mod tools;

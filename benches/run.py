@@ -1,0 +1,22 @@
+"""Builds a release, then runs every benchmark, or those named: python3 benches/run.py [NAME]..."""
+
+import importlib
+import os
+import subprocess
+import sys
+
+from common import PROJECT
+
+NAMES = ["peers", "tokens", "engine", "source", "files", "shell", "soak"]
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(NAMES):
+        sys.exit(f"unknown: {', '.join(unknown)}. The benchmarks are {', '.join(NAMES)}")
+    if "SUPERNOVA" not in os.environ:
+        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=PROJECT, check=True)
+    missed = []
+    for name in sys.argv[1:] or NAMES:
+        print(f"\n{name}", flush=True)
+        if not importlib.import_module(name).main():
+            missed.append(name)
+    sys.exit(f"\ntargets missed in: {', '.join(missed)}" if missed else 0)

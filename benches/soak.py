@@ -1,0 +1,128 @@
+"""10,000 mixed MCP calls, 16 at a time, with timeouts, cancels and killed workers among them.
+
+Every call must be answered, no edit lost, and memory, descriptors, processes and temp files flat.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from common import BINARY, Mcp, figure, workspace
+
+CALLS, AT_ONCE, WARM_UP, COUNTERS = 10_000, 16, 2_000, 4
+# name: (weight, arguments, what the reply must hold)
+KINDS = {
+    "read": (40, {"code": 'return (await Promise.all(["a.py", "b.txt"].map(read))).length'}, "2"),
+    "search": (10, {"code": 'return (await read("target")).status'}, "found"),
+    "edit": (20, {"code": 'await edit(data.file, "END", data.mark + "\\nEND"); return "edited"'}, "edited"),
+    "checkpoint": (3, {"code": 'await edit(async () => { await write("x", data.mark); await write("y", data.mark) }); return "both"'}, ""),
+    "bash": (10, {"code": 'return bash("echo ran")'}, "ran"),
+    "throw": (8, {"code": "null.x"}, "TypeError"),
+    "clipped": (3, {"code": 'return "line\\n".repeat(1e4)'}, "local://"),
+    "timeout": (2, {"code": "for (;;) {}", "timeoutMs": 30}, "deadline"),
+    "command timeout": (1, {"code": 'await bash("sleep 60")', "timeoutMs": 50}, "deadline"),
+    "cancel": (3, {"code": 'await bash("sleep 60")'}, ""),
+}
+
+
+def family(pid: int) -> dict[int, int]:
+    """`pid` and its descendants, each with its parent."""
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            parents[int(stat.parent.name)] = int(stat.read_text().rsplit(")", 1)[1].split()[1])
+        except OSError:
+            pass
+    found = {pid: 0}
+    while more := {child: parent for child, parent in parents.items() if parent in found and child not in found}:
+        found |= more
+    return found
+
+
+def resources(pid: int, temp: Path) -> dict[str, float]:
+    # Long enough for idle threads to end and freed memory to be returned.
+    time.sleep(12)
+    processes = family(pid)
+    pss = sum(int(line.split()[1]) for p in processes for line in Path(f"/proc/{p}/smaps_rollup").read_text().splitlines() if line.startswith("Pss:"))
+    return {"MB": pss / 1024, "descriptors": len(os.listdir(f"/proc/{pid}/fd")), "processes": len(processes), "temp files": len(list(temp.rglob("*")))}
+
+
+def kill_a_worker(pid: int) -> None:
+    processes = family(pid)
+    for worker in (p for p, parent in processes.items() if parent not in (0, pid)):
+        try:
+            if Path(f"/proc/{worker}/comm").read_text() == "sn-guest\n":
+                return os.kill(worker, signal.SIGKILL)
+        except OSError:
+            pass
+
+
+def drive(server: Mcp, numbers: range, rng: random.Random, tally: Counter[str], edits: set[str]) -> None:
+    """Returns when every call that was not cancelled has its answer. A lost one hangs until the alarm."""
+    pending: dict[int, str] = {}
+
+    def take_reply() -> None:
+        reply = json.loads(server.process.stdout.readline())
+        if (kind := pending.pop(reply["id"], None)) is not None:
+            text = reply["result"]["content"][0]["text"]
+            tally["killed" if "worker crashed" in text else "right" if KINDS[kind][2] in text else "wrong"] += 1
+            if kind == "edit" and ("edited" in text or "saved:" in text):
+                edits.add(f"<{reply['id']}>")
+
+    for number in numbers:
+        signal.alarm(60)
+        (kind,) = rng.choices(list(KINDS), [weight for weight, *_ in KINDS.values()])
+        data = {"file": f"counter{number % COUNTERS}", "mark": f"<{number}>"}
+        server.send({"id": number, "method": "tools/call", "params": {"name": "supernova", "arguments": {**KINDS[kind][1], "data": data}}})
+        if kind == "cancel":
+            time.sleep(rng.random() / 200)
+            server.send({"method": "notifications/cancelled", "params": {"requestId": number}})
+            tally["cancelled"] += 1
+        else:
+            pending[number] = kind
+        if number % 100 == 0:
+            kill_a_worker(server.process.pid)
+        while len(pending) >= AT_ONCE:
+            take_reply()
+    while pending:
+        take_reply()
+    signal.alarm(0)
+
+
+def main() -> bool:
+    with workspace() as where:
+        temp = where.root.parent / "temp"
+        temp.mkdir()
+        where.env["TMPDIR"] = str(temp)
+        for name, content in {"a.py": "def target(): pass\n", "b.txt": "b\n", **{f"counter{n}": "END" for n in range(COUNTERS)}}.items():
+            (where.root / name).write_text(content)
+        rng, tally, edits = random.Random(1), Counter(), set()
+        with Mcp([BINARY, "mcp", "--root", str(where.root)], where) as server:
+            server.call("supernova", code="1")
+            idle = resources(server.process.pid, temp)
+            drive(server, range(10, 10 + WARM_UP), rng, tally, edits)
+            warm = resources(server.process.pid, temp)
+            drive(server, range(10 + WARM_UP, 10 + CALLS), rng, tally, edits)
+            end = resources(server.process.pid, temp)
+        on_disk = [line for n in range(COUNTERS) for line in (where.root / f"counter{n}").read_text().split()[:-1]]
+        torn = (where.root / "x").read_text() != (where.root / "y").read_text()
+        left = [*temp.iterdir(), *where.root.glob(".supernova*")]
+    growth = [figure(f"growth after call {WARM_UP}, {name}", end[name] - warm[name], "", 5 if name == "MB" else 0, f"{warm[name]:.0f} to {end[name]:.0f}") for name in end]
+    return all([
+        figure("idle server and its ready worker, PSS", idle["MB"], " MB", 40),
+        figure("wrong answers", tally["wrong"], "", 0, str(dict(tally))),
+        figure("edits lost, doubled or torn", len(edits ^ set(on_disk)) + len(on_disk) - len(set(on_disk)) + torn, "", 0, f"of {len(edits)}"),
+        figure("temp files left at exit", len(left), "", 0),
+        *growth,
+    ])
+
+
+if __name__ == "__main__":
+    sys.exit(not main())

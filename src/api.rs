@@ -1,0 +1,108 @@
+//! The library's public face. Everything here is a promise, so there is little of it.
+
+use std::{fmt, path::PathBuf};
+
+use crate::{
+    config::Config,
+    report::Report,
+    request::{Caller, Dialect},
+    sandbox,
+};
+
+/// Chooses a [`Sandbox`]'s settings.
+#[derive(Debug)]
+#[must_use]
+pub struct Builder {
+    root: PathBuf,
+    executable: PathBuf,
+    config: Option<PathBuf>,
+    read_only: bool,
+}
+
+/// A workspace in which requests run. Clones share it, as the calls to one MCP server do.
+///
+/// When the last clone is dropped, its jobs and helper processes end and its scratch folder is removed.
+#[derive(Clone)]
+pub struct Sandbox(std::sync::Arc<Owner>);
+
+struct Owner(sandbox::Sandbox);
+
+/// Why a [`Sandbox`] could not be built.
+#[derive(Debug)]
+pub struct Error(String);
+
+impl Builder {
+    /// The `supernova` executable, of the same version as this library, which serves as the worker
+    /// processes. The default is the one on `PATH`.
+    pub fn executable(self, path: impl Into<PathBuf>) -> Self {
+        Self { executable: path.into(), ..self }
+    }
+
+    /// Takes limits, confinement and `mcpServers` from a config file. Without this, none is read.
+    pub fn config_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { config: Some(path.into()), ..self }
+    }
+
+    /// Lets nothing change the workspace, whatever the config file says.
+    pub fn read_only(self) -> Self {
+        Self { read_only: true, ..self }
+    }
+
+    /// Needs a tokio runtime with I/O and timers enabled.
+    pub async fn build(self) -> Result<Sandbox, Error> {
+        let config = self.config.map_or_else(|| Ok(Config::default()), |file| Config::load(Some(&file)));
+        let config = config.map(|config| Config {
+            root: Some(self.root),
+            read_only: self.read_only || config.read_only,
+            ..config
+        });
+        // Helpers start in another folder and with no PATH.
+        let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+            .map(|folder| folder.join(&self.executable))
+            .collect();
+        let candidates: Vec<_> =
+            if self.executable.components().count() == 1 { on_path } else { vec![self.executable.clone()] };
+        let executable = candidates.iter().filter(|path| path.is_file()).find_map(|path| path.canonicalize().ok());
+        let executable = executable.ok_or_else(|| {
+            Error(format!(
+                "cannot find {}: install supernova, or name it with Builder::executable",
+                self.executable.display()
+            ))
+        })?;
+        let opened = config.and_then(|config| sandbox::Sandbox::open(config, executable));
+        opened.map(|sandbox| Sandbox(Owner(sandbox).into())).map_err(|failure| Error(failure.message))
+    }
+}
+
+impl Sandbox {
+    /// Starts building a sandbox whose workspace is the folder `root`.
+    pub fn builder(root: impl Into<PathBuf>) -> Builder {
+        Builder { root: root.into(), executable: "supernova".into(), config: None, read_only: false }
+    }
+
+    /// Runs a request, given as the JSON that `supernova run` reads: `{"code": "return 1"}`.
+    ///
+    /// An invalid request gets a report too. Dropping the future cancels the request, which still winds
+    /// down in order: commands are killed, and a checkpoint that was being verified is put back.
+    pub async fn run(&self, request: &str) -> Report {
+        let caller = Caller { is_server: true, ..Caller::default() };
+        let _cancel_on_drop = caller.cancel.clone().drop_guard();
+        let (this, request) = (self.clone(), self.0.0.admit(request, Dialect::Plain));
+        let answering = tokio::spawn(async move { this.0.0.answer(request, caller).await });
+        answering.await.unwrap_or_else(|panic| Report::refusal(crate::sync::bug(panic), usize::MAX))
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.abandon();
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,57 @@
+//! The Rust API.
+
+use serde_json::{Value, json};
+use supernova::Sandbox;
+
+use crate::support::{Workspace, assert_has, is_alive};
+
+const EXECUTABLE: &str = env!("CARGO_BIN_EXE_supernova");
+
+async fn eventually(condition: impl Fn() -> bool) {
+    let waiting = async {
+        while !condition() {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(60), waiting).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_sandbox_runs_requests() {
+    let workspace =
+        Workspace::new().file("a.txt", "1").file("../limits.json", r#"{"maxHostCalls": 1, "shell": "off"}"#);
+    let builder =
+        Sandbox::builder(&workspace.root).executable(EXECUTABLE).config_file(workspace.root.join("../limits.json"));
+    let sandbox = builder.read_only().build().await.unwrap();
+    let report = sandbox.run(r#"{"code": "[await read('a.txt')]"}"#).await;
+    assert_eq!((report.ok(), report.text()), (true, "[\"1\"]"));
+    for (request, code) in [
+        (r#"{"code": "write('b', '')"}"#, "denied"),
+        (r#"{"code": "await read('.'); await read('.')"}"#, "budget"),
+        ("{", "invalid_request"),
+    ] {
+        assert_eq!(
+            serde_json::from_str::<Value>(&sandbox.run(request).await.to_json()).unwrap()["error"]["code"],
+            code
+        );
+    }
+    assert_has(Sandbox::builder("nowhere").executable(EXECUTABLE).build().await.err().unwrap().to_string(), "nowhere");
+}
+
+#[tokio::test]
+async fn dropping_a_run_or_the_sandbox_ends_its_commands() {
+    let workspace = Workspace::new();
+    let sandbox = Sandbox::builder(&workspace.root).executable(EXECUTABLE).build().await.unwrap();
+    let request =
+        json!({"code": "await bash('echo $$ > pid.tmp; mv pid.tmp pid; sleep 600')", "timeoutMs": 600_000}).to_string();
+    tokio::select! {
+        report = sandbox.run(&request) => panic!("{}", report.text()),
+        () = eventually(|| workspace.bytes("pid").is_some()) => {}
+    }
+    eventually(|| !is_alive(workspace.text("pid"))).await;
+
+    let job = sandbox.run(r#"{"code": "(await bash('sleep 600', {background: true})).pid"}"#).await;
+    assert!(is_alive(job.text()));
+    drop(sandbox);
+    eventually(|| !is_alive(job.text())).await;
+}
