@@ -42,9 +42,10 @@ pub fn shell_policy(config: &Config, workspace: &Workspace) -> Result<Policy> {
 impl Sandbox {
     /// `executable` is the supernova binary, which serves as the helper processes. Needs a tokio runtime.
     pub fn open(config: Config, executable: PathBuf) -> Result<Self> {
-        let guests = Guests::new(executable.clone(), config.max_heap_mb.get(), config.max_guests.get().min(4096));
+        let guests =
+            Arc::new(Guests::new(executable.clone(), config.max_heap_mb.get(), config.max_guests.get().min(4096)));
         // First, so that the engine starts while the rest is set up.
-        guests.prepare();
+        guests.prepare(1, false);
         let workspace = Arc::new(open_workspace(&config)?);
         let servers = Arc::new(Servers::new(&config.mcp_servers, executable.clone(), workspace.root.clone()));
         let shell = Arc::new(Shell::new(shell_policy(&config, &workspace)?, executable, workspace.clone()));

@@ -7,6 +7,7 @@ pub mod wire;
 mod worker;
 
 use std::{
+    collections::VecDeque,
     io,
     os::{
         fd::{AsFd, BorrowedFd},
@@ -17,6 +18,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -36,7 +38,7 @@ pub struct Guests {
     heap_mb: usize,
     turns: Arc<Semaphore>,
     template: Mutex<Option<Arc<Template>>>,
-    spare: Mutex<Option<Guest>>,
+    spares: Mutex<VecDeque<Guest>>,
 }
 
 /// Closing the socket ends the template and all its workers.
@@ -60,23 +62,35 @@ impl Guests {
             heap_mb,
             turns: Arc::new(Semaphore::new(at_once)),
             template: Mutex::default(),
-            spare: Mutex::default(),
+            spares: Mutex::default(),
         }
     }
 
-    /// Has a worker ready for the next program. A failure is left for that program to report.
-    pub fn prepare(&self) {
-        let mut spare = lock(&self.spare);
-        if spare.is_none() {
-            *spare = self.fork().ok();
-        }
+    /// Has `count` workers ready. If they will wait a while, they `rehearse`. A failure is left for a
+    /// program to report.
+    pub fn prepare(&self, count: usize, rehearse: bool) {
+        let mut spares = lock(&self.spares);
+        let missing = count.saturating_sub(spares.len());
+        spares.extend((0..missing).map_while(|_| self.fork(rehearse).ok()));
+    }
+
+    /// Ends a worker whose program has finished, and replaces it. Both cost as much as a short program,
+    /// so they wait until its report has left. With a second spare, calls in a row need not wait for that.
+    pub fn replace_soon(self: &Arc<Self>, mut finished: Option<Guest>) {
+        finished.as_mut().map(|guest| guest.turn.take());
+        let guests = Arc::downgrade(self);
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_micros(500)).await;
+            drop(finished);
+            guests.upgrade().inspect(|guests| guests.prepare(2, true));
+        });
     }
 
     /// Waits for a turn, and starts a program.
     pub async fn start(&self, source: &str, data: Option<&str>) -> Result<Guest> {
         let turn = self.turns.clone().acquire_owned().await.ok();
         let start = ToGuest::Start { source: source.into(), data: data.map(Into::into), heap_mb: self.heap_mb };
-        let mut attempts = 1..3;
+        let mut attempts = 1..5;
         loop {
             // A worker may have been killed while it waited. Until it is given the program, another will do.
             match self.hand_over(&start).await {
@@ -97,8 +111,8 @@ impl Guests {
     }
 
     async fn hand_over(&self, start: &ToGuest) -> io::Result<Guest> {
-        let spare = lock(&self.spare).take();
-        let mut guest = spare.map_or_else(|| self.fork(), Ok)?;
+        let spare = lock(&self.spares).pop_front();
+        let mut guest = spare.map_or_else(|| self.fork(false), Ok)?;
         if let FromGuest::Failed(failure) = guest.channel.receive().await? {
             return Err(io::Error::other(failure.message));
         }
@@ -107,12 +121,12 @@ impl Guests {
         Ok(guest)
     }
 
-    fn fork(&self) -> io::Result<Guest> {
+    fn fork(&self, rehearse: bool) -> io::Result<Guest> {
         let (channel, theirs) = Channel::pair(self.heap_mb.saturating_mul(1 << 20))?;
         let mut current = lock(&self.template);
         let template = current.take().map_or_else(|| self.start_template(), Ok)?;
         let id = template.next_id.fetch_add(1, Ordering::Relaxed);
-        template.send(&Order::Fork { id }, &[theirs.as_fd()])?;
+        template.send(&Order::Fork { id, rehearse }, &[theirs.as_fd()])?;
         *current = Some(template.clone());
         Ok(Guest { channel, id, template, turn: None })
     }

@@ -11,7 +11,7 @@ use crate::{
 /// To the template. `Fork` carries the new worker's socket.
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    Fork { id: u64 },
+    Fork { id: u64, rehearse: bool },
     Kill { id: u64 },
 }
 

@@ -134,10 +134,7 @@ async fn run_entries(request: Request, shared: &Arc<Shared>) -> Vec<Option<Outco
             } else {
                 Logs::after(max_log_lines, outcomes.iter().flatten().map(|earlier| &earlier.logs), waiting.len())
             };
-            let role = execute::Role {
-                streams_logs: !request.is_batch,
-                has_successor: waiting.len() > 0 || shared.caller.is_server,
-            };
+            let role = execute::Role { streams_logs: !request.is_batch, has_successor: waiting.len() > 0 };
             let program = tokio::spawn(execute::run(entry, logs, role, shared.clone()));
             let crashed = |panic| Outcome { error: Some(bug(panic)), ..Outcome::default() };
             running.spawn(async move { (index, program.await.unwrap_or_else(crashed)) });

@@ -63,6 +63,7 @@ struct Execution {
     preparing: JoinSet<Result<()>>,
     /// The open checkpoint, by the id of its `Begin`.
     checkpoint: Option<(u32, Arc<Checkpoint>)>,
+    finished_guest: Option<Guest>,
     outcome: Outcome,
 }
 
@@ -86,6 +87,7 @@ pub async fn run(entry: Entry, logs: Logs, role: Role, shared: Arc<Shared>) -> O
         tasks: JoinSet::new(),
         preparing: JoinSet::new(),
         checkpoint: None,
+        finished_guest: None,
         outcome: Outcome { logs, ..Outcome::default() },
     };
 
@@ -95,7 +97,10 @@ pub async fn run(entry: Entry, logs: Logs, role: Role, shared: Arc<Shared>) -> O
         Err(failure) => Err(failure.clone()),
     };
     let ending = execution.wind_down(ending).await;
-    let Execution { shared, scope, mut outcome, .. } = execution;
+    let Execution { shared, scope, finished_guest, mut outcome, .. } = execution;
+    if shared.caller.is_server {
+        services.guests.replace_soon(finished_guest);
+    }
     match ending.and_then(|finished| {
         finished.images.iter().try_for_each(|image| lock(&shared.images).spend(image)).map(|()| finished)
     }) {
@@ -144,7 +149,7 @@ impl Execution {
         }
     }
 
-    /// Runs until the program ends or must be ended. The guest is killed on return.
+    /// Runs until the program ends or must be ended. Unless it finished, the guest is killed on return.
     async fn converse(&mut self, source: &str, data: Option<&str>, role: &Role) -> Result<Finished> {
         let (services, stop) = (self.shared.services.clone(), self.scope.stop.clone());
         if source.contains("bash") {
@@ -152,7 +157,7 @@ impl Execution {
         }
         let mut guest = stop.within(services.guests.start(source, data)).await??;
         if role.has_successor {
-            services.guests.prepare();
+            services.guests.prepare(1, false);
         }
         let live_logs = self.shared.caller.logs.clone().filter(|_| role.streams_logs);
         let stopped = stop.due();
@@ -182,7 +187,10 @@ impl Execution {
                         }
                         self.outcome.logs.push(line);
                     }
-                    Some(FromGuest::Finished(finished)) => return Ok(finished),
+                    Some(FromGuest::Finished(finished)) => {
+                        self.finished_guest = Some(guest);
+                        return Ok(finished);
+                    }
                     Some(FromGuest::Failed(failure)) => return Err(failure),
                     Some(FromGuest::Ready) | None => {}
                 },

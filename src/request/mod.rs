@@ -26,7 +26,7 @@ pub struct Services {
     pub workspace: Arc<Workspace>,
     pub shell: Arc<Shell>,
     pub servers: Arc<Servers>,
-    pub guests: Guests,
+    pub guests: Arc<Guests>,
     /// What recovery did, until a report has said it.
     pub recovered: Mutex<Vec<String>>,
 }

@@ -46,6 +46,21 @@ pub fn run(source: String, data: Option<String>, context: &mut Context) -> Resul
     Ok(Finished { result: snapshot.value, images, returns: program.returns })
 }
 
+/// A fork starts with none of its pages mapped, and faulting them in is most of a short program's time.
+/// So an idle worker runs a typical program first, one that leaves nothing behind for the real one to find.
+pub fn rehearse(context: &mut Context) {
+    const TYPICAL: &str = r#"
+        const texts = await Promise.all(["a", "b"].map(async name => `${name}.txt: 1\n`)), counts = {};
+        for (const [index, text] of texts.entries()) if (/\w+\.txt/.test(text)) counts[index + "a"] = text.trim().split("\n").length;
+        return {counts, error: new Error("").message, kept: texts.filter(text => text.includes("a")).join(), json: JSON.stringify(counts)}"#;
+    let Ok(program) = program::admit(TYPICAL.into(), &|_| true) else { return };
+    let main = context.eval(Source::from_bytes(&program.script)).and_then(|factory| start(&factory, None, context));
+    if let Ok(Some(snapshot)) = main.and_then(|main| finish(&main, &Session::of(context), context)) {
+        let _ =
+            crate::channel::encode(&snapshot.value, &mut Vec::new()).map(|()| calls::to_js(snapshot.value, context));
+    }
+}
+
 fn start(factory: &JsValue, data: Option<String>, context: &mut Context) -> JsResult<JsPromise> {
     if let Some(json) = data {
         put(&context.global_object(), js_string!("data"), builtins::parse_json(&builtins::from_utf8(&json), context)?);

@@ -13,7 +13,7 @@ mod session;
 mod snapshot;
 mod timers;
 
-use std::{collections::HashMap, io, os::unix::net::UnixStream, panic::AssertUnwindSafe, rc::Rc};
+use std::{collections::HashMap, io, os::unix::net::UnixStream, panic::AssertUnwindSafe, rc::Rc, time::Duration};
 
 use boa_engine::{Context, JsResult};
 use rustix::{
@@ -83,12 +83,12 @@ fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Con
             (Order::Kill { id }, _) => {
                 dying.extend(workers.remove(&id).inspect(|worker| _ = process::kill_process(*worker, Signal::KILL)))
             }
-            (Order::Fork { id }, mut descriptors) => {
+            (Order::Fork { id, rehearse }, mut descriptors) => {
                 let Some(socket) = descriptors.pop() else { continue };
                 // SAFETY: the only other thread waits in `join` and holds no lock, so the child may
                 // go on using the allocator and everything else.
                 match unsafe { libc::fork() } {
-                    0 => become_worker(socket.into(), template, context),
+                    0 => become_worker(socket.into(), template, rehearse, context),
                     worker => workers.extend(Pid::from_raw(worker.max(0)).map(|worker| (id, worker))),
                 }
             }
@@ -96,7 +96,7 @@ fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Con
     }
 }
 
-fn become_worker(socket: UnixStream, template: Pid, context: &mut Context) -> ! {
+fn become_worker(socket: UnixStream, template: Pid, rehearse: bool, context: &mut Context) -> ! {
     let session = Session::of(context);
     let sealed = last_words::isolate(socket).and_then(|socket| {
         session.connect(socket);
@@ -111,6 +111,9 @@ fn become_worker(socket: UnixStream, template: Pid, context: &mut Context) -> ! 
         Ok(()) => session.send(&FromGuest::Ready),
         Err(error) => last_words::say(Code::Internal.because(format!("cannot seal the worker: {error}"))),
     }
+    if rehearse && !session.has_message_within(Duration::ZERO) {
+        event_loop::rehearse(context);
+    }
     if let ToGuest::Start { source, data, heap_mb } = session.receive() {
         last_words::prepare(heap_mb);
         heap::limit(heap_mb);
@@ -118,6 +121,8 @@ fn become_worker(socket: UnixStream, template: Pid, context: &mut Context) -> ! 
         let _ = std::panic::catch_unwind(AssertUnwindSafe(|| {
             session.send(&event_loop::run(source, data, context).map_or_else(FromGuest::Failed, FromGuest::Finished))
         }));
+        // The host chooses when the work of exiting is done.
+        session.receive();
     }
     last_words::exit()
 }
