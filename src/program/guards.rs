@@ -25,10 +25,13 @@ pub struct Guarded {
     pub sites: Vec<Site>,
     pub hoisted_regexes: usize,
     pub indexes_loops: bool,
+    /// The variables that start as numbers.
+    pub numeric: FxHashSet<SymbolId>,
 }
 
 pub fn insert(parsed: &Parsed<'_>, text: &str, is_global: &dyn Fn(&str) -> bool, edits: &mut Edits) -> Guarded {
-    let guarded = Guarded { sites: Vec::new(), hoisted_regexes: 0, indexes_loops: false };
+    let guarded =
+        Guarded { sites: Vec::new(), hoisted_regexes: 0, indexes_loops: false, numeric: FxHashSet::default() };
     let mut walker = Walker {
         text,
         scoping: &parsed.scoping,
@@ -39,7 +42,6 @@ pub fn insert(parsed: &Parsed<'_>, text: &str, is_global: &dyn Fn(&str) -> bool,
         awaited: None,
         interpolated: None,
         declaring: Vec::new(),
-        numeric: FxHashSet::default(),
         other_collections: FxHashSet::default(),
         regexes: NamedRegexes::default(),
         labelled: None,
@@ -63,7 +65,6 @@ struct Walker<'s> {
     interpolated: Option<Span>,
     /// The patterns whose initial values are being computed in the current function.
     declaring: Vec<Span>,
-    numeric: FxHashSet<SymbolId>,
     other_collections: FxHashSet<SymbolId>,
     regexes: NamedRegexes,
     /// The body of the latest label, which `continue` may name.
@@ -105,7 +106,7 @@ impl Walker<'_> {
     }
 
     fn is_numeric(&self, name: &IdentifierReference<'_>) -> bool {
-        self.symbol(name).is_some_and(|symbol| self.numeric.contains(&symbol))
+        self.symbol(name).is_some_and(|symbol| self.guarded.numeric.contains(&symbol))
     }
 
     fn may_be_nullish(&self, expression: &Expression<'_>) -> bool {
@@ -331,7 +332,7 @@ impl<'a> Visit<'a> for Walker<'_> {
         let Some(value) = &it.init else { return };
         match &it.id {
             BindingPattern::BindingIdentifier(name) if appends::looks_numeric(value) => {
-                self.numeric.extend(name.symbol_id.get())
+                self.guarded.numeric.extend(name.symbol_id.get())
             }
             BindingPattern::BindingIdentifier(name) if loops::is_other_collection(value) => {
                 self.other_collections.extend(name.symbol_id.get())

@@ -13,11 +13,13 @@ mod loops;
 mod parse;
 mod positions;
 mod recursion;
+mod repairs;
 mod shape;
 mod sites;
 mod types;
 
 use oxc_allocator::Allocator;
+use oxc_ast::ast::IdentifierReference;
 use oxc_span::Span;
 
 use self::{edits::Edits, positions::PositionMap, sites::Site};
@@ -28,7 +30,7 @@ pub use self::{
 use crate::error::{Position, Result};
 
 /// The functions that rewritten code calls, in the order in which the script takes them.
-pub const HELPERS: [&str; 11] = [
+pub const HELPERS: [&str; 13] = [
     "$snAdd",
     "$snHold",
     "$snKey",
@@ -40,6 +42,8 @@ pub const HELPERS: [&str; 11] = [
     "$snThrown",
     "$snCaught",
     "$snDeep",
+    "$snSame",
+    "$snNumeric",
 ];
 
 pub struct Program {
@@ -66,6 +70,13 @@ pub fn admit(source: String, is_global: &dyn Fn(&str) -> bool) -> Result<Program
     }
     recursion::guard(parsed.body, &mut edits);
     let guarded = guards::insert(&parsed, &wrapped, is_global, &mut edits);
+
+    let symbol = |name: &IdentifierReference<'_>| parsed.scoping.get_reference(name.reference_id.get()?).symbol_id();
+    repairs::apply(
+        parsed.body,
+        &|name| symbol(name).is_some_and(|symbol| guarded.numeric.contains(&symbol)),
+        &mut edits,
+    );
 
     let variables: String = (0..guarded.hoisted_regexes).map(|index| format!(",$snRe{index}")).collect();
     let singles = if guarded.indexes_loops { loops::SINGLES } else { "" };

@@ -38,6 +38,8 @@ pub fn install(context: &mut Context) -> JsResult<()> {
         thrown,
         caught,
         deep,
+        |_, args, _| Ok(args.get_or_undefined(0).clone()),
+        |_, args, context| Ok(args.get_or_undefined(0).to_numeric(context)?.into()),
     ];
     let functions = HELPERS
         .iter()
