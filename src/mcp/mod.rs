@@ -45,6 +45,7 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
     if config.dry_run {
         fail!(InvalidRequest, "dryRun is for `supernova run`. For a server that changes nothing, use --read-only");
     }
+    crate::os::use_huge_pages(false);
     let tool = tool(&config);
     let sandbox = match unchosen_root(&config) {
         Some(failure) => Err(failure),

@@ -155,7 +155,13 @@ impl Reader<'_> {
 
         let is_alone = |wrapper: &&Node<'_>| {
             self.language.wrappers.contains(&wrapper.kind())
-                && (wrapper.children(&mut wrapper.walk()).filter(|child| child.kind() == node.kind()).count() <= 1)
+                && (wrapper
+                    .children(&mut wrapper.walk())
+                    .filter(|child| {
+                        self.language.declarations.iter().any(|(kind, _)| child.is_named() && *kind == child.kind())
+                    })
+                    .count()
+                    <= 1)
         };
         let whole = path.iter().rev().take_while(is_alone).last().copied().unwrap_or(node);
         let (first, doc_line) = leading_lines(whole, text);

@@ -26,7 +26,10 @@ fn outlines() {
         ),
         ("sample.tsx", "function Badge 1-1"),
         ("sample.py", "variable LIMIT 1-1, class Client 3-8, >method retry_delay 6-8"),
-        ("sample.go", "type Queue 4-4, method Push 6-6, variable Small 9-9, variable Large 10-10"),
+        (
+            "sample.go",
+            "type Queue 4-4, method Push 6-6, variable Small 9-9, variable Large 10-10, type Plain 14-14, type Alias 15-15",
+        ),
         ("Sample.java", "class Sample 1-11, >variable MOST 2-2, >method Sample 4-4, >method count 8-10"),
         ("sample.c", "macro TWICE 1-1, function join 2-2, type node 6-6, function join 9-11, function width 13-13"),
         (
