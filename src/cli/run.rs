@@ -75,10 +75,12 @@ pub async fn run(args: Run) -> Result<Status> {
         return Ok(None);
     }
     if as_json { output::print(&report.to_json()) } else { show(&report) }?;
-    // A command's own timeout is a failure like any other: 124 is for the request's deadline.
-    Ok(report
-        .failure()
-        .map(|code| if code == Code::Timeout && !report.ran_out_of_time { Code::Exception } else { code }))
+    Ok(report.failure().map(|code| match (code, &report.outcomes) {
+        // A command's own timeout, or one entry's unfit file, is a failed program like any other.
+        (Code::Timeout, _) if !report.ran_out_of_time => Code::Exception,
+        (Code::InvalidRequest, Outcomes::Batch { .. }) => Code::Exception,
+        _ => code,
+    }))
 }
 
 fn request(args: &Run, sandbox: &Sandbox) -> Result<Request> {

@@ -23,6 +23,8 @@ const FILLER: &str = "a an and any are as at be been by can code do does done fo
 
 pub struct Question {
     terms: Vec<String>,
+    /// Each term as it was asked.
+    words: Vec<String>,
     /// One for each term.
     weights: Vec<f64>,
 }
@@ -97,11 +99,14 @@ impl Question {
         let is_filler =
             |word: &&str| FILLER.split(' ').any(|filler| word.eq_ignore_ascii_case(filler)) || word.len() < 2;
         let has_substance = !words(question).all(|word| is_filler(&word));
-        let mut terms = Vec::new();
-        for term in words(question).filter(|word| !has_substance || !is_filler(word)).map(stem) {
-            terms.extend(Some(term).filter(|term| terms.len() < MAX_TERMS && !terms.contains(term)));
+        let (mut terms, mut asked) = (Vec::new(), Vec::new());
+        for word in words(question).filter(|word| !has_substance || !is_filler(word)) {
+            if terms.len() < MAX_TERMS && !terms.contains(&stem(word)) {
+                terms.push(stem(word));
+                asked.push(word.to_owned());
+            }
         }
-        Self { weights: vec![1.0; terms.len()], terms }
+        Self { weights: vec![1.0; terms.len()], terms, words: asked }
     }
 
     /// The best spans of `area`, best first.
@@ -244,7 +249,7 @@ impl Question {
             );
             let (score, matched) = (
                 strength * (1.0 + 0.3 * name_explained) * standing * prior,
-                present().map(|term| self.terms[term].clone()).collect(),
+                present().map(|term| self.words[term].clone()).collect(),
             );
             ranked.push(Ranked { span, score, coverage, matched });
         }

@@ -42,6 +42,8 @@ fn exit_statuses() {
     ] {
         assert_eq!(workspace.cli(args).status, Some(status), "{args:?}");
     }
+    workspace.put("long.js", "1".repeat(48_001));
+    assert_eq!(workspace.cli_with_input(&["run"], r#"[{"file": "long.js"}]"#).status, Some(1));
     let mut run = workspace.command(&["run", "--code", "await write('started', ''); for (;;) {}"]).spawn().unwrap();
     until(|| workspace.bytes("started").is_some());
     signal(run.id(), "INT");
