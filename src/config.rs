@@ -123,7 +123,7 @@ impl Config {
         let invalid =
             |failure: Failure| failure.prefixed(format!("config {}", file.display())).coded(Code::InvalidRequest);
         let text = workspace::read_named_file(&file).map_err(invalid)?;
-        let text = if text.trim().is_empty() { "{}".into() } else { workspace::json::without_comments(&text) };
+        let text = if text.trim().is_empty() { "{}".into() } else { crate::json::without_comments(&text) };
         let mut config: Self =
             serde_json::from_str(&text).map_err(|error| invalid(Code::InvalidRequest.because(error.to_string())))?;
         // A relative path must mean the same wherever supernova is started.

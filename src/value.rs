@@ -60,6 +60,21 @@ impl Value {
         Self::Record(fields!["type" => "image", "mimeType" => mime_type, "data" => base64])
     }
 
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Text(text) | Self::Json(text) | Self::Opaque(text) | Self::Regex { source: text, .. } => {
+                    text.len()
+                }
+                Self::List(items) => items.iter().map(Self::bytes).sum(),
+                Self::Record(fields) | Self::View(fields) => {
+                    fields.iter().map(|(key, value)| key.len() + value.bytes()).sum()
+                }
+                Self::Undefined | Self::Null | Self::Bool(_) | Self::Number(_) => 0,
+            }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Self> {
         let (Self::Record(fields) | Self::View(fields)) = self else { return None };
         fields.iter().find(|(name, _)| name == key).map(|(_, value)| value)

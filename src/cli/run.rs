@@ -18,12 +18,13 @@ use super::{
 use crate::{
     config::Config,
     error::{Code, Result},
+    json,
     report::{Outcome, Outcomes, Report, Stream},
     request::{Activity, Caller, Dialect, Request},
     sandbox::Sandbox,
     text,
     value::Value,
-    workspace::{self, json},
+    workspace,
 };
 
 pub async fn run(args: Run) -> Result<Status> {

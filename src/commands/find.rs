@@ -74,7 +74,9 @@ impl Find {
         // When it is true, the read is a tool call and does not come here.
         options.flag("indexed")?;
         let (outline, evidence) = (options.flag("outline")?, options.flag("evidence")?);
-        let (label, wanted) = if outline && !evidence {
+        let (label, wanted) = if outline && evidence {
+            return Err(options.invalid("outline and evidence cannot be used together"));
+        } else if outline {
             return options.only_with("outline", &["path", "outline"]).map(|()| Some(Self::InFile(Reading::Outline)));
         } else if options.has("about") && !evidence {
             options.only_with("about", &["path", "about", "maxChars"])?;
@@ -115,7 +117,10 @@ impl Find {
                 .map_or(Ok(None), |name| Err(options.invalid(format!("{name} needs grep, glob, query or about"))));
         };
         let globs = if matches!(options.peek("glob"), Some(Value::List(_))) {
-            options.texts("glob")?.unwrap_or_default()
+            options
+                .texts("glob")?
+                .filter(|globs| !globs.is_empty())
+                .ok_or_else(|| options.invalid("glob is an empty list. \"*\" matches every file"))?
         } else {
             options.text("glob")?.into_iter().collect()
         };

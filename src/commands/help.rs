@@ -1,5 +1,9 @@
 //! `help://`
 
+use std::collections::BTreeMap;
+
+use tokio::task::JoinSet;
+
 use crate::{
     downstream::{self, Server, Servers},
     error::{Result, fail},
@@ -46,16 +50,21 @@ pub async fn tools(page: &str, servers: &Servers, stop: &Stop) -> Result<String>
             Ok("There are no tools: supernova's config has no mcpServers.".into())
         }
         Err("") => {
-            servers.start_all();
             // One server that never starts must not hide the others.
-            let (patience, mut lists) = (Stop::after(stop.remaining() / 2, Default::default()), Vec::new());
-            for server in servers.all() {
-                lists.push(
-                    stop.within(list(server, &patience))
-                        .await?
-                        .unwrap_or_else(|failure| format!("{}: unavailable: {failure}", server.name)),
-                );
+            let (patience, mut listing) = (Stop::after(stop.remaining() / 2, Default::default()), JoinSet::new());
+            for (index, server) in servers.all().enumerate() {
+                let (server, patience) = (server.clone(), patience.clone());
+                listing.spawn(async move {
+                    (
+                        index,
+                        list(&server, &patience)
+                            .await
+                            .unwrap_or_else(|failure| format!("{}: unavailable: {failure}", server.name)),
+                    )
+                });
             }
+            let lists: BTreeMap<_, _> = stop.within(listing.join_all()).await?.into_iter().collect();
+            let lists: Vec<_> = lists.into_values().collect();
             Ok(lists.join("\n") + "\nFor a signature, read help://tools/server/tool")
         }
         Err(server) => list(&servers.find(server)?, stop).await,

@@ -5,12 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use crate::{
-    report::Outcome,
-    shell::{Job, Noise},
-    source::Syntax,
-    sync::lock,
-};
+use crate::{noise::Noise, report::Outcome, shell::Job, source::Syntax, sync::lock};
 
 #[derive(Default)]
 pub struct Notes {

@@ -13,15 +13,11 @@ use super::{
 };
 use crate::{
     error::{Code, Result, fail},
+    json::{self, Selector},
     sync::lock,
     text,
     value::Value,
-    workspace::{
-        Files, Kind, MAX_FILE_BYTES,
-        encoding::Codec,
-        json::{self, Selector},
-        paths::Last,
-    },
+    workspace::{Files, Kind, MAX_FILE_BYTES, encoding::Codec, paths::Last},
 };
 
 const OPTIONS: [&str; 8] = ["path", "offset", "limit", "complete", "encoding", "json", "selector", "resolve"];

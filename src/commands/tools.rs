@@ -16,6 +16,8 @@ use crate::{
     value::Value,
 };
 
+type ServedTool = (Arc<Server>, Tool);
+
 const INDEX_TOOL: &str = "isearch";
 
 pub struct ToolCall {
@@ -24,7 +26,7 @@ pub struct ToolCall {
     tool: String,
     arguments: JsonObject,
     /// Whether the call is a read or a barrier is known only once its server has listed its tools.
-    found: Arc<OnceLock<Result<(Arc<Server>, Tool)>>>,
+    found: Arc<OnceLock<Result<ServedTool>>>,
     is_being_found: OnceLock<()>,
 }
 

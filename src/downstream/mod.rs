@@ -84,11 +84,6 @@ impl Servers {
         }
     }
 
-    /// Has all of them start side by side.
-    pub fn start_all(&self) {
-        self.all().for_each(|server| drop(server.start()));
-    }
-
     pub async fn close(&self) {
         let started = self.all().filter_map(|server| lock(&server.latest).take()?.outcome.borrow().clone()?.ok());
         let connections: Vec<_> = started.inspect(|connection| connection.close()).collect();

@@ -22,7 +22,7 @@ use super::connection::Site;
 use crate::{
     config,
     error::{Failure, Result},
-    shell::{self, Confinement, Launch, Process, Reaper, Stream},
+    shell::{Confinement, Launch, Process, Reaper, Stream},
     sync::lock,
     text,
     workspace::{MAX_FILE_BYTES, paths},
@@ -54,7 +54,7 @@ impl Stderr {
         if text.trim().is_empty() {
             String::new()
         } else {
-            format!("\nIts stderr ends:\n{}", shell::clean(text.trim()))
+            format!("\nIts stderr ends:\n{}", crate::noise::clean(text.trim()))
         }
     }
 }
@@ -188,7 +188,11 @@ fn message(line: &[u8], is_oversized: bool) -> Option<ServerJsonRpcMessage> {
             (TOO_LARGE, format!("its reply is over the limit of {} MiB. Ask for less", MAX_FILE_BYTES >> 20))
         }
         Ok(message) => return Some(message),
-        Err(error) if json.contains("\"jsonrpc\"") && !text::head(json, KEPT_ENDS).contains("\"method\"") => {
+        Err(error)
+            if json.len() == line.len()
+                && json.contains("\"jsonrpc\"")
+                && !text::head(json, KEPT_ENDS).contains("\"method\"") =>
+        {
             (-32_700, format!("its reply cannot be read: {error}"))
         }
         Err(_) => return None,

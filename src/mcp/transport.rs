@@ -19,7 +19,7 @@ use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::workspace::json::{self, Members};
+use crate::json::{self, Members};
 
 const MAX_LINE_BYTES: u64 = 16 << 20;
 /// Lets `echo request | supernova mcp` have its answer.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::clip::Piece;
 use crate::{
-    shell::Noise,
+    noise::Noise,
     text,
     value::{Value, number_text, quoted},
 };

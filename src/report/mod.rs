@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{layout::literal, logs::Logs, render::source_excerpt};
 use crate::{
     error::{Code, Failure, Result, fail},
-    shell::Noise,
+    noise::Noise,
     value::{Value, fields},
 };
 

@@ -19,9 +19,10 @@ pub struct Shown {
 }
 
 pub fn render(outcomes: &Outcomes, budget: usize, keep: &dyn Fn(&str) -> Option<String>) -> Rendered {
-    let pieces: Vec<_> = outcomes.programs().map(|(_, outcome)| program(outcome)).collect();
-    let sizes: Vec<_> = pieces.iter().map(|piece| piece.size).collect();
-    let assemble = |rooms: &[usize], kept_at: &str| {
+    let pieces = |fits| outcomes.programs().map(|(_, outcome)| program(outcome, fits)).collect::<Vec<_>>();
+    let sizes = |pieces: &[Piece]| pieces.iter().map(|piece| piece.size).collect::<Vec<_>>();
+    let framing = |sizes: &[usize]| text::chars(&frame(outcomes, sizes.iter().map(|size| (*size, ""))));
+    let assemble = |pieces: &[Piece], rooms: &[usize], kept_at: &str| {
         let entries: Vec<_> = pieces
             .iter()
             .zip(rooms)
@@ -32,12 +33,18 @@ pub fn render(outcomes: &Outcomes, budget: usize, keep: &dyn Fn(&str) -> Option<
             entries,
         }
     };
-    let framing = text::chars(&frame(outcomes, sizes.iter().map(|size| (*size, ""))));
-    if framing + sizes.iter().sum::<usize>() <= budget {
-        return assemble(&sizes, "");
+    let mut whole = pieces(true);
+    let whole_sizes = sizes(&whole);
+    let unclipped = assemble(&whole, &whole_sizes, "");
+    if framing(&whole_sizes) + whole_sizes.iter().sum::<usize>() <= budget {
+        return unclipped;
     }
-    let kept_at = keep(&assemble(&sizes, "").text).map(|place| format!("; all in {place}")).unwrap_or_default();
-    let mut rendered = assemble(&clip::share(&sizes, budget.saturating_sub(framing)), &kept_at);
+    let kept_at = keep(&unclipped.text).map(|place| format!("; all in {place}")).unwrap_or_default();
+    if outcomes.programs().any(|(_, outcome)| !outcome.notices.is_empty()) {
+        whole = pieces(false);
+    }
+    let (sizes, framing) = (sizes(&whole), framing(&sizes(&whole)));
+    let mut rendered = assemble(&whole, &clip::share(&sizes, budget.saturating_sub(framing)), &kept_at);
     if framing > budget {
         rendered.text = clip::cut(&rendered.text, budget, &kept_at);
     }
@@ -58,7 +65,8 @@ fn frame<'t>(outcomes: &Outcomes, texts: impl Iterator<Item = (usize, &'t str)>)
         .fold(heading, |all, ((index, _), (length, text))| format!("{all}\n[{index}] {length}\n{text}"))
 }
 
-fn program(outcome: &Outcome) -> Piece {
+/// A notice that the result repeats is left out only if all `fits`: otherwise its copy may be clipped.
+fn program(outcome: &Outcome, fits: bool) -> Piece {
     let logs = outcome.logs.shown().iter().map(|line| Piece::text(outcome.noise.clean(line))).collect::<Vec<_>>();
     let logs = (!logs.is_empty()).then(|| Piece::lines("log", logs));
     let saved = (!outcome.saved.is_empty())
@@ -101,7 +109,7 @@ fn program(outcome: &Outcome) -> Piece {
         None
     };
     let notices: Vec<_> =
-        outcome.notices.iter().filter(|notice| !warnings_shown.contains(*notice)).map(Piece::text).collect();
+        outcome.notices.iter().filter(|notice| !(fits && warnings_shown.contains(*notice))).map(Piece::text).collect();
     parts.extend((!notices.is_empty()).then(|| Piece::lines("note", notices)));
     parts.extend(trailing);
     if parts.is_empty() {

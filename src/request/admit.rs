@@ -9,9 +9,9 @@ use serde_json::value::RawValue;
 use super::{Entry, Request, Source};
 use crate::{
     error::{Code, Failure, Result, fail},
+    json::{self, Members},
     text,
     value::quoted,
-    workspace::json::{self, Members},
 };
 
 const FIELDS: [&str; 7] = ["code", "file", "data", "timeoutMs", "programs", "mergeData", "parallel"];

@@ -35,6 +35,7 @@ struct Waiting {
     verb: Verb,
     command: Command,
     checkpoint: Option<u32>,
+    bytes: usize,
 }
 
 struct Running {
@@ -57,6 +58,8 @@ struct Execution {
     shared: Arc<Shared>,
     scope: Scope,
     scheduler: Scheduler<Waiting>,
+    /// The arguments of the calls that have yet to start. The guest's own limit does not see them.
+    waiting_bytes: usize,
     running: HashMap<u32, Running>,
     tasks: JoinSet<Done>,
     /// For the call at the head of the queue.
@@ -83,6 +86,7 @@ pub async fn run(entry: Entry, logs: Logs, role: Role, shared: Arc<Shared>) -> O
         shared,
         scope,
         scheduler: Scheduler::new(),
+        waiting_bytes: 0,
         running: HashMap::new(),
         tasks: JoinSet::new(),
         preparing: JoinSet::new(),
@@ -226,13 +230,27 @@ impl Execution {
             .first()
             .and_then(|first| first.as_text().or_else(|| first.get("path")?.as_text()))
             .map(|first| crate::text::shorten(first, 100).into_owned());
-        match Command::parse(verb, args) {
-            Ok(command) => self.scheduler.submit(id, Waiting { verb, command, checkpoint }, belongs),
+        let bytes = if matches!(verb, Verb::Commit | Verb::Discard) { 0 } else { args.iter().map(Value::bytes).sum() };
+        match self.check_room(bytes).and_then(|()| Command::parse(verb, args)) {
+            Ok(command) => {
+                self.waiting_bytes += bytes;
+                self.scheduler.submit(id, Waiting { verb, command, checkpoint, bytes }, belongs);
+            }
             Err(invalid) => {
                 self.trace(verb, first_argument.unwrap_or_default());
                 guest.reply(id, Err(invalid));
             }
         }
+    }
+
+    fn check_room(&self, bytes: usize) -> Result<()> {
+        let limit_mb = self.shared.services.config.max_heap_mb.get();
+        if bytes > 0 && self.waiting_bytes > 0 && (self.waiting_bytes + bytes) >> 20 >= limit_mb {
+            return Err(Code::Memory.because(format!(
+                "the calls that are waiting to start hold {limit_mb} MB. Await them before making more"
+            )));
+        }
+        Ok(())
     }
 
     fn start_next(&mut self) -> bool {
@@ -241,9 +259,10 @@ impl Execution {
             waiting.command.preparation(&self.scope).map(|preparation| self.preparing.spawn(preparation));
             waiting.command.access(files)
         };
-        let Some((id, Waiting { verb, command, checkpoint })) = self.scheduler.start_next(access) else {
+        let Some((id, Waiting { verb, command, checkpoint, bytes })) = self.scheduler.start_next(access) else {
             return false;
         };
+        self.waiting_bytes -= bytes;
         let scope =
             Scope { files: files.clone(), checkpoint: self.open_checkpoint(checkpoint).cloned(), ..self.scope.clone() };
         // What a failed callback left running must not go on to change the real files.

@@ -12,7 +12,8 @@ use std::{
 use regex::Regex;
 use rustix::fs::Access;
 
-use super::{Shell, clean};
+use super::Shell;
+use crate::noise::clean;
 use crate::{config::ShellMode, workspace::paths};
 
 /// The shell's exit code for a file that it cannot execute.

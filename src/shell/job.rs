@@ -6,7 +6,8 @@ use regex::Regex;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{clean, reaper::Exit};
+use super::reaper::Exit;
+use crate::noise::clean;
 use crate::{
     error::{Result, fail},
     text,

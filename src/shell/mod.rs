@@ -8,7 +8,6 @@ mod foreground;
 mod grants;
 mod job;
 mod jobs;
-mod noise;
 mod policy;
 mod process;
 mod reaper;
@@ -24,7 +23,6 @@ use self::process::Spare;
 pub use self::{
     foreground::{Ending, MAX_LOG_BYTES, Output},
     job::{Job, Until},
-    noise::{Noise, clean},
     policy::{Policy, Settings},
     process::{Launch, Process, Reaper},
     reaper::{Confinement, Exit, run_reaper},

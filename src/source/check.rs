@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::languages::Language;
-use crate::{text, workspace::json};
+use crate::{json, text};
 
 /// In the names of JSON files whose readers take comments and trailing commas.
 const COMMENTED_JSON: [&str; 6] = [".jsonc", "tsconfig", "jsconfig", ".vscode/", "devcontainer", ".eslintrc"];

@@ -266,7 +266,7 @@ fn first_of_kind<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
     std::iter::from_fn(|| {
         pending
             .pop()
-            .inspect(|node| pending.extend((0..node.child_count()).rev().filter_map(|index| node.child(index as u32))))
+            .inspect(|node| pending.extend((0..node.child_count()).rev().filter_map(|index| node.child(index))))
     })
     .find(|node| node.kind() == kind)
 }

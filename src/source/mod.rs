@@ -6,6 +6,7 @@ mod check;
 mod declarations;
 mod document;
 mod evidence;
+mod globs;
 mod grep;
 mod headings;
 mod languages;
@@ -19,7 +20,8 @@ pub use self::{
     check::{Syntax, Verdict},
     document::{Document, Span},
     evidence::{Evidence, evidence},
+    globs::Globs,
     grep::{Grep, Hits, glob},
     lookup::{Status, look_up},
-    walk::{Area, Globs},
+    walk::Area,
 };

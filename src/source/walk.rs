@@ -7,11 +7,14 @@ use std::{
     sync::Mutex,
 };
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use ignore::{WalkBuilder, WalkState, gitignore::GitignoreBuilder};
+use ignore::{
+    WalkBuilder, WalkState,
+    gitignore::{GitignoreBuilder, Glob},
+};
 
+use super::Globs;
 use crate::{
-    error::{Code, Failure, Result, fail},
+    error::{Failure, Result},
     sync::lock,
     text,
     workspace::{Files, Kind, MAX_FILE_BYTES, State},
@@ -19,37 +22,6 @@ use crate::{
 
 /// Enough to see that a file is binary before reading the rest.
 const FIRST_READ: u64 = 64 * 1024;
-
-pub struct Globs {
-    wanted: GlobSet,
-    unwanted: GlobSet,
-}
-
-impl Globs {
-    /// A glob without a slash matches at any depth, and one that starts with `!` excludes.
-    pub fn new(globs: &[String]) -> Result<Self> {
-        let invalid = |error: globset::Error| {
-            Code::InvalidArgument.because(format!("{error}. A glob has *, **, ?, [a-z] and {{a,b}}"))
-        };
-        let (mut wanted, mut unwanted) = (GlobSetBuilder::new(), GlobSetBuilder::new());
-        for glob in globs {
-            let (set, glob) = glob.strip_prefix('!').map_or((&mut wanted, glob.as_str()), |glob| (&mut unwanted, glob));
-            if glob.is_empty() {
-                fail!(InvalidArgument, "a glob cannot be empty. \"*\" matches every file");
-            }
-            let depth = if glob.trim_end_matches('/').contains('/') { "" } else { "**/" };
-            let glob =
-                format!("{depth}{}{}", glob.trim_start_matches("./"), if glob.ends_with('/') { "**" } else { "" });
-            set.add(GlobBuilder::new(&glob).literal_separator(true).empty_alternates(true).build().map_err(invalid)?);
-        }
-        Ok(Self { wanted: wanted.build().map_err(invalid)?, unwanted: unwanted.build().map_err(invalid)? })
-    }
-
-    fn accept(&self, spellings: &[&Path]) -> bool {
-        let any = |set: &GlobSet| !set.is_empty() && spellings.iter().any(|path| set.is_match(path));
-        (self.wanted.is_empty() || any(&self.wanted)) && !any(&self.unwanted)
-    }
-}
 
 /// Where to search.
 pub struct Area<'a> {
@@ -81,15 +53,14 @@ impl<'a> Area<'a> {
         if !is_folder {
             files.expect_file(&root)?;
         }
-        // Rules such as `dist/*` hide a named folder's files, not the folder.
-        let is_hidden = root != files.workspace.root && is_folder && is_ignored(files, &root.join("any name"));
+        let is_hidden = root != files.workspace.root && is_folder && is_ignored_folder(files, &root);
         Ok(Self { files, root, globs, sees_ignored: sees_ignored || is_hidden, unreadable: Mutex::default() })
     }
 
     fn accepts(&self, path: &Path) -> bool {
-        let from =
-            |base: &Path| path.strip_prefix(base).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path);
-        self.globs.accept(&[from(&self.root), from(&self.files.workspace.root), path])
+        let from_root =
+            if path == self.root { path.file_name().map(Path::new) } else { path.strip_prefix(&self.root).ok() };
+        self.globs.accept(path, &[from_root, path.strip_prefix(&self.files.workspace.root).ok()])
     }
 
     /// Calls a visitor for each file, in no order. Each thread gets its own from `new_visitor`.
@@ -126,7 +97,10 @@ impl<'a> Area<'a> {
         lock(&failure).take().map_or(Ok(()), Err)?;
         let mut visitor = new_visitor();
         let is_seen = |path: &Path| {
-            self.accepts(path) && (self.sees_ignored || path == self.root || !is_ignored(self.files, path))
+            self.accepts(path)
+                && (self.sees_ignored
+                    || path == self.root
+                    || ignoring_rule(self.files, &self.files.workspace.root, path, false).is_none())
         };
         let mut present = staged
             .into_iter()
@@ -136,13 +110,28 @@ impl<'a> Area<'a> {
 
     fn walker(&self) -> WalkBuilder {
         let mut walker = WalkBuilder::new(&self.root);
+        let workspace = &self.files.workspace.root;
+        // A repository that ignores the whole workspace, such as a home folder's, has no say in it.
+        let in_repository = self
+            .root
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())
+            .is_some_and(|top| ignoring_rule(self.files, top, workspace, true).is_none());
         // Inside a repository, requiring git is what stops rules from above it applying.
-        let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
-        walker
-            .standard_filters(!self.sees_ignored)
-            .hidden(false)
-            .require_git(in_repository)
-            .current_dir(&self.files.workspace.root);
+        walker.standard_filters(!self.sees_ignored).hidden(false).require_git(in_repository);
+        if !in_repository && !self.sees_ignored {
+            walker.parents(false);
+            let above: Vec<_> =
+                self.root.ancestors().skip(1).take_while(|folder| folder.starts_with(workspace)).collect();
+            for folder in above.into_iter().rev() {
+                let rules = [".gitignore", ".ignore"].map(|name| folder.join(name));
+                rules
+                    .iter()
+                    .filter(|file| file.is_file())
+                    .for_each(|file| _ = walker.current_dir(folder).add_ignore(file));
+            }
+        }
+        walker.current_dir(workspace);
         walker.filter_entry(|entry| entry.file_name() != ".git");
         walker
     }
@@ -160,20 +149,29 @@ impl<'a> Area<'a> {
     }
 }
 
-/// By the `.gitignore` files from the workspace down, as the program sees them.
-fn is_ignored(files: &Files, path: &Path) -> bool {
-    let mut folders = path.ancestors().skip(1).take_while(|folder| folder.starts_with(&files.workspace.root));
-    let verdict = folders.find_map(|folder| {
-        let file =
-            Some(folder.join(".gitignore")).filter(|file| files.kind(file).is_ok_and(|kind| kind == Kind::File))?;
-        let mut rules = GitignoreBuilder::new(folder);
-        String::from_utf8_lossy(&files.bytes(&file).ok()?).lines().for_each(|line| _ = rules.add_line(None, line));
-        let rules = rules.build().ok()?;
-        Some(rules.matched_path_or_any_parents(path, false))
-            .filter(|found| !found.is_none())
-            .map(|found| found.is_ignore())
-    });
-    verdict == Some(true)
+/// Whether the rules hide `folder`, or all that is in it, as `dist/*` does.
+fn is_ignored_folder(files: &Files, folder: &Path) -> bool {
+    let rule = |path: &Path, is_folder| ignoring_rule(files, &files.workspace.root, path, is_folder);
+    // A bare `*` from above, with exceptions after it, does not single this folder out.
+    let singles_out = |rule: Glob| rule.original().contains('/') || rule.from().and_then(Path::parent) == Some(folder);
+    rule(folder, true).is_some() || rule(&folder.join("any name"), false).is_some_and(singles_out)
+}
+
+/// By the `.gitignore` files from `top` down, as the program sees them.
+fn ignoring_rule(files: &Files, top: &Path, path: &Path, is_folder: bool) -> Option<Glob> {
+    path.ancestors()
+        .skip(1)
+        .take_while(|folder| folder.starts_with(top))
+        .find_map(|folder| {
+            let file =
+                Some(folder.join(".gitignore")).filter(|file| files.kind(file).is_ok_and(|kind| kind == Kind::File))?;
+            let mut rules = GitignoreBuilder::new(folder);
+            String::from_utf8_lossy(&files.bytes(&file).ok()?)
+                .lines()
+                .for_each(|line| _ = rules.add_line(Some(file.clone()), line));
+            rules.build().ok()?.matched_path_or_any_parents(path, is_folder).inner().map(|rule| (*rule).clone())
+        })
+        .filter(|rule| !rule.is_whitelist())
 }
 
 impl Visited<'_> {
@@ -192,10 +190,12 @@ impl Visited<'_> {
                 return Content::None;
             };
             let mut read = |limit: u64, buffer: &mut Vec<u8>| {
-                buffer.reserve(limit as usize + 1);
+                buffer.reserve(limit.min(size) as usize + 1);
                 file.by_ref().take(limit).read_to_end(buffer).inspect_err(|_| self.area.skip(self.path)).is_ok()
             };
-            if !read(size.clamp(1, FIRST_READ), buffer) || is_binary(buffer) {
+            // Files that the kernel makes up report no size.
+            let first = if size == 0 { MAX_FILE_BYTES as u64 } else { size.min(FIRST_READ) };
+            if !read(first, buffer) || is_binary(buffer) {
                 return Content::None;
             }
             if size > MAX_FILE_BYTES as u64 {

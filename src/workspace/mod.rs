@@ -11,7 +11,6 @@ mod fault;
 mod files;
 mod folder;
 mod journal;
-pub mod json;
 mod lock;
 mod miss;
 mod overlay;

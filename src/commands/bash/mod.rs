@@ -206,7 +206,9 @@ impl Run {
         let (output, files) = (together(&stdout, &stderr), scope.files.clone());
         let mut parts = vec![format!("`{}` exited with code {code}", self.label()), output.clone()];
         let denials = denials(output.clone(), Some(code), &cwd, scope).await?;
-        parts.extend(blocking(move || Ok(places::sources_mentioned(&shell::clean(&output), &cwd, &files))).await?);
+        parts.extend(
+            blocking(move || Ok(places::sources_mentioned(&crate::noise::clean(&output), &cwd, &files))).await?,
+        );
         parts.extend(denials);
         parts.retain(|part| !part.is_empty());
         Err(Code::CommandFailed

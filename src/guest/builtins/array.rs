@@ -193,7 +193,7 @@ fn merge_sort(
 
 fn join(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {
     let separator = args.get_or_undefined(0);
-    let Some(separator) = separator.as_string().or_else(|| separator.is_undefined().then(|| js_string!(","))) else {
+    let Some(separator) = separator.as_string().or_else(|| separator.is_undefined().then_some(js_string!(","))) else {
         return Ok(None);
     };
     let Some((_, items)) = dense_items(this, context)?.filter(|(_, items)| !items.iter().any(JsValue::is_object))

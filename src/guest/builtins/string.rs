@@ -22,6 +22,7 @@ pub fn install(context: &mut Context) -> JsResult<()> {
         context,
     )?;
     speed_up(&strings, "lastIndexOf", |this, args, _| Ok(last_index_of(this, args).map(or_minus_one)), context)?;
+    speed_up(&strings, "repeat", |this, args, _| Ok(repeat(this, args)), context)?;
     speed_up(&strings, "split", split, context)?;
     speed_up(&strings, "replace", |this, args, context| replace(this, args, 1, context), context)?;
     speed_up(&strings, "replaceAll", |this, args, context| replace(this, args, usize::MAX, context), context)?;
@@ -57,6 +58,18 @@ fn index_of(this: &JsValue, args: &[JsValue]) -> Option<Option<usize>> {
 fn last_index_of(this: &JsValue, args: &[JsValue]) -> Option<Option<usize>> {
     let (text, needle) = (this.as_string()?, args.first()?.as_string()?);
     Some(Finder::new(&text, &needle).find_last(position(args.get_or_undefined(1), text.len(), text.len())?))
+}
+
+/// Boa's own takes 16 bytes for each copy.
+fn repeat(this: &JsValue, args: &[JsValue]) -> Option<JsValue> {
+    let (text, count) = (this.as_string()?, args.first()?.as_number()?);
+    (count >= 1.0 && (1.0..=f64::from(1 << 28)).contains(&(count * text.len() as f64))).then(|| {
+        match text.variant() {
+            JsStrVariant::Latin1(units) => copy(JsStr::latin1(&units.repeat(count as usize))),
+            JsStrVariant::Utf16(units) => copy(JsStr::utf16(&units.repeat(count as usize))),
+        }
+        .into()
+    })
 }
 
 fn split(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {

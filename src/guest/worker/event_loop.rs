@@ -78,7 +78,7 @@ fn rejection(promise: &JsPromise) -> JsResult<()> {
 
 /// Runs until the result is whole and every call has finished. `None` if that can never happen.
 fn finish(main: &JsPromise, session: &Session, context: &mut Context) -> JsResult<Option<Snapshot>> {
-    let mut awaited = vec![main.clone()];
+    let (mut awaited, mut passes, mut passes_with_calls) = (vec![main.clone()], 0, 0);
     let snapshot = loop {
         context.run_jobs()?;
         if calls::settle_drained(context)? {
@@ -91,6 +91,14 @@ fn finish(main: &JsPromise, session: &Session, context: &mut Context) -> JsResul
             // A getter in the result may itself have made a call.
             if snapshot.pending.is_empty() && session.calls.borrow().is_idle() {
                 break Some(snapshot);
+            }
+            // Each pass settles one level of promises, unless a getter makes a new one whenever it is read.
+            passes += 1;
+            passes_with_calls += usize::from(!session.calls.borrow().is_idle());
+            if passes > crate::value::MAX_DEPTH || passes_with_calls > 2 {
+                return Err(type_error(
+                    "a getter or toJSON in the result starts new work each time it is read. Await the work, and return its value in a plain field",
+                ));
             }
             awaited = std::mem::take(&mut snapshot.pending);
         } else if !wait(session, context)? {

@@ -92,3 +92,33 @@ fn searches_see_an_open_checkpoint() {
     );
     assert_eq!(report.result(), json!([".hidden/a.txt", "new/c.rs", "src/deep/d.rs"]));
 }
+
+#[test]
+fn what_lies_above_the_workspace_neither_matches_nor_hides() {
+    let workspace = Workspace::new().file("a.js", "x").file("lib/b.js", "x").file("../.gitignore", "*");
+    let own_name = workspace.sh("basename $PWD");
+    let own_name = own_name.trim();
+    for _ in 0..2 {
+        let code = format!(
+            "return Promise.all(['{own_name}/', '!{own_name}/', '!lib', (await bash('pwd')).trim() + '/lib/*'].map(glob => read({{glob}})))"
+        );
+        assert_eq!(workspace.run(&code).result(), json!([[], ["a.js", "lib/b.js"], ["a.js"], ["lib/b.js"]]));
+        workspace.sh("mkdir -p ../.git");
+    }
+}
+
+#[test]
+fn the_workspaces_rules_reach_a_path_below_it() {
+    for rules in ["*\n!*/\n!*.js\nnode_modules/", "/s/node_modules"] {
+        let workspace = Workspace::new().file(".gitignore", rules).file("s/a.js", "").file("s/node_modules/b.js", "");
+        assert_eq!(workspace.run("read({glob: '*.js', path: 's'})").result(), json!(["s/a.js"]), "{rules}");
+    }
+}
+
+#[test]
+fn searches_refuse_what_they_would_ignore_and_read_files_without_a_size() {
+    let workspace = Workspace::new();
+    workspace.run("read({glob: []})").fails("invalid_argument", "empty list");
+    workspace.run("read({query: 'a', evidence: true, outline: true})").fails("invalid_argument", "together");
+    assert_eq!(workspace.run("(await read({grep: 'MemTotal', path: '/proc/meminfo'})).length").result(), 1);
+}

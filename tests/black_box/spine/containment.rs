@@ -64,3 +64,19 @@ fn workers_do_not_share_random_numbers() {
     let report = Workspace::new().request(json!({"code": "return Math.random()", "programs": [{}, {}]}));
     assert_ne!(report["programs"][0]["result"], report["programs"][1]["result"]);
 }
+
+#[test]
+fn waiting_calls_and_long_repeats_keep_to_the_heap_limit() {
+    let workspace = Workspace::new().config(json!({"maxHeapMb": 64}));
+    let code = "const text = 'x'.repeat(5e6), calls = [bash('sleep 30')]
+        for (let i = 0; i < 20; i++) await Promise.race([write('f' + i, text), new Promise(r => setTimeout(r, 1))])
+        await Promise.all(calls)";
+    workspace.run(code).fails("memory", "waiting to start");
+}
+
+#[test]
+fn a_getter_that_never_settles_is_an_error() {
+    for getter in ["read('.')", "new Promise(r => setTimeout(r))"] {
+        Workspace::new().run(&format!("return {{get a() {{ return {getter} }}}}")).fails("exception", "a getter");
+    }
+}

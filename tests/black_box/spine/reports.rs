@@ -63,3 +63,9 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_warning_survives_the_clipping_of_the_result_that_held_it() {
+    let code = "const big = 'filler\\n'.repeat(5e4); return big + await write('a.json', '{') + big";
+    assert_has(Workspace::new().file("a.json", "{}").run(code).text(), "check:");
+}

@@ -1,0 +1,67 @@
+//! The globs that choose a search's files.
+
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::error::{Code, Result, fail};
+
+pub struct Globs {
+    wanted: Box<Patterns>,
+    unwanted: Box<Patterns>,
+}
+
+/// Apart, so that `src/` does not match a folder above the workspace.
+struct Patterns {
+    relative: GlobSet,
+    absolute: GlobSet,
+}
+
+impl Globs {
+    /// A glob without a slash matches at any depth, and one that starts with `!` excludes.
+    pub fn new(globs: &[String]) -> Result<Self> {
+        let (mut wanted, mut unwanted) = (Vec::new(), Vec::new());
+        for written in globs {
+            let glob = written.strip_prefix('!').unwrap_or(written);
+            if glob.is_empty() {
+                fail!(InvalidArgument, "a glob cannot be empty. \"*\" matches every file");
+            }
+            let depth = if glob.trim_end_matches('/').contains('/') { "" } else { "**/" };
+            let glob =
+                format!("{depth}{}{}", glob.trim_start_matches("./"), if glob.ends_with('/') { "**" } else { "" });
+            if written.starts_with('!') {
+                unwanted.extend([format!("{glob}/**"), glob]);
+            } else {
+                wanted.push(glob);
+            }
+        }
+        Ok(Self { wanted: Patterns::new(&wanted)?.into(), unwanted: Patterns::new(&unwanted)?.into() })
+    }
+
+    /// `relative` has the spellings of `path` from the searched folder and from the workspace.
+    pub(super) fn accept(&self, path: &Path, relative: &[Option<&Path>]) -> bool {
+        let wants_all = self.wanted.relative.is_empty() && self.wanted.absolute.is_empty();
+        (wants_all || self.wanted.matches(path, relative)) && !self.unwanted.matches(path, relative)
+    }
+}
+
+impl Patterns {
+    fn new(globs: &[String]) -> Result<Self> {
+        let set = |is_absolute: bool| {
+            let mut set = GlobSetBuilder::new();
+            for glob in globs.iter().filter(|glob| glob.starts_with('/') == is_absolute) {
+                set.add(GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build()?);
+            }
+            set.build()
+        };
+        let invalid = |error: globset::Error| {
+            Code::InvalidArgument.because(format!("{error}. A glob has *, **, ?, [a-z] and {{a,b}}"))
+        };
+        Ok(Self { relative: set(false).map_err(invalid)?, absolute: set(true).map_err(invalid)? })
+    }
+
+    fn matches(&self, path: &Path, relative: &[Option<&Path>]) -> bool {
+        let has = |set: &GlobSet, path: &Path| !set.is_empty() && set.is_match(path);
+        has(&self.absolute, path) || relative.iter().flatten().any(|path| has(&self.relative, path))
+    }
+}
