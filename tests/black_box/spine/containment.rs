@@ -69,7 +69,7 @@ fn workers_do_not_share_random_numbers() {
 fn waiting_calls_and_long_repeats_keep_to_the_heap_limit() {
     let workspace = Workspace::new().config(json!({"maxHeapMb": 64}));
     let code = "const text = 'x'.repeat(5e6), calls = [bash('sleep 30')]
-        for (let i = 0; i < 20; i++) await Promise.race([write('f' + i, text), new Promise(r => setTimeout(r, 1))])
+        for (let i = 0; i < 20; i++) { calls.push(write('f' + i, text)); await new Promise(r => setTimeout(r, 1)) }
         await Promise.all(calls)";
     workspace.run(code).fails("memory", "waiting to start");
 }
