@@ -54,6 +54,15 @@ def resources(pid: int, temp: Path) -> dict[str, float]:
     return {"MB": pss / 1024, "descriptors": len(os.listdir(f"/proc/{pid}/fd")), "processes": len(processes), "temp files": len(list(temp.rglob("*")))}
 
 
+def fill_pools(server: Mcp) -> None:
+    """A server keeps up to four idle reapers. Without this, their number would depend on the last few calls."""
+    for number in range(AT_ONCE):
+        server.send({"id": f"fill{number}", "method": "tools/call", "params": {"name": "supernova", "arguments": {"code": 'bash("sleep 0.5")'}}})
+    waiting = AT_ONCE
+    while waiting:
+        waiting -= str(json.loads(server.process.stdout.readline())["id"]).startswith("fill")
+
+
 def kill_a_worker(pid: int) -> None:
     processes = family(pid)
     for worker in (p for p, parent in processes.items() if parent not in (0, pid)):
@@ -108,8 +117,10 @@ def main() -> bool:
             server.call("supernova", code="1")
             idle = resources(server.process.pid, temp)
             drive(server, range(10, 10 + WARM_UP), rng, tally, edits)
+            fill_pools(server)
             warm = resources(server.process.pid, temp)
             drive(server, range(10 + WARM_UP, 10 + CALLS), rng, tally, edits)
+            fill_pools(server)
             end = resources(server.process.pid, temp)
         on_disk = [line for n in range(COUNTERS) for line in (where.root / f"counter{n}").read_text().split()[:-1]]
         torn = (where.root / "x").read_text() != (where.root / "y").read_text()

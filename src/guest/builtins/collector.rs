@@ -20,11 +20,33 @@ struct Ballast {
 thread_local! {
     static RAISED_TO: Cell<usize> = const { Cell::new(2 * PIECE) };
     static CEILING: Cell<usize> = const { Cell::new(MOST) };
+    static HEAP: Cell<Option<Heap>> = const { Cell::new(None) };
+    /// The bytes in use after the last collection.
+    static LIVE: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Garbage may then take up to a tenth of the cap.
-pub fn fit_within(heap_bytes: usize) {
-    CEILING.set(MOST.min(heap_bytes / 10));
+/// The heap's cap, and how to ask for the bytes in use.
+#[derive(Clone, Copy)]
+pub struct Heap {
+    pub cap: usize,
+    pub used: fn() -> usize,
+}
+
+pub fn fit_within(heap: Heap) {
+    CEILING.set(MOST.min(heap.cap / 16));
+    HEAP.set(Some(heap));
+}
+
+/// Boa counts objects alone, so dead ones that hold many strings, or whole files, would otherwise fill the cap.
+pub fn collect_if_crowded() {
+    let Some(heap) = HEAP.get() else { return };
+    let (used, live) = ((heap.used)(), LIVE.get());
+    if used.saturating_sub(live) > heap.cap.saturating_sub(live) / 3 {
+        boa_gc::force_collect();
+        LIVE.set((heap.used)());
+    } else {
+        LIVE.set(live.min(used));
+    }
 }
 
 /// Lets about `bytes` of objects be made between collections.

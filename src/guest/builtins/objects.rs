@@ -42,6 +42,7 @@ pub fn array(items: impl IntoIterator<Item = JsValue>, context: &mut Context) ->
     let mut length = 0;
     let array = JsArray::from_iter(items.into_iter().inspect(|_| length += 1), context).into();
     super::collector::make_room(length * 128);
+    super::collector::collect_if_crowded();
     array
 }
 

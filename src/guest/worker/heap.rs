@@ -2,7 +2,6 @@
 
 use std::{
     alloc::{GlobalAlloc, Layout},
-    cell::Cell,
     sync::atomic::{AtomicIsize, Ordering::Relaxed},
 };
 
@@ -19,7 +18,7 @@ static LIMIT: AtomicIsize = AtomicIsize::new(0);
 static USED: AtomicIsize = AtomicIsize::new(0);
 
 pub fn limit(megabytes: usize) {
-    collector::fit_within(megabytes.saturating_mul(1 << 20));
+    collector::fit_within(collector::Heap { cap: megabytes.saturating_mul(1 << 20), used });
     LIMIT.store(isize::try_from(megabytes.saturating_mul(1 << 20)).unwrap_or(isize::MAX), Relaxed);
 }
 
@@ -35,18 +34,14 @@ fn count(bytes: isize) {
     }
 }
 
-/// Collects garbage if much has been allocated since the last time. Boa decides by the number of
-/// objects alone, so dead ones that hold whole files would otherwise fill the cap.
+fn used() -> usize {
+    USED.load(Relaxed).max(0).unsigned_abs()
+}
+
+/// Fits garbage collection to the data that the program now holds.
 pub fn relieve() {
-    thread_local!(static LIVE: Cell<isize> = const { Cell::new(0) });
-    let (used, live) = (USED.load(Relaxed), LIVE.get());
-    collector::make_room(2 * used.max(0).unsigned_abs());
-    if used - live > (LIMIT.load(Relaxed) - live) / 3 {
-        boa_gc::force_collect();
-        LIVE.set(USED.load(Relaxed));
-    } else {
-        LIVE.set(live.min(used));
-    }
+    collector::make_room(2 * used());
+    collector::collect_if_crowded();
 }
 
 // SAFETY: every call goes to mimalloc unchanged. Counting allocates nothing and never unwinds.

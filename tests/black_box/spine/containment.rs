@@ -80,3 +80,10 @@ fn a_getter_that_never_settles_is_an_error() {
         Workspace::new().run(&format!("return {{get a() {{ return {getter} }}}}")).fails("exception", "a getter");
     }
 }
+
+#[test]
+fn the_fields_of_finished_lines_are_collected() {
+    let workspace = Workspace::new().config(json!({"maxHeapMb": 32}));
+    let code = "const line = 'fiéld→ '.repeat(200); let n = 0; for (let i = 0; i < 8000; i++) n += line.split(' ').length; return n";
+    assert_eq!(workspace.run(code).result(), 8000 * 201);
+}
