@@ -90,6 +90,13 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// The message's first line, the position to show after it, and the other lines.
+    pub(crate) fn parts(&self) -> (&str, String, Option<&str>) {
+        let mut lines = self.message.splitn(2, '\n');
+        let place = self.position.map(|at| format!(" (line {}:{})", at.line, at.column)).unwrap_or_default();
+        (lines.next().unwrap_or_default(), place, lines.next())
+    }
+
     /// `doing` completes "cannot …".
     pub fn io(doing: impl fmt::Display, error: impl Into<io::Error>) -> Self {
         let error = error.into();

@@ -29,8 +29,7 @@ pub fn tell(line: impl std::fmt::Display) {
 }
 
 pub fn failure(failure: &Failure, source_line: Option<&str>) {
-    let (headline, details) = failure.message.split_once('\n').unwrap_or((&failure.message, ""));
-    let place = failure.position.map(|at| format!(" (line {}:{})", at.line, at.column)).unwrap_or_default();
+    let (headline, place, details) = failure.parts();
     tell(format_args!("{RED}error[{}]{RED:#}: {headline}{place}", failure.code.name()));
     if let Some((line, at)) = source_line.zip(failure.position) {
         let (excerpt, before) = report::source_excerpt(line, at);
@@ -43,7 +42,7 @@ pub fn failure(failure: &Failure, source_line: Option<&str>) {
         let (number, blank) = (at.line, " ".repeat(at.line.to_string().len()));
         tell(format_args!("{DIM}{number} |{DIM:#} {excerpt}\n{DIM}{blank} |{DIM:#} {indent}{RED}^{RED:#}"));
     }
-    if !details.is_empty() {
+    if let Some(details) = details.filter(|details| !details.is_empty()) {
         tell(details.trim_end());
     }
 }

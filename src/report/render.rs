@@ -43,7 +43,8 @@ pub fn render(outcomes: &Outcomes, budget: usize, keep: &dyn Fn(&str) -> Option<
     if outcomes.programs().any(|(_, outcome)| !outcome.notices.is_empty()) {
         whole = pieces(false);
     }
-    let (sizes, framing) = (sizes(&whole), framing(&sizes(&whole)));
+    let sizes = sizes(&whole);
+    let framing = framing(&sizes);
     let mut rendered = assemble(&whole, &clip::share(&sizes, budget.saturating_sub(framing)), &kept_at);
     if framing > budget {
         rendered.text = clip::cut(&rendered.text, budget, &kept_at);
@@ -74,9 +75,7 @@ fn program(outcome: &Outcome, fits: bool) -> Piece {
     let mut parts = Vec::new();
     let mut warnings_shown = String::new();
     let trailing = if let Some(error) = &outcome.error {
-        let (headline, details) =
-            error.message.split_once('\n').map_or((&*error.message, None), |(first, rest)| (first, Some(rest)));
-        let place = error.position.map(|at| format!(" (line {}:{})", at.line, at.column)).unwrap_or_default();
+        let (headline, place, details) = error.parts();
         parts.push(Piece::text(format!("error: {}{place}", outcome.noise.clean(headline))));
         parts.extend(
             outcome
