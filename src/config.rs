@@ -114,18 +114,29 @@ pub fn state_folder() -> Option<PathBuf> {
     xdg_folder("XDG_STATE_HOME", ".local/state")
 }
 
+fn remote_server(config: &str) -> Option<String> {
+    let config: serde_json::Value = serde_json::from_str(config).ok()?;
+    let mut servers = config.get("mcpServers")?.as_object()?.iter();
+    servers.find(|(_, server)| server.get("url").is_some()).map(|(name, _)| name.clone())
+}
+
 impl Config {
     /// Reads `file`, or the default one if it exists.
     pub fn load(file: Option<&Path>) -> Result<Self> {
-        let Some(file) = file.map(Path::to_owned).or_else(|| default_file().filter(|file| file.exists())) else {
+        // A link that leads nowhere is an error: its file may have held `readOnly`.
+        let is_there = |file: &PathBuf| file.symlink_metadata().is_ok();
+        let Some(file) = file.map(Path::to_owned).or_else(|| default_file().filter(is_there)) else {
             return Ok(Self::default());
         };
         let invalid =
             |failure: Failure| failure.prefixed(format!("config {}", file.display())).coded(Code::InvalidRequest);
         let text = workspace::read_named_file(&file).map_err(invalid)?;
         let text = if text.trim().is_empty() { "{}".into() } else { crate::json::without_comments(&text) };
-        let mut config: Self =
-            serde_json::from_str(&text).map_err(|error| invalid(Code::InvalidRequest.because(error.to_string())))?;
+        if let Some(name) = remote_server(&text) {
+            return Err(invalid(Code::InvalidRequest.because(format!("the server {name:?} is reached by URL, and supernova only starts servers that have a `command`. Remove it, or give the command of a stdio bridge to it"))));
+        }
+        let mut config: Self = serde_json::from_str(&text)
+            .map_err(|error| invalid(Code::InvalidRequest.because(crate::json::problem(&error, &text))))?;
         // A relative path must mean the same wherever supernova is started.
         for path in config.root.iter_mut().chain(&mut config.scratch).chain(&mut config.allow_write) {
             *path = file.parent().unwrap_or(&file).join(paths::expand_home(path));

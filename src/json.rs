@@ -90,6 +90,15 @@ pub fn validate(json: &str) -> Result<&str, serde_json::Error> {
     serde_json::from_str::<&RawValue>(json).map(RawValue::get)
 }
 
+/// What is wrong with `json`, with the column in chars where serde counts bytes.
+pub fn problem(error: &serde_json::Error, json: &str) -> String {
+    let (words, line) = (error.to_string(), &json[text::line_range(json, error.line(), error.line())]);
+    let column = text::chars(&line[..line.ceil_char_boundary(error.column())]);
+    words
+        .strip_suffix(&format!(" column {}", error.column()))
+        .map_or(words.clone(), |words| format!("{words} column {column}"))
+}
+
 /// Completes "it is …".
 pub fn describe(json: &str) -> &str {
     match json.as_bytes().first() {

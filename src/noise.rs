@@ -4,14 +4,31 @@ use std::{borrow::Cow, collections::HashSet, hash::BuildHasher};
 
 use crate::text::without_line_ending;
 
+const MAX_LINES: usize = 100_000;
+
 /// What a program has been given that holds terminal controls, so that its report can tell a
 /// command's output from a file's text after both have passed through JavaScript.
 #[derive(Default)]
 pub struct Noise {
-    from_commands: bool,
-    /// Hashes of the noisy lines of commands.
-    command_lines: HashSet<u64>,
-    from_files: bool,
+    commands: NoisyLines,
+    files: NoisyLines,
+}
+
+/// Their hashes.
+#[derive(Default)]
+struct NoisyLines(HashSet<u64>);
+
+impl NoisyLines {
+    fn note(&mut self, text: &str) {
+        if is_noisy(text) {
+            let room = MAX_LINES.saturating_sub(self.0.len());
+            self.0.extend(text.lines().filter(|line| is_noisy(line)).take(room).map(fingerprint));
+        }
+    }
+
+    fn has(&self, line: &str) -> bool {
+        self.0.contains(&fingerprint(line))
+    }
 }
 
 fn is_noisy(text: &str) -> bool {
@@ -26,28 +43,19 @@ fn fingerprint(line: &str) -> u64 {
 
 impl Noise {
     pub fn note_command(&mut self, output: &str) {
-        if is_noisy(output) {
-            self.from_commands = true;
-            self.command_lines.extend(
-                output
-                    .lines()
-                    .filter(|line| is_noisy(line))
-                    .take(100_000usize.saturating_sub(self.command_lines.len()))
-                    .map(fingerprint),
-            );
-        }
+        self.commands.note(output);
     }
 
     pub fn note_file(&mut self, text: &str) {
-        self.from_files = self.from_files || is_noisy(text);
+        self.files.note(text);
     }
 
-    /// When files were noisy too, only lines known to be a command's are cleaned.
+    /// When files were noisy too, only lines known to be a command's alone are cleaned.
     pub fn clean<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        if !self.from_commands {
+        if self.commands.0.is_empty() {
             return text.into();
         }
-        clean_lines(text, |line| !self.from_files || self.command_lines.contains(&fingerprint(line)))
+        clean_lines(text, |line| self.files.0.is_empty() || (self.commands.has(line) && !self.files.has(line)))
     }
 }
 

@@ -138,3 +138,8 @@ pub fn find_clip_marker(text: &str) -> Option<&str> {
         (words.next()?.parse::<u64>().is_ok() && words.nth(1)? == "clipped").then_some(marker)
     })
 }
+
+/// Whether `c` can be part of an identifier.
+pub fn is_name_char(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '$' | '\u{300}'..='\u{36f}')
+}

@@ -105,6 +105,7 @@ fn request(args: &Run, sandbox: &Sandbox) -> Result<Request> {
     let data = data.transpose()?;
     let data = data.as_deref().map(|data| {
         json::validate(data).map_err(|error| {
+            let error = json::problem(&error, data);
             Code::InvalidRequest
                 .because(format!("--data is not JSON: {error}. Text needs quotes, as in --data '\"text\"'"))
         })

@@ -212,7 +212,7 @@ impl Pattern {
             .multi_line(true)
             .crlf(true)
             .build();
-        regex.map_err(|error| Code::InvalidArgument.because(format!("the pattern is not valid: {error}")))
+        regex.map_err(|error| Code::InvalidArgument.because(format!("the pattern is not valid: {error}\nIt is in the dialect of Rust's regex crate: no look-around or back-references, and a literal {{ or [ needs a backslash")))
     }
 }
 

@@ -27,7 +27,7 @@ impl Verify {
         let Some(verify) = options.take("verify") else { return Ok(None) };
         let mut options = Options::new("verify", vec![verify], &["command"])?;
         options.only(&["command", "args", "cwd", "env", "timeoutMs"])?;
-        Ok(Some(Self(Run::parse(&mut options)?.with_pipefail())))
+        Ok(Some(Self(Run::parse(&mut options)?.for_verify())))
     }
 }
 
@@ -83,6 +83,7 @@ async fn publish_and_verify(checkpoint: &Checkpoint, mut scope: Scope) -> Result
     let published = blocking(move || files.publish_layer(on_trial)).await?;
     let Some(Verify(command)) = verify else { return Ok(()) };
 
+    // From here on, the files are those on disk.
     scope.files.layers.pop();
     let verdict = command.expect_success(&scope).await;
     blocking(move || match (verdict, published) {

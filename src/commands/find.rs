@@ -1,6 +1,6 @@
 //! The forms of `read` that find code.
 
-use super::{Notes, args::Options};
+use super::{Notes, args::Options, views};
 use crate::{
     error::{Result, fail},
     source::{self, Area, Document, Globs, Grep, Hits, Span, Status},
@@ -25,6 +25,8 @@ pub const OPTIONS: [&str; 12] = [
     "indexed",
 ];
 const MAX_CANDIDATES: usize = 20;
+/// More than any file holds.
+const MOST_CHARS: usize = 1 << 27;
 
 pub enum Find {
     Search { path: Option<String>, globs: Globs, sees_ignored: bool, label: String, wanted: Wanted },
@@ -48,7 +50,7 @@ pub enum Reading {
 pub fn may_be_query(input: &str) -> bool {
     !input.contains('/')
         && (input.contains(' ') || !input.contains('.'))
-        && !input.starts_with(['~', '$'])
+        && !["~", "${", "$SUPERNOVA_"].iter().any(|start| input.starts_with(start))
         && !input.trim().is_empty()
 }
 
@@ -82,13 +84,13 @@ impl Find {
             options.only_with("about", &["path", "about", "maxChars"])?;
             return Ok(Some(Self::InFile(Reading::About {
                 question: words(options, "about")?,
-                max_chars: options.count("maxChars", 1)?.unwrap_or(8000),
+                max_chars: options.count("maxChars", 1)?.unwrap_or(8000).min(MOST_CHARS),
             })));
         } else if evidence {
             options.only_with("evidence", &[&WHERE[..], &["query", "maxChars"]].concat())?;
             (
                 words(options, "query")?,
-                Wanted::Evidence { max_chars: options.count("maxChars", 1)?.unwrap_or(6000).min(1 << 26) },
+                Wanted::Evidence { max_chars: options.count("maxChars", 1)?.unwrap_or(6000).min(MOST_CHARS) },
             )
         } else if options.has("query") {
             options.only_with("query", &[&WHERE[..], &["query", "resolve"]].concat())?;
@@ -160,7 +162,7 @@ impl Find {
                         .flat_map(|(path, hits)| hits.numbers.iter().map(|line| hit(path, *line, hits, grep.context))),
                 )
             }
-            Wanted::Declaration => answer(source::look_up(query, &area)?, files),
+            Wanted::Declaration => answer(source::look_up(query, &area)?, files, notes),
             Wanted::Evidence { max_chars } => {
                 let spans = source::evidence(query, &area, *max_chars)?.into_iter().map(|source::Evidence { span, why }| {
                     let Span { document, what } = &span;
@@ -199,18 +201,8 @@ fn hit(path: &str, line: usize, hits: &Hits, context: Option<usize>) -> Fields {
     hit
 }
 
-pub fn view(path: &str, line: usize, (first, last): (usize, usize), text: &str, doc: &str, complete: bool) -> Value {
-    Value::View(
-        fields!["status" => "found", "path" => path, "line" => line, "lines" => Value::list([first, last]), "text" => text, "doc" => doc, "complete" => complete],
-    )
-}
-
-pub fn answer((status, spans): (Status, Vec<Span>), files: &Files) -> Value {
-    let mut views = spans.iter().take(MAX_CANDIDATES).map(|span| {
-        let Span { document, what } = span;
-        document.mark_as_read(files);
-        view(&document.name, what.line, what.lines, span.text(), span.doc(), span.text().len() == document.text.len())
-    });
+pub fn answer((status, spans): (Status, Vec<Span>), files: &Files, notes: &Notes) -> Value {
+    let mut views = spans.iter().take(MAX_CANDIDATES).map(|span| views::of_declaration(span, files, notes));
     let (status, hint) = match status {
         Status::Found => return views.next().unwrap_or_default(),
         Status::Ambiguous if spans.len() > MAX_CANDIDATES => (
@@ -227,8 +219,14 @@ pub fn answer((status, spans): (Status, Vec<Span>), files: &Files) -> Value {
             ("not_found", "no file or declaration matches. Try {grep}, or {query, ignored:true}".into())
         }
         Status::NotFound => {
-            let near =
-                spans.iter().map(|span| format!("{} ({}:{})", span.what.name, span.document.name, span.what.line));
+            let near = spans.iter().map(|span| {
+                format!(
+                    "{} ({}:{})",
+                    if span.what.name.is_empty() { "text" } else { &span.what.name },
+                    span.document.name,
+                    span.what.line
+                )
+            });
             return Value::View(
                 fields!["status" => "not_found", "hint" => format!("no file or declaration matches. Try {{grep}}. The nearest: {}", text::some_of(near, 3))],
             );

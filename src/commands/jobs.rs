@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    shell::Until,
+    shell::{Job, Snapshot, Until},
     sync::lock,
     value::{Fields, Value, fields},
 };
@@ -31,7 +31,22 @@ pub async fn start(run: Run, on_terminal: bool, scope: &Scope) -> Result<Value> 
     let job = scope.shell.start_job(launch, run.label(), lifetime, &scope.stop).await?;
     lock(&scope.notes.jobs_started).push(job.clone());
     run.input.map_or(Ok(()), |input| job.write(Some(input), false))?;
-    Ok(job.describe(None).into())
+    Ok(describe(&job, job.snapshot(None)).into())
+}
+
+fn describe(job: &Job, now: Snapshot) -> Fields {
+    fields![
+        "sessionId" => &job.id,
+        "pid" => job.pid,
+        "status" => now.status,
+        "output" => now.output,
+        "cursor" => now.end,
+        "outputStart" => now.start,
+        "truncated" => now.truncated,
+        "exitCode" => now.exit_code,
+        "signal" => now.signal,
+        "log" => &job.log,
+    ]
 }
 
 impl JobAction {
@@ -89,39 +104,38 @@ impl JobAction {
         if scope.shell.policy.is_off() {
             return Err(crate::shell::off());
         }
-        let described: Fields = match self {
+        let (job, snapshot, matched) = match self {
             Self::List => {
-                return Ok(Value::list(
-                    jobs.all()
-                        .iter()
-                        .map(|job| [job.describe(Some(usize::MAX)), fields!["command" => &job.command]].concat()),
-                ));
+                let listed = |job: &Job| {
+                    [describe(job, job.snapshot(Some(usize::MAX))), fields!["command" => &job.command]].concat()
+                };
+                return Ok(Value::list(jobs.all().iter().map(|job| listed(job))));
             }
             Self::Poll { id, cursor, wait, until } => {
-                let is_plain = matches!(until, Until::Output);
+                let (job, is_plain) = (jobs.find(&id)?, matches!(until, Until::Output));
                 let wait = wait
                     .unwrap_or(if is_plain { Duration::ZERO } else { UNTIL_WAIT })
                     .min(scope.stop.remaining().saturating_sub(BEFORE_DEADLINE));
-                let (described, matched) = scope.stop.within(jobs.find(&id)?.poll(cursor, &until, wait)).await??;
-                if is_plain { described } else { [described, fields!["matched" => matched]].concat() }
+                let (snapshot, matched) = scope.stop.within(job.poll(cursor, &until, wait)).await??;
+                (job, snapshot, (!is_plain).then_some(matched))
             }
             Self::Write { id, input, eof } => {
-                jobs.find(&id).and_then(|job| job.write(input, eof).map(|()| job.describe(None)))?
+                let job = jobs.find(&id)?;
+                job.write(input, eof)?;
+                (job.clone(), job.snapshot(None), None)
             }
             Self::Stop { id } => {
                 let job = jobs.find(&id)?;
                 job.stop().await;
-                job.describe(None)
+                (job.clone(), job.snapshot(None), None)
             }
         };
-        let described = Value::from(described);
-        let field = |name| described.get(name).and_then(Value::as_text).unwrap_or_default();
-        lock(&scope.notes.noise).note_command(field("output"));
-        if let Ok(job) = jobs.find(field("sessionId"))
-            && let Some((code, output)) = job.failure()
-        {
+        lock(&scope.notes.noise).note_command(&snapshot.output);
+        if let Some((code, output)) = job.failure() {
             denials(output, Some(code), &job.cwd, scope).await?.into_iter().for_each(|note| scope.notes.add(note));
         }
-        Ok(described)
+        let mut described = describe(&job, snapshot);
+        described.extend(matched.into_iter().flat_map(|matched| fields!["matched" => matched]));
+        Ok(described.into())
     }
 }

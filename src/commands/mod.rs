@@ -11,6 +11,7 @@ mod notes;
 mod read;
 mod receipt;
 mod tools;
+mod views;
 mod write;
 
 use std::sync::Arc;

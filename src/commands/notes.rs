@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use super::views::Origins;
 use crate::{noise::Noise, report::Outcome, shell::Job, source::Syntax, sync::lock};
 
 #[derive(Default)]
@@ -12,6 +13,7 @@ pub struct Notes {
     changes: Mutex<Changes>,
     lines: Mutex<Vec<String>>,
     pub(super) noise: Mutex<Noise>,
+    pub(super) views: Mutex<Origins>,
     pub(super) jobs_started: Mutex<Vec<Arc<Job>>>,
 }
 
@@ -45,6 +47,7 @@ impl Notes {
     }
 
     pub(super) fn receipt(&self, receipt: &str) {
+        lock(&self.noise).note_file(receipt);
         lock(&self.changes).receipts.push(receipt.into());
     }
 

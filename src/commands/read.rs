@@ -9,7 +9,7 @@ use super::{
     Notes,
     args::{Bytes, Options},
     find::{self, Find},
-    help,
+    help, views,
 };
 use crate::{
     error::{Code, Result, fail},
@@ -23,6 +23,8 @@ use crate::{
 const OPTIONS: [&str; 8] = ["path", "offset", "limit", "complete", "encoding", "json", "selector", "resolve"];
 /// For all the files of one call, which are held in memory together.
 const MAX_TOTAL_BYTES: usize = 4 * MAX_FILE_BYTES;
+/// A window view of a larger file does not keep the rest of it.
+const MAX_ORIGIN_BYTES: u64 = 8 << 20;
 
 pub struct Read {
     paths: OneOrMany<String>,
@@ -174,12 +176,14 @@ impl Form {
             {
                 let mut answer = Find::query(input)?.run(input, files, notes)?;
                 // It may have been a slip for a file's name after all.
-                let missing = files.missing(&path).message;
-                if let (Some(near), Value::View(fields)) =
-                    (missing.find("Did you mean").map(|at| &missing[at..]), &mut answer)
+                let near = files.near_paths(&path);
+                if let Value::View(fields) = &mut answer
+                    && !near.is_empty()
                 {
+                    let near = text::did_you_mean(&near);
                     fields.iter_mut().filter(|(name, _)| name == "hint").for_each(|(_, hint)| {
-                        *hint = format!("{near} Otherwise, {}", hint.as_text().unwrap_or_default()).into()
+                        *hint =
+                            format!("{} Otherwise, {}", near.trim_start(), hint.as_text().unwrap_or_default()).into()
                     });
                 }
                 Ok(answer)
@@ -195,24 +199,25 @@ impl Form {
                         "complete:true was asked for, but offset and limit leave out part of {input}. Drop them to read it whole"
                     );
                 }
-                let lines = (*offset, offset.saturating_add(text::line_count(&window.text)) - 1);
-                Ok(if *as_view {
-                    find::view(&files.workspace.name(&path), *offset, lines, &window.text, "", window.is_whole_file)
-                } else {
-                    window.text.into()
-                })
+                if !as_view {
+                    return Ok(window.text.into());
+                }
+                let is_small = files.open(&path).is_ok_and(|(_, size)| size <= MAX_ORIGIN_BYTES);
+                let file = is_small.then(|| files.text(&path, *encoding).ok()).flatten();
+                Ok(views::of_window(&files.workspace.name(&path), *offset, &window, file.as_deref(), *encoding, notes))
             }
             Self::Json { selectors, encoding } => {
                 let text = decoded(&path, &files.bytes(&path)?, *encoding, files)?;
                 let text = json::validate(&text).map_or_else(|_| json::without_comments(&text), Into::into);
                 let document = json::validate(&text).map_err(|error| {
-                    let advice = if error.to_string().starts_with("trailing characters") {
+                    let advice = if text.lines().next().is_some_and(|first| json::validate(first).is_ok()) {
                         ". For JSON lines, read the text and JSON.parse each line"
                     } else {
                         ""
                     };
                     Code::InvalidJson.because(format!(
-                        "{input} is not JSON: {error}{advice}\n{}",
+                        "{input} is not JSON: {}{advice}\n{}",
+                        json::problem(&error, &text),
                         text::numbered(&text, error.line(), error.line(), 200)
                     ))
                 })?;

@@ -41,10 +41,27 @@ pub fn new_lines(edited: &Edited) -> String {
         room -= lines;
     }
     let more = runs.iter().map(|(first, last)| last + 1 - first).sum::<usize>().saturating_sub(MAX_LINES);
+    if let Some(first) = edited.spans.first() {
+        shown.extend(far_along_its_line(&edited.text, first.start));
+    }
     if more > 0 {
         let _ = write!(shown, "\n{}", text::clip_marker(&text::count(more, "line"), ""));
     }
     shown
+}
+
+/// The text around a change that lies past the part of its line that is shown.
+fn far_along_its_line(file: &str, at: usize) -> Option<String> {
+    let before = file[..at].rsplit('\n').next().filter(|before| text::chars(before) >= WIDTH - 20)?;
+    let after = file[at..].lines().next().unwrap_or_default();
+    (text::chars(before) + text::chars(after) > WIDTH).then(|| {
+        format!(
+            "\nat column {}: …{}{}",
+            text::chars(before) + 1,
+            text::tail(before, 40),
+            text::shorten(after, WIDTH - 40)
+        )
+    })
 }
 
 /// A line break and a `check:` warning if the file parsed and no longer does. Otherwise nothing.

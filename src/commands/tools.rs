@@ -197,5 +197,6 @@ fn view_of_hits(answer: &Value, name: &str, scope: &Scope) -> Result<Value> {
     Ok(find::answer(
         (if span.is_some() { Status::Found } else { Status::NotFound }, span.into_iter().collect()),
         &scope.files,
+        &scope.notes,
     ))
 }

@@ -15,7 +15,7 @@ use rmcp::{
     model::{ClientJsonRpcMessage, GetExtensions, ServerJsonRpcMessage},
     transport::Transport,
 };
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -105,16 +105,24 @@ fn parse(line: &str) -> Result<ClientJsonRpcMessage, String> {
 
 /// The answer to a malformed line, if an id can be found in it.
 fn refusal(line: &str, problem: &str) -> Option<serde_json::Value> {
-    static ID: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""id"\s*:\s*(-?[0-9]+|"(?:[^"\\]|\\.)*")"#).expect("a valid pattern"));
+    // The message's own id stands before its params or after them, never inside.
+    static ID: LazyLock<Regex> = LazyLock::new(|| {
+        let id = r#""id"\s*:\s*(-?[0-9]+|"(?:[^"\\]|\\.)*")"#;
+        Regex::new(&format!(r"\A[^{{]*\{{[^{{]*?{id}|{id}[^{{}}]*\}}?\s*\z")).expect("a valid pattern")
+    });
+    if let Ok(batch) = serde_json::from_str::<Vec<&RawValue>>(line) {
+        let answers = batch.iter().filter(|one| one.get().starts_with('{'));
+        let answers: Vec<_> =
+            answers.filter_map(|one| refusal(one.get(), "it is in a batch. Send one message a line")).collect();
+        return (!answers.is_empty()).then(|| answers.into());
+    }
     let (code, id) = match json::validate(line) {
         Ok(_) if member(line, "result").or(member(line, "error")).is_some() => return None,
         Ok(_) => (-32600, member(line, "id")?),
-        Err(_) => (-32700, ID.captures(line)?.get(1)?.as_str()),
+        Err(_) => (-32700, ID.captures(line)?.extract::<1>().1[0]),
     };
-    Some(
-        json!({"jsonrpc": "2.0", "id": serde_json::from_str::<serde_json::Value>(id).ok()?, "error": {"code": code, "message": format!("the message cannot be read: {problem}")}}),
-    )
+    let error = json!({"code": code, "message": format!("the message cannot be read: {problem}")});
+    Some(json!({"jsonrpc": "2.0", "id": serde_json::from_str::<serde_json::Value>(id).ok()?, "error": error}))
 }
 
 impl Transport<RoleServer> for Stdio {

@@ -266,10 +266,13 @@ impl<'a> Visit<'a> for Walker<'_> {
 
     fn visit_template_literal(&mut self, it: &TemplateLiteral<'a>) {
         for expression in &it.expressions {
-            // `${NAME-default}` and `${NAME/a/b}` happen to parse.
+            // `${NAME-default}`, `${NAME/a/b}` and `${NAME[0]}` happen to parse.
             let mut first = expression;
             while let Expression::BinaryExpression(binary) = first {
                 first = &binary.left;
+            }
+            if let Expression::ComputedMemberExpression(item) = first {
+                first = &item.object;
             }
             self.interpolated = Some(first.span());
             self.visit_expression(expression);

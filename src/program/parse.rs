@@ -98,6 +98,8 @@ pub fn syntax_error(source: &str, at: u32, message: &str) -> Failure {
     let offset = envelope::source_offset(source, at).min(source.trim_end().len());
     let advice = if in_shell_expansion(&source[..offset], &source[offset..]) {
         format!(". {SHELL_VARIABLE_ADVICE}")
+    } else if message.contains("escape sequence") {
+        ". A backslash that is meant as text, as in sed's \\1, must be doubled. Or use String.raw, or send the text in `data`".into()
     } else {
         String::new()
     };

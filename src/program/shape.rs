@@ -2,8 +2,8 @@
 //! expression is returned.
 
 use oxc_ast::ast::{
-    ArrowFunctionBody, ArrowFunctionExpression, ExportDefaultDeclarationKind, Expression, Function, FunctionBody,
-    ReturnStatement, Statement,
+    ArrowFunctionBody, ArrowFunctionExpression, Declaration, ExportDefaultDeclarationKind, Expression, Function,
+    FunctionBody, ReturnStatement, Statement,
 };
 use oxc_ast_visit::Visit;
 use oxc_span::{GetSpan, Span};
@@ -31,6 +31,11 @@ pub fn invoke(body: &FunctionBody<'_>, edits: &mut Edits) -> bool {
     let entry = match (exported, only_statement(body)) {
         (Some(ExportDefaultDeclarationKind::FunctionDeclaration(function)), _)
         | (None, Some(Statement::FunctionDeclaration(function))) => Entry::declared(function),
+        (None, Some(Statement::ExportDeclaration(export)))
+            if let Declaration::FunctionDeclaration(function) = &export.declaration =>
+        {
+            Entry::declared(function)
+        }
         (Some(other), _) => {
             other.as_expression().and_then(Entry::of).unwrap_or(Entry { span: other.span(), name: None, body: None })
         }

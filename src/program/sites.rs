@@ -154,10 +154,15 @@ impl Program {
             Kind::Name { .. } if message == UNINITIALIZED => {
                 let name = quote(site.within);
                 if GLOBALS.contains(&name.as_str()) {
+                    let example = if GLOBALS[..4].contains(&name.as_str()) {
+                        format!(", as in `const result = await {name}(…)`")
+                    } else {
+                        String::new()
+                    };
                     (
                         here,
                         format!(
-                            "the program's own variable `{name}` hides the global {name}. Give it another name, as in `const result = await {name}(…)`"
+                            "the program's own variable `{name}` hides the global {name}. Give it another name{example}"
                         ),
                     )
                 } else {

@@ -8,7 +8,26 @@ const LEAST_ROOM: usize = 160;
 /// Text in parts that know their size in chars.
 pub struct Piece {
     pub size: usize,
+    pub newlines: usize,
+    /// Shown even when many of its siblings are not.
+    is_error: bool,
     shape: Shape,
+}
+
+/// Where a clipped text is kept whole, if anywhere, and how many lines lie above the piece at hand there.
+#[derive(Clone, Copy, Default)]
+pub struct Kept<'k> {
+    pub file: Option<&'k str>,
+    pub lines_above: usize,
+}
+
+impl Kept<'_> {
+    /// The end of a marker. `line` is the first missing line of the piece.
+    fn note(self, line: Option<usize>) -> String {
+        let there =
+            line.filter(|_| self.lines_above > 0).map(|line| format!(", there from line {}", line + self.lines_above));
+        self.file.map(|file| format!("; all in {file}{}", there.unwrap_or_default())).unwrap_or_default()
+    }
 }
 
 enum Shape {
@@ -19,7 +38,7 @@ enum Shape {
 impl Piece {
     pub fn text(text: impl Into<String>) -> Self {
         let text = text.into();
-        Self { size: text::chars(&text), shape: Shape::Text(text) }
+        Self { size: text::chars(&text), newlines: text::newlines(&text), is_error: false, shape: Shape::Text(text) }
     }
 
     /// `noun` names the parts in a marker.
@@ -35,7 +54,15 @@ impl Piece {
             + close.len()
             + separator.len() * parts.len().saturating_sub(1)
             + parts.iter().map(|part| part.size).sum::<usize>();
-        Self { size, shape: Shape::Group { open, separator, close, noun, parts } }
+        let newlines = text::newlines(&open)
+            + text::newlines(separator) * parts.len().saturating_sub(1)
+            + parts.iter().map(|part| part.newlines).sum::<usize>();
+        Self {
+            size,
+            newlines,
+            is_error: parts.iter().any(|part| part.is_error),
+            shape: Shape::Group { open, separator, close, noun, parts },
+        }
     }
 
     pub fn lines(noun: &'static str, parts: Vec<Self>) -> Self {
@@ -47,70 +74,103 @@ impl Piece {
         Self::group(label, "", close, "", vec![self])
     }
 
-    pub fn whole(&self) -> String {
-        self.within(usize::MAX, "")
+    pub fn into_error(self) -> Self {
+        Self { is_error: true, ..self }
     }
 
-    /// At most `room` chars. `kept_at` says in each marker where the whole text is.
-    pub fn within(&self, room: usize, kept_at: &str) -> String {
+    pub fn whole(&self) -> String {
+        self.within(usize::MAX, Kept::default())
+    }
+
+    /// At most `room` chars.
+    pub fn within(&self, room: usize, kept: Kept<'_>) -> String {
         let mut output = String::new();
-        self.write(room, kept_at, &mut output);
+        self.write(room, kept, &mut output);
         output
     }
 
-    fn write(&self, room: usize, kept_at: &str, output: &mut String) {
+    fn write(&self, room: usize, mut kept: Kept<'_>, output: &mut String) {
         let (open, separator, close, noun, parts) = match &self.shape {
             Shape::Text(text) if self.size <= room => return output.push_str(text),
-            Shape::Text(text) => return output.push_str(&cut(text, room, kept_at)),
+            Shape::Text(text) => return output.push_str(&cut(text, room, kept)),
             Shape::Group { open, separator, close, noun, parts } => (open, *separator, *close, noun, &parts[..]),
         };
-        let frame = text::chars(open) + close.len();
-        if self.size > room && room < frame + LEAST_ROOM / 2 {
-            return output.push_str(&cut(&self.whole(), room, kept_at));
+        if self.size <= room {
+            output.push_str(open);
+            for (index, part) in parts.iter().enumerate() {
+                output.push_str(if index > 0 { separator } else { "" });
+                part.write(usize::MAX, kept, output);
+            }
+            return output.push_str(close);
         }
-        let marker = |missing: usize| Self::text(text::clip_marker(&text::count(missing, noun), kept_at));
-        let (first, last) = if self.size <= room {
-            (parts.len(), 0)
-        } else {
-            ends_that_fit(parts, separator.len(), room - frame, marker(parts.len()).size)
+        let frame = text::chars(open) + close.len();
+        if room < frame + LEAST_ROOM / 2 {
+            return output.push_str(&cut(&self.whole(), room, kept));
+        }
+        let note = kept.note(None);
+        let marker = |first: usize, missing: usize| {
+            let indexes = if separator == "," && *noun == "item" {
+                format!(", {first}-{}", first + missing - 1)
+            } else {
+                String::new()
+            };
+            Self::text(text::clip_marker(&text::count(missing, noun), &format!("{indexes}{note}")))
         };
-        let gap = (first + last < parts.len()).then(|| marker(parts.len() - first - last));
-        let shown: Vec<_> = parts[..first].iter().chain(&gap).chain(&parts[parts.len() - last..]).collect();
-        let rooms = if self.size <= room {
-            Vec::new()
-        } else {
-            share(
-                &shown.iter().map(|part| part.size).collect::<Vec<_>>(),
-                room.saturating_sub(frame + separator.len() * (shown.len() - 1)),
-            )
-        };
+        let stays = those_that_fit(
+            parts,
+            separator.len(),
+            room - frame,
+            marker(parts.len(), parts.len().max(1)).size + separator.len(),
+        );
+
+        // Each part that stays, or the marker for a run of others, with the lines above it.
+        let mut shown = Vec::new();
+        let mut first = 0;
+        kept.lines_above += text::newlines(open);
+        for run in stays.chunk_by(|a, b| !a && !b) {
+            shown.push((if run[0] { Ok(&parts[first]) } else { Err(marker(first, run.len())) }, kept));
+            kept.lines_above +=
+                parts[first..][..run.len()].iter().map(|part| part.newlines + text::newlines(separator)).sum::<usize>();
+            first += run.len();
+        }
+        let shown: Vec<_> = shown
+            .iter()
+            .map(|(part, kept)| (part.as_ref().map_or_else(|marker| marker, |part| *part), *kept))
+            .collect();
+        let sizes: Vec<_> = shown.iter().map(|(part, _)| part.size).collect();
+        let rooms = share(&sizes, room.saturating_sub(frame + separator.len() * shown.len().saturating_sub(1)));
         output.push_str(open);
-        for (index, part) in shown.into_iter().enumerate() {
+        for (index, ((part, kept), room)) in shown.into_iter().zip(rooms).enumerate() {
             output.push_str(if index > 0 { separator } else { "" });
-            part.write(rooms.get(index).copied().unwrap_or(usize::MAX), kept_at, output);
+            part.write(room, kept, output);
         }
         output.push_str(close);
     }
 }
 
-/// How many of the first and of the last `parts` can each have a useful share of `room`.
-fn ends_that_fit(parts: &[Piece], separator: usize, room: usize, marker: usize) -> (usize, usize) {
+/// Which of `parts` can each have a useful share of `room`: errors, then the first and the last.
+fn those_that_fit(parts: &[Piece], separator: usize, room: usize, marker: usize) -> Vec<bool> {
     let cost = |part: &Piece| part.size.min(LEAST_ROOM) + separator;
     if parts.len() == 1 || parts.iter().map(cost).sum::<usize>() <= room {
-        return (parts.len(), 0);
+        return vec![true; parts.len()];
     }
     // When some must go anyway, those that stay are better whole.
     let cost = |part: &Piece| part.size.min((room / 40).max(LEAST_ROOM)) + separator;
-    let (mut first, mut last, mut left) = (0, 0, room.saturating_sub(marker));
+    let (mut stays, mut left) = (vec![false; parts.len()], room.saturating_sub(marker));
+    for (part, stays) in parts.iter().zip(&mut stays).filter(|(part, _)| part.is_error) {
+        // It splits a gap in two.
+        let Some(rest) = left.checked_sub(cost(part) + marker).filter(|rest| *rest >= room / 2) else { break };
+        (left, *stays) = (rest, true);
+    }
+    let (mut first, mut last) = (0, 0);
     while first + last < parts.len() {
         let from_start = first <= last * 2;
-        let Some(rest) = left.checked_sub(cost(&parts[if from_start { first } else { parts.len() - 1 - last }])) else {
-            break;
-        };
-        left = rest;
+        let index = if from_start { first } else { parts.len() - 1 - last };
+        let Some(rest) = left.checked_sub(if stays[index] { 0 } else { cost(&parts[index]) }) else { break };
+        (left, stays[index]) = (rest, true);
         *(if from_start { &mut first } else { &mut last }) += 1;
     }
-    (first, last)
+    stays
 }
 
 /// Divides `room`: the small get all that they need, and the large share the rest equally.
@@ -126,11 +186,11 @@ pub fn share(sizes: &[usize], mut room: usize) -> Vec<usize> {
 }
 
 /// The head and tail of `text` around a marker, in at most `room` chars. Cuts prefer line ends.
-pub fn cut(text: &str, room: usize, kept_at: &str) -> String {
+pub fn cut(text: &str, room: usize, kept: Kept<'_>) -> String {
     let (size, lines) = (text::chars(text), text::line_count(text));
     let marker = |missing: usize, first: usize, last: usize| {
         let place = if lines > 1 { format!(", lines {first}-{last}") } else { String::new() };
-        text::clip_marker(&text::count(missing, "char"), &format!("{place}{kept_at}"))
+        text::clip_marker(&text::count(missing, "char"), &format!("{place}{}", kept.note((lines > 1).then_some(first))))
     };
     let Some(spare) = room.checked_sub(text::chars(&marker(size, lines, lines)) + 1) else {
         return if room == 0 { String::new() } else { format!("{}…", text::head(text, room - 1)) };

@@ -35,13 +35,15 @@ fn nested(value: &Value, noise: &Noise) -> Piece {
         }
         Value::Record(fields) | Value::View(fields) => {
             let present = fields.iter().filter(|(_, value)| !matches!(value, Value::Undefined));
-            Piece::group(
+            let record = Piece::group(
                 "{",
                 ",",
                 "}",
                 "field",
                 present.map(|(name, value)| nested(value, noise).framed(format!("{}:", key(name)), "")).collect(),
-            )
+            );
+            let is_rejection = value.get("status").and_then(Value::as_text) == Some("rejected");
+            if is_rejection || exactly(value, ["name", "message"]).is_some() { record.into_error() } else { record }
         }
         Value::Undefined => Piece::text("undefined"),
         Value::Number(number) => Piece::text(number_text(*number)),

@@ -36,7 +36,7 @@ impl Logs {
 
     pub fn push(&mut self, mut line: String) {
         if text::chars(&line) > self.max_chars / 2 {
-            line = clip::cut(&line, self.max_chars / 2, "");
+            line = clip::cut(&line, self.max_chars / 2, clip::Kept::default());
             self.cut = true;
         }
         self.chars += text::chars(&line);

@@ -2,7 +2,7 @@
 
 use super::{
     Outcome, Outcomes,
-    clip::{self, Piece},
+    clip::{self, Kept, Piece},
     layout::layout,
 };
 use crate::{error::Position, text, value::Value};
@@ -22,12 +22,16 @@ pub fn render(outcomes: &Outcomes, budget: usize, keep: &dyn Fn(&str) -> Option<
     let pieces = |fits| outcomes.programs().map(|(_, outcome)| program(outcome, fits)).collect::<Vec<_>>();
     let sizes = |pieces: &[Piece]| pieces.iter().map(|piece| piece.size).collect::<Vec<_>>();
     let framing = |sizes: &[usize]| text::chars(&frame(outcomes, sizes.iter().map(|size| (*size, ""))));
-    let assemble = |pieces: &[Piece], rooms: &[usize], kept_at: &str| {
-        let entries: Vec<_> = pieces
-            .iter()
-            .zip(rooms)
-            .map(|(piece, room)| Shown { text: piece.within(*room, kept_at), clipped: piece.size > *room })
-            .collect();
+    let assemble = |pieces: &[Piece], rooms: &[usize], file: Option<&str>| {
+        // A batch has a heading, and a line above each entry.
+        let framing = usize::from(matches!(outcomes, Outcomes::Batch { .. }));
+        let mut lines_above = 2 * framing;
+        let show = |(piece, room): (&Piece, &usize)| {
+            let text = piece.within(*room, Kept { file, lines_above });
+            lines_above += piece.newlines + 2 * framing;
+            Shown { text, clipped: piece.size > *room }
+        };
+        let entries: Vec<_> = pieces.iter().zip(rooms).map(show).collect();
         Rendered {
             text: frame(outcomes, entries.iter().map(|shown| (text::chars(&shown.text), shown.text.as_str()))),
             entries,
@@ -35,19 +39,19 @@ pub fn render(outcomes: &Outcomes, budget: usize, keep: &dyn Fn(&str) -> Option<
     };
     let mut whole = pieces(true);
     let whole_sizes = sizes(&whole);
-    let unclipped = assemble(&whole, &whole_sizes, "");
+    let unclipped = assemble(&whole, &whole_sizes, None);
     if framing(&whole_sizes) + whole_sizes.iter().sum::<usize>() <= budget {
         return unclipped;
     }
-    let kept_at = keep(&unclipped.text).map(|place| format!("; all in {place}")).unwrap_or_default();
+    let file = keep(&unclipped.text);
     if outcomes.programs().any(|(_, outcome)| !outcome.notices.is_empty()) {
         whole = pieces(false);
     }
     let sizes = sizes(&whole);
     let framing = framing(&sizes);
-    let mut rendered = assemble(&whole, &clip::share(&sizes, budget.saturating_sub(framing)), &kept_at);
+    let mut rendered = assemble(&whole, &clip::share(&sizes, budget.saturating_sub(framing)), file.as_deref());
     if framing > budget {
-        rendered.text = clip::cut(&rendered.text, budget, &kept_at);
+        rendered.text = clip::cut(&rendered.text, budget, Kept { file: file.as_deref(), lines_above: 0 });
     }
     rendered
 }

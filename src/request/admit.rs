@@ -32,7 +32,9 @@ struct Fields<'j> {
 }
 
 pub fn admit(request: &str, dialect: Dialect, max_chars: usize) -> Result<Request> {
-    let request = json::validate(request.trim_start_matches('\u{feff}')).map_err(|error| {
+    let request = request.trim_start_matches('\u{feff}');
+    let request = json::validate(request).map_err(|error| {
+        let error = json::problem(&error, request);
         Code::InvalidRequest
             .because(format!("the request is not JSON: {error}. It should look like {{\"code\": \"return 1\"}}"))
     })?;
@@ -167,7 +169,15 @@ impl<'j> Fields<'j> {
     }
 
     fn wrong(&self, name: &str, wanted: &str, json: &str) -> Failure {
-        Code::InvalidRequest.because(format!("{}{name} must be {wanted}, not {}", self.place, json::describe(json)))
+        let inside =
+            serde_json::from_str::<String>(json).ok().filter(|inside| inside.trim_start().starts_with(['[', '{']));
+        let problem = inside.and_then(|inside| Some(json::problem(&json::validate(&inside).err()?, &inside)));
+        let problem = problem.map(|problem| format!(" of broken JSON: {problem}")).unwrap_or_default();
+        Code::InvalidRequest.because(format!(
+            "{}{name} must be {wanted}, not {}{problem}",
+            self.place,
+            json::describe(json)
+        ))
     }
 
     /// `json`, or over MCP the JSON inside that string if it is of the `wanted` kind.

@@ -112,7 +112,7 @@ pub async fn run(entry: Entry, logs: Logs, role: Role, shared: Arc<Shared>) -> O
             (outcome.result, outcome.images, outcome.returns) = (result, images, returns)
         }
         Err(failure) => {
-            if failure.code == Code::Budget && failure.message.contains("images") {
+            if failure.code == Code::Budget {
                 shared.stop_batch(&failure);
             }
             outcome.error_line = failure
@@ -159,7 +159,9 @@ impl Execution {
         if source.contains("bash") {
             services.shell.prepare();
         }
-        let mut guest = stop.within(services.guests.start(source, data)).await??;
+        let mut guest = stop.within(services.guests.start(source, data)).await.map_err(|stop| {
+            stop.and(" before the program could start. Others may have held every worker (maxGuests)")
+        })??;
         if role.has_successor {
             services.guests.prepare(1, false);
         }

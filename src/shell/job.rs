@@ -11,7 +11,6 @@ use crate::noise::clean;
 use crate::{
     error::{Result, fail},
     text,
-    value::{Fields, fields},
 };
 
 const KEPT_CHARS: usize = 65_536;
@@ -36,9 +35,9 @@ pub struct Job {
     pub id: String,
     pub command: String,
     pub cwd: PathBuf,
-    pub(super) pid: i32,
+    pub pid: i32,
     pub(super) on_terminal: bool,
-    pub(super) log: String,
+    pub log: String,
     pub(super) state: watch::Sender<State>,
     /// `None` is the end of input.
     pub(super) input: mpsc::Sender<Option<String>>,
@@ -138,6 +137,19 @@ fn signal_name(signal: i32) -> String {
         .map_or_else(|| format!("SIG{signal}"), |(_, name)| name.to_string())
 }
 
+/// A job at one moment, with its output from some cursor on.
+pub struct Snapshot {
+    pub status: &'static str,
+    pub output: String,
+    /// The cursors before and after `output`.
+    pub start: usize,
+    pub end: usize,
+    /// Whether some of what was asked for is no longer kept.
+    pub truncated: bool,
+    pub exit_code: Option<i32>,
+    pub signal: Option<String>,
+}
+
 impl Job {
     pub fn is_running(&self) -> bool {
         self.state.borrow().status == Status::Running
@@ -150,8 +162,8 @@ impl Job {
         Some((exit.code, state.since(0, KEPT_CHARS).into()))
     }
 
-    /// The job as a program sees it, with the output from `cursor` (default: where the last poll ended).
-    pub fn describe(&self, cursor: Option<usize>) -> Fields {
+    /// With the output from `cursor` (default: where the last poll ended).
+    pub fn snapshot(&self, cursor: Option<usize>) -> Snapshot {
         self.state.send_if_modified(|state| {
             state.end_is_known = state.status != Status::Running;
             false
@@ -160,22 +172,19 @@ impl Job {
         let cursor = cursor.unwrap_or(state.polled).min(state.total);
         let output = state.since(cursor, KEPT_CHARS);
         let start = state.total - text::chars(output);
-        fields![
-            "sessionId" => &self.id,
-            "pid" => self.pid,
-            "status" => state.status.name(),
-            "output" => output,
-            "cursor" => state.total,
-            "outputStart" => start,
-            "truncated" => start > cursor,
-            "exitCode" => state.exit.map(|exit| exit.code),
-            "signal" => state.exit.and_then(|exit| exit.signal).map(signal_name),
-            "log" => &self.log,
-        ]
+        Snapshot {
+            status: state.status.name(),
+            output: output.into(),
+            start,
+            end: state.total,
+            truncated: start > cursor,
+            exit_code: state.exit.map(|exit| exit.code),
+            signal: state.exit.and_then(|exit| exit.signal).map(signal_name),
+        }
     }
 
     /// Waits up to `wait` for `until`, and returns the job and whether that came.
-    pub async fn poll(&self, cursor: Option<usize>, until: &Until, wait: Duration) -> Result<(Fields, bool)> {
+    pub async fn poll(&self, cursor: Option<usize>, until: &Until, wait: Duration) -> Result<(Snapshot, bool)> {
         let (polled, total) = (self.state.borrow().polled, self.state.borrow().total);
         let cursor = cursor.unwrap_or(polled);
         if cursor > total {
@@ -188,12 +197,12 @@ impl Job {
             reached || state.status != Status::Running
         });
         let _ = tokio::time::timeout(wait, waiting).await;
-        let described = self.describe(Some(cursor));
+        let snapshot = self.snapshot(Some(cursor));
         self.state.send_if_modified(|state| {
             state.polled = state.total;
             false
         });
-        Ok((described, reached))
+        Ok((snapshot, reached))
     }
 
     /// Queues input, and never waits for the job to read it.

@@ -22,7 +22,7 @@ use std::{
 use self::process::Spare;
 pub use self::{
     foreground::{Ending, MAX_LOG_BYTES, Output},
-    job::{Job, Until},
+    job::{Job, Snapshot, Until},
     policy::{Policy, Settings},
     process::{Launch, Process, Reaper},
     reaper::{Confinement, Exit, run_reaper},
@@ -40,7 +40,7 @@ const IDLE_REAPERS: usize = 4;
 const START_GRACE: Duration = Duration::from_secs(1);
 
 /// Nobody is there to answer a prompt or quit a pager.
-const UNATTENDED: [(&str, &str); 10] = [
+const UNATTENDED: [(&str, &str); 11] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("MANPAGER", "cat"),
@@ -49,6 +49,7 @@ const UNATTENDED: [(&str, &str); 10] = [
     ("VISUAL", "false"),
     // Accepts a prepared message, as for a merge. An empty one still aborts the commit.
     ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),
     ("SSH_ASKPASS_REQUIRE", "never"),

@@ -72,7 +72,7 @@ extern "C" fn on_signal(signal: i32) {
     unsafe { libc::write(WAKE.load(Ordering::Relaxed), [0u8].as_ptr().cast(), 1) };
 }
 
-struct Reaper {
+struct Supervisor {
     host: UnixStream,
     signals: OwnedFd,
     command: Option<Pid>,
@@ -86,16 +86,16 @@ pub fn run_reaper(host: UnixStream) -> io::Result<()> {
         // SAFETY: the handler only touches atomics and writes to a pipe.
         unsafe { libc::signal(signal, on_signal as *const () as usize) };
     }
-    let mut reaper = Reaper { host, signals, command: None, exit: Exit::default() };
+    let mut supervisor = Supervisor { host, signals, command: None, exit: Exit::default() };
     os::adopt_orphans()?;
     // SAFETY: this process has one thread, so the child inherits no lock that another holds.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
-        0 => serve(reaper),
+        0 => serve(supervisor),
         _ => {
             keep_child_running();
             // The keeper holds the socket too, so the host learns of the loss only after this.
-            reaper.end_descendants();
+            supervisor.end_descendants();
             Ok(())
         }
     }
@@ -110,26 +110,26 @@ fn keep_child_running() {
     }
 }
 
-fn serve(mut reaper: Reaper) -> io::Result<()> {
-    let confinement: Confinement = channel::receive(&mut reaper.host)?;
+fn serve(mut supervisor: Supervisor) -> io::Result<()> {
+    let confinement: Confinement = channel::receive(&mut supervisor.host)?;
     let confined = os::adopt_orphans()
         .and_then(|()| confinement.writable.as_deref().map_or(Ok(()), os::limit_writes_to))
         .and_then(|()| if confinement.no_network { os::deny_ip_sockets() } else { Ok(()) });
 
     while !TERMINATED.load(Ordering::Relaxed) {
-        if !reaper.wait_for_host() {
+        if !supervisor.wait_for_host() {
             continue;
         }
         // A `Stop` here crossed with the end of its command.
-        let (Order::Run(launch), stdio) = channel::receive_with_descriptors(&reaper.host)? else { continue };
+        let (Order::Run(launch), stdio) = channel::receive_with_descriptors(&supervisor.host)? else { continue };
         match confined
             .as_ref()
             .map_err(|error| io::Error::other(format!("it cannot be confined: {error}")))
             .and_then(|()| spawn(&launch, stdio))
         {
-            Ok(command) => reaper.supervise(command)?,
+            Ok(command) => supervisor.supervise(command)?,
             Err(error) => {
-                reaper.tell(&Event::CannotStart { errno: error.raw_os_error(), reason: error.to_string() })?
+                supervisor.tell(&Event::CannotStart { errno: error.raw_os_error(), reason: error.to_string() })?
             }
         }
     }
@@ -158,7 +158,7 @@ fn spawn(launch: &Launch, stdio: Vec<OwnedFd>) -> io::Result<Pid> {
     Ok(Pid::from_child(&command.spawn()?))
 }
 
-impl Reaper {
+impl Supervisor {
     fn tell(&mut self, event: &Event) -> io::Result<()> {
         let mut frame = Vec::new();
         channel::encode(event, &mut frame)?;

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use tree_sitter::Node;
+
 use super::languages::Language;
 use crate::{json, text};
 
@@ -49,18 +51,84 @@ fn check_json(text: &str) -> Verdict {
     json::validate(text).map_or_else(|error| Verdict::Broken(format!("JSON: {error}")), |_| Verdict::Parses)
 }
 
-fn check_code(language: &Language, text: &str) -> Verdict {
-    let Some(tree) = language.parse(text) else { return Verdict::Unknown };
+fn check_code(language: &Language, source: &str) -> Verdict {
+    let Some(tree) = language.parse(source) else { return Verdict::Unknown };
+    let broken = |problem: &str, node: Node<'_>| {
+        let line = node.start_position().row + 1;
+        let place = text::numbered(source, line, line, 100);
+        Verdict::Broken(format!("{}: {problem} line {place}", language.name).trim_end().into())
+    };
     let mut node = tree.root_node();
     if !node.has_error() {
+        let misplaced = language.nests_by_indentation.then(|| misindented(node, source)).flatten();
+        return misplaced.map_or(Verdict::Parses, |node| broken("wrong indentation or an empty block at", node));
+    }
+    // A bracket may open in one conditional and close in another, which the grammars cannot follow.
+    let parses_with = |branch| {
+        with_only(branch, source)
+            .and_then(|source| language.parse(&source))
+            .is_some_and(|tree| !tree.root_node().has_error())
+    };
+    if language.has_macros && [Branch::First, Branch::Else].into_iter().all(parses_with) {
         return Verdict::Parses;
     }
     while let Some(child) = node.children(&mut node.walk()).find(|child| child.has_error()) {
         node = child;
     }
-    let line = node.start_position().row + 1;
-    let problem = if node.is_missing() { format!("missing `{}` at", node.kind()) } else { "error from".into() };
-    Verdict::Broken(
-        format!("{}: {problem} line {}", language.name, text::numbered(text, line, line, 100)).trim_end().into(),
-    )
+    broken(&if node.is_missing() { format!("missing `{}` at", node.kind()) } else { "error from".into() }, node)
+}
+
+/// A statement that is out of line with its block, or a block that has none. Python's grammar takes both.
+fn misindented<'t>(module: Node<'t>, source: &str) -> Option<Node<'t>> {
+    let mut pending = vec![module];
+    while let Some(node) = pending.pop() {
+        let children: Vec<_> = node.named_children(&mut node.walk()).filter(|child| !child.is_extra()).collect();
+        if node.kind() == "block" && children.is_empty() {
+            return Some(node);
+        }
+        if matches!(node.kind(), "block" | "module") {
+            let indents = children.iter().filter_map(|statement| {
+                let (above, indent) = source[..statement.start_byte()]
+                    .split_at(statement.start_byte() - statement.start_position().column);
+                let is_continued = text::without_line_ending(above).ends_with('\\');
+                (indent.chars().all(|c| c == ' ' || c == '\t') && !is_continued).then_some((indent, *statement))
+            });
+            let mut expected = (node == module).then_some("");
+            if let Some((_, statement)) =
+                indents.into_iter().find(|(indent, _)| expected.get_or_insert(indent) != indent)
+            {
+                return Some(statement);
+            }
+        }
+        pending.extend(children.into_iter().rev());
+    }
+    None
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Branch {
+    First,
+    Else,
+}
+
+/// C with one `branch` of every conditional. `None` if it has none, or they do not pair up.
+fn with_only(branch: Branch, source: &str) -> Option<String> {
+    let (mut kept, mut open, mut is_continued) = (String::new(), Vec::new(), false);
+    for line in source.split_inclusive('\n') {
+        let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
+        match directive {
+            _ if is_continued => {}
+            _ if directive.starts_with("if") => open.push(branch == Branch::First),
+            _ if directive.starts_with("el") => {
+                *open.last_mut()? = branch == Branch::Else && directive.starts_with("else")
+            }
+            _ if directive.starts_with("endif") => _ = open.pop()?,
+            _ => {
+                kept.extend(open.iter().all(|is_taken| *is_taken).then_some(line));
+                continue;
+            }
+        }
+        is_continued = line.trim_end().ends_with('\\');
+    }
+    (open.is_empty() && kept.len() < source.len()).then_some(kept)
 }

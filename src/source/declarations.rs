@@ -1,11 +1,15 @@
 //! The declarations in a syntax tree, by its language's table.
 
+use std::time::Instant;
+
 use tree_sitter::Node;
 
-use super::languages::Language;
+use super::languages::{Language, MAX_PARSE_TIME};
 use crate::text;
 
 const MAX_DEPTH: usize = 64;
+/// Each step back through a run of comments costs as much as the run is long.
+const MAX_LEADING_NODES: usize = 1000;
 
 #[derive(Clone)]
 pub struct Declaration {
@@ -37,7 +41,7 @@ impl Declaration {
 
 /// In the order of the source. `None` if it cannot be parsed in reasonable time.
 pub fn parse(language: &Language, text: &str) -> Option<Vec<Declaration>> {
-    let mut reader = Reader { language, found: Vec::new() };
+    let mut reader = Reader { language, found: Vec::new(), deadline: Instant::now() + 2 * MAX_PARSE_TIME };
     reader.read(text, 0, &[], 0)?;
     Some(reader.found)
 }
@@ -45,6 +49,7 @@ pub fn parse(language: &Language, text: &str) -> Option<Vec<Declaration>> {
 struct Reader<'l> {
     language: &'l Language,
     found: Vec<Declaration>,
+    deadline: Instant,
 }
 
 impl Reader<'_> {
@@ -62,11 +67,17 @@ impl Reader<'_> {
             if let Some(declaration) =
                 rule.and_then(|(_, kind)| self.declaration(node, &path, kind, text, &enclosing()))
             {
+                if Instant::now() > self.deadline {
+                    return None;
+                }
+                // In a macro the syntax may only look like Rust, as in `bitflags!`, and the grammar gives up early.
+                let closing = (macros > 0 && node.has_error()).then(|| closing_line(node, text)).flatten();
+                let last = declaration.lines.1.max(closing.unwrap_or(0));
                 let shift = |line| line + lines_before;
                 open.push((self.found.len(), node.end_byte()));
                 self.found.push(Declaration {
                     line: shift(declaration.line),
-                    lines: (shift(declaration.lines.0), shift(declaration.lines.1)),
+                    lines: (shift(declaration.lines.0), shift(last)),
                     doc_line: shift(declaration.doc_line),
                     ..declaration
                 });
@@ -160,8 +171,8 @@ impl Reader<'_> {
                     .filter(|child| {
                         self.language.declarations.iter().any(|(kind, _)| child.is_named() && *kind == child.kind())
                     })
-                    .count()
-                    <= 1)
+                    .nth(1)
+                    .is_none())
         };
         let whole = path.iter().rev().take_while(is_alone).last().copied().unwrap_or(node);
         let (first, doc_line) = leading_lines(whole, text);
@@ -203,7 +214,7 @@ impl Reader<'_> {
             owners,
             signature: text::shorten(signature.trim_end_matches([';', '{', ':', ' ']), 200).into(),
             line: name_node.start_position().row + 1,
-            lines: (first, last_line(whole)),
+            lines: (first, last_line(without_borrowed_semicolon(whole, text))),
             doc_line,
             depth: enclosing.len(),
         })
@@ -232,6 +243,12 @@ struct Named<'t> {
 
 /// Follows a node's fields down to its name, through C's nested declarators too.
 fn named(node: Node<'_>) -> Option<Named<'_>> {
+    if node.kind() == "export_statement" {
+        // What is exported without a name of its own goes by `default`.
+        node.child_by_field_name("value").filter(|value| value.child_by_field_name("name").is_none())?;
+        let name = node.children(&mut node.walk()).find(|child| child.kind() == "default")?;
+        return Some(Named { name, qualifiers: Vec::new(), declares_function: false });
+    }
     let fields = |node: Node<'_>| -> &[&str] {
         if matches!(node.kind(), "impl_item" | "generic_type" | "reference_type") {
             &["type"]
@@ -271,6 +288,32 @@ fn first_of_kind<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
     .find(|node| node.kind() == kind)
 }
 
+/// In code without semicolons, the one in `;[a, b].forEach(f)` ends the statement before it, lines above.
+fn without_borrowed_semicolon<'t>(node: Node<'t>, text: &str) -> Node<'t> {
+    let last_child = |node: &Node<'t>| node.child(node.child_count().checked_sub(1)?);
+    let semicolon = std::iter::successors(Some(node), last_child).last().filter(|last| last.kind() == ";");
+    let starts_more = |semicolon: &Node<'_>| {
+        text[semicolon.end_byte()..].trim_start_matches([' ', '\t']).starts_with(|c: char| !c.is_whitespace())
+    };
+    let before = semicolon.filter(starts_more).and_then(|semicolon| {
+        std::iter::successors(semicolon.prev_sibling(), Node::prev_sibling).find(|before| !before.is_extra())
+    });
+    // A comment on the way may have been taken into the value too.
+    let last_code = |node: &Node<'t>| node.children(&mut node.walk()).filter(|child| !child.is_extra()).last();
+    before.and_then(|before| std::iter::successors(Some(before), last_code).last()).unwrap_or(node)
+}
+
+/// The line at which the braces that are open at the end of `node` close, if any are.
+fn closing_line(node: Node<'_>, text: &str) -> Option<usize> {
+    let mut depth = 0;
+    let (end, _) = text[node.start_byte()..].match_indices(['{', '}']).find(|(_, brace)| {
+        depth += if *brace == "{" { 1 } else { -1 };
+        depth <= 0
+    })?;
+    let opens_inside = text[node.byte_range()].contains('{');
+    opens_inside.then(|| node.start_position().row + 1 + text::newlines(&text[node.start_byte()..][..end]))
+}
+
 /// Some nodes take in their line ending.
 fn last_line(node: Node<'_>) -> usize {
     let end = node.end_position();
@@ -285,7 +328,7 @@ fn leading_lines(node: Node<'_>, text: &str) -> (usize, usize) {
     let start = node
         .prev_named_sibling()
         .or_else(|| node.parent().filter(|block| block.kind() == "block")?.prev_named_sibling());
-    for before in std::iter::successors(start, Node::prev_named_sibling) {
+    for before in std::iter::successors(start, Node::prev_named_sibling).take(MAX_LEADING_NODES) {
         let starts_line =
             text[..before.start_byte()].rsplit('\n').next().is_some_and(|indent| indent.trim().is_empty());
         match before.kind() {

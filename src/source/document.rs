@@ -21,7 +21,6 @@ const WINDOW_LINES: usize = 20;
 pub struct Document {
     pub name: String,
     pub text: String,
-    /// `None` for text in no known language, and for what is too large or odd to parse.
     pub declarations: Option<Vec<Declaration>>,
     path: PathBuf,
     bytes: Vec<u8>,
@@ -46,6 +45,15 @@ pub fn is_minified(text: &str) -> bool {
     text.len() > 2000 && text.len() / (crate::text::newlines(text) + 1) > 500
 }
 
+/// `None` for text in no known language, and for what is too large or odd to parse.
+pub fn declarations_in(path: &Path, text: &str) -> Option<Vec<Declaration>> {
+    if is_markdown(path) {
+        Some(super::headings::headings(text))
+    } else {
+        declarations::parse(Language::of(path)?, text)
+    }
+}
+
 impl Document {
     pub fn load(files: &Files, path: &Path) -> Result<Arc<Self>> {
         let (name, bytes) = (files.workspace.name(path), files.bytes(path)?);
@@ -55,11 +63,7 @@ impl Document {
                     .because(format!("{name} ({} bytes) is binary. Read it with {{encoding:\"base64\"}}", bytes.len()))
             })?
             .into_owned();
-        let declarations = if is_markdown(path) {
-            Some(super::headings::headings(&text))
-        } else {
-            Language::of(path).and_then(|language| declarations::parse(language, &text))
-        };
+        let declarations = declarations_in(path, &text);
         let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).filter(|end| *end < text.len());
         let starts = std::iter::once(0).chain(ends).chain((!text.is_empty()).then_some(text.len())).collect();
         Ok(Arc::new(Self { name, text, declarations, path: path.into(), bytes, starts }))
@@ -86,6 +90,11 @@ impl Document {
 
     pub fn is_code(&self) -> bool {
         Language::of(&self.path).is_some()
+    }
+
+    /// Whether its encoding was only guessed.
+    pub fn is_legacy(&self) -> bool {
+        encoding_rs::Encoding::for_bom(&self.bytes).is_none() && self.bytes != self.text.as_bytes()
     }
 
     pub fn mark_as_read(&self, files: &Files) {

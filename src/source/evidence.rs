@@ -6,10 +6,13 @@ use super::{
     document::{Document, Span},
     languages::Language,
     question::Question,
-    symbol::{Symbol, files_where, is_name_char, whole_words},
+    symbol::{Symbol, files_where, whole_words},
     walk::Area,
 };
-use crate::{error::Result, text};
+use crate::{
+    error::Result,
+    text::{self, is_name_char},
+};
 
 const BEST: usize = 5;
 /// Callers, and callees, of each of the first two.
@@ -151,18 +154,21 @@ fn within(found: Vec<Evidence>, mut room: usize) -> Vec<Evidence> {
         let Span { document, what } = &mut evidence.span;
         let overhead = OVERHEAD + text::chars(&document.name) + text::chars(&what.name) + text::chars(&evidence.why);
         // With the escapes that JSON adds.
-        let size = |lines| text::chars(&crate::value::quoted(document.lines(lines))) + overhead;
+        let quoted = |lines| text::chars(&crate::value::quoted(document.lines(lines)));
+        let size = |lines| quoted(lines) + overhead;
         let share = if index + 1 == count { room } else { (room * 2 / (count - index + 1).min(6)).max(room.min(400)) };
         if size(what.lines) > share {
             let (whole, mut lines) = (what.lines, (what.line, what.line));
+            let mut used = size(lines);
             what.lines = loop {
                 let upwards =
                     lines.0 > whole.0 && (lines.1 == whole.1 || (what.line - lines.0) * 2 <= lines.1 - what.line);
-                let wider = if upwards { (lines.0 - 1, lines.1) } else { (lines.0, lines.1 + 1) };
-                if size(wider) + 30 > share {
+                let next = if upwards { lines.0 - 1 } else { lines.1 + 1 };
+                used += quoted((next, next)) - "\"\"".len();
+                if used + 30 > share {
                     break lines;
                 }
-                lines = wider;
+                lines = (lines.0.min(next), lines.1.max(next));
             };
             evidence.why += &format!("; part of lines {}-{}", whole.0, whole.1);
         }

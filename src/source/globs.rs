@@ -9,6 +9,8 @@ use crate::error::{Code, Result, fail};
 pub struct Globs {
     wanted: Box<Patterns>,
     unwanted: Box<Patterns>,
+    /// The wanted globs that name their own folder, such as `/src/*` and `../*`.
+    anchored: Vec<String>,
 }
 
 /// Apart, so that `src/` does not match a folder above the workspace.
@@ -32,10 +34,33 @@ impl Globs {
             if written.starts_with('!') {
                 unwanted.extend([format!("{glob}/**"), glob]);
             } else {
+                // `app/[id]/page.tsx` is also a file's own name.
+                wanted.extend(literal_brackets(&glob).filter(|literal| GlobBuilder::new(literal).build().is_ok()));
                 wanted.push(glob);
             }
         }
-        Ok(Self { wanted: Patterns::new(&wanted)?.into(), unwanted: Patterns::new(&unwanted)?.into() })
+        let is_anchored = |glob: &&String| {
+            !glob.starts_with('!')
+                && (glob.contains("://")
+                    || ["/", "../", "~/", "$SUPERNOVA", "${SUPERNOVA"].iter().any(|start| glob.starts_with(start)))
+        };
+        Ok(Self {
+            anchored: globs.iter().filter(is_anchored).cloned().collect(),
+            wanted: Patterns::new(&wanted)?.into(),
+            unwanted: Patterns::new(&unwanted)?.into(),
+        })
+    }
+
+    /// A glob only chooses among the files of a search, so one for another place would silently find nothing.
+    pub(super) fn expect_inside(&self, folders: &[&Path]) -> Result<()> {
+        let is_inside = |glob: &&String| folders.iter().any(|folder| Path::new(glob).starts_with(folder));
+        let Some(glob) = self.anchored.iter().find(|glob| !is_inside(glob)) else { return Ok(()) };
+        let literal = glob.find(['*', '?', '[']).map_or(&glob[..], |at| &glob[..at]);
+        let (folder, rest) = glob.split_at(literal.rfind('/').map_or(0, |at| at + 1));
+        fail!(
+            InvalidArgument,
+            "the glob {glob:?} starts outside the folder that is searched. For another folder, use {{glob:{rest:?}, path:{folder:?}}}; otherwise make it relative"
+        )
     }
 
     /// `relative` has the spellings of `path` from the searched folder and from the workspace.
@@ -43,6 +68,10 @@ impl Globs {
         let wants_all = self.wanted.relative.is_empty() && self.wanted.absolute.is_empty();
         (wants_all || self.wanted.matches(path, relative)) && !self.unwanted.matches(path, relative)
     }
+}
+
+fn literal_brackets(glob: &str) -> Option<String> {
+    (glob.contains('[') && !glob.contains('\\')).then(|| glob.replace('[', "\\[").replace(']', "\\]"))
 }
 
 impl Patterns {

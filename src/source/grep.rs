@@ -110,7 +110,7 @@ impl Grep {
                         file.name(),
                         sink.hits,
                         enough,
-                        self.limit.is_some_and(|limit| limit < enough && limit <= MAX_ENTRIES),
+                        self.limit.is_some_and(|limit| limit <= MAX_ENTRIES),
                     )
                 }
             }

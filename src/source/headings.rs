@@ -7,6 +7,7 @@ use crate::text;
 pub fn headings(text: &str) -> Vec<Declaration> {
     let (mut found, mut open) = (Vec::<Declaration>::new(), Vec::<(usize, usize)>::new());
     let (mut fence, mut previous, total) = (None::<&str>, "", text::line_count(text));
+    let mut in_comment = false;
     for (line, number) in text.lines().zip(1..) {
         let trimmed = line.trim();
         let run = |mark: char| &trimmed[..trimmed.len() - trimmed.trim_start_matches(mark).len()];
@@ -14,7 +15,10 @@ pub fn headings(text: &str) -> Vec<Declaration> {
             .into_iter()
             .find(|marks| marks.len() >= 3)
             .or((number == 1 && trimmed == "---").then_some(trimmed));
+        let is_commented = in_comment || (fence.is_none() && trimmed.starts_with("<!--"));
+        in_comment = is_commented && !trimmed.contains("-->");
         let heading = match (fence, opening) {
+            _ if is_commented => None,
             (Some(marks), _) => {
                 fence =
                     fence.filter(|_| !(trimmed.starts_with(marks) && trimmed.chars().all(|c| marks.starts_with(c))));
@@ -33,8 +37,10 @@ pub fn headings(text: &str) -> Vec<Declaration> {
             }
             _ => None,
         };
-        let is_paragraph =
-            heading.is_none() && fence.is_none() && trimmed.starts_with(|c: char| !"-*>|`~#".contains(c));
+        let is_paragraph = heading.is_none()
+            && fence.is_none()
+            && trimmed.starts_with(|c: char| !"-*>|`~#".contains(c))
+            && !is_commented;
         previous = if is_paragraph { trimmed } else { "" };
         let Some((level, written, line)) = heading else { continue };
         while let Some((index, _)) = open.pop_if(|(_, other)| *other >= level) {

@@ -14,7 +14,7 @@ use tree_sitter::{ParseOptions, Parser, Tree};
 /// Larger files are generated or data, and slow to parse.
 const MAX_PARSED_BYTES: usize = 8 << 20;
 /// Recovering from errors can take very long on text that is not really the language.
-const MAX_PARSE_TIME: Duration = Duration::from_secs(2);
+pub const MAX_PARSE_TIME: Duration = Duration::from_secs(2);
 
 pub struct Language {
     pub name: &'static str,
@@ -27,7 +27,8 @@ pub struct Language {
     /// If not empty, one of these stands just before every declared name; `"\n"` is a line's start.
     /// That spares parsing the files that only use a name.
     introducers: &'static [&'static str],
-    has_macros: bool,
+    pub has_macros: bool,
+    pub nests_by_indentation: bool,
 }
 
 const SCRIPT: Language = Language {
@@ -54,6 +55,7 @@ const SCRIPT: Language = Language {
         ("field_definition", "member"),
         ("public_field_definition", "member"),
         ("assignment_expression", "member"),
+        ("export_statement", "member"),
     ],
     wrappers: &[
         "export_statement",
@@ -64,6 +66,7 @@ const SCRIPT: Language = Language {
     ],
     introducers: &[],
     has_macros: false,
+    nests_by_indentation: false,
 };
 
 const C: Language = Language {
@@ -88,6 +91,7 @@ const C: Language = Language {
     wrappers: &["template_declaration"],
     introducers: &[],
     has_macros: true,
+    nests_by_indentation: false,
 };
 
 /// To add a language, add its grammar crate and a row here.
@@ -127,6 +131,7 @@ static LANGUAGES: [Language; 9] = [
             "r#",
         ],
         has_macros: false,
+        nests_by_indentation: false,
     },
     SCRIPT,
     Language {
@@ -149,6 +154,7 @@ static LANGUAGES: [Language; 9] = [
         wrappers: &["decorated_definition", "expression_statement"],
         introducers: &["def", "class", "type", "\n"],
         has_macros: false,
+        nests_by_indentation: true,
     },
     Language {
         name: "Go",
@@ -166,6 +172,7 @@ static LANGUAGES: [Language; 9] = [
         wrappers: &["type_declaration", "const_declaration", "var_declaration"],
         introducers: &["func", ")", "type", "const", "var", "\n"],
         has_macros: false,
+        nests_by_indentation: false,
     },
     Language {
         name: "Java",
@@ -186,6 +193,7 @@ static LANGUAGES: [Language; 9] = [
         wrappers: &[],
         introducers: &[],
         has_macros: false,
+        nests_by_indentation: false,
     },
     C,
     // A `.h` file may be either, and this grammar reads both.

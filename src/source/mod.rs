@@ -9,6 +9,7 @@ mod evidence;
 mod globs;
 mod grep;
 mod headings;
+mod ignored;
 mod languages;
 mod lookup;
 mod question;
@@ -18,7 +19,7 @@ mod walk;
 pub use self::{
     about::about,
     check::{Syntax, Verdict},
-    document::{Document, Span},
+    document::{Document, Span, declarations_in},
     evidence::{Evidence, evidence},
     globs::Globs,
     grep::{Grep, Hits, glob},

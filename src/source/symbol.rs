@@ -15,6 +15,7 @@ use super::{
     languages::Language,
     walk::{Area, Content, Visited},
 };
+use crate::text::is_name_char;
 use crate::{error::Result, sync::lock};
 
 const MAX_PARSED_FILES: usize = 500;
@@ -49,10 +50,6 @@ pub struct Symbol {
 pub struct Matches {
     pub spans: Vec<Span>,
     pub incomplete: bool,
-}
-
-pub fn is_name_char(c: char) -> bool {
-    c.is_alphanumeric() || matches!(c, '_' | '$')
 }
 
 /// The offsets where `finder`'s needle stands as a whole word.

@@ -7,12 +7,9 @@ use std::{
     sync::Mutex,
 };
 
-use ignore::{
-    WalkBuilder, WalkState,
-    gitignore::{GitignoreBuilder, Glob},
-};
+use ignore::{WalkBuilder, WalkState};
 
-use super::Globs;
+use super::{Globs, ignored::Rules};
 use crate::{
     error::{Failure, Result},
     sync::lock,
@@ -53,7 +50,10 @@ impl<'a> Area<'a> {
         if !is_folder {
             files.expect_file(&root)?;
         }
-        let is_hidden = root != files.workspace.root && is_folder && is_ignored_folder(files, &root);
+        globs.expect_inside(&[&root, &files.workspace.root])?;
+        let mut rules = Rules::below(&files.workspace.root, files);
+        let is_hidden =
+            root != files.workspace.root && is_folder && (rules.hide_folder(&root) || rules.hide_all_in(&root));
         Ok(Self { files, root, globs, sees_ignored: sees_ignored || is_hidden, unreadable: Mutex::default() })
     }
 
@@ -74,38 +74,43 @@ impl<'a> Area<'a> {
                 Box::new(move |entry| {
                     let visited = self.files.stop.check().and_then(|()| match &entry {
                         Ok(entry)
-                            if entry.file_type().is_some_and(|kind| kind.is_file())
-                                && !staged.contains_key(entry.path())
-                                && self.accepts(entry.path()) =>
+                            if entry.file_type().is_some_and(|kind| kind.is_file()) && self.accepts(entry.path()) =>
                         {
-                            visitor(Visited { path: entry.path(), staged: None, area: self })
+                            match staged.get(entry.path()) {
+                                Some(state) if !is_file(state) => Ok(()),
+                                state => visitor(Visited {
+                                    path: entry.path(),
+                                    staged: state.cloned().flatten(),
+                                    area: self,
+                                }),
+                            }
                         }
                         Err(ignore::Error::WithPath { path, err }) if err.is_io() => {
-                            Ok(()).inspect(|()| self.skip(path))
+                            self.skip(path);
+                            Ok(())
                         }
                         _ => Ok(()),
                     });
-                    visited
-                        .map_or_else(
-                            |error| Some(WalkState::Quit).inspect(|_| _ = lock(failure).get_or_insert(error)),
-                            |()| None,
-                        )
-                        .unwrap_or(WalkState::Continue)
+                    let Err(error) = visited else { return WalkState::Continue };
+                    lock(failure).get_or_insert(error);
+                    WalkState::Quit
                 })
             });
         }
         lock(&failure).take().map_or(Ok(()), Err)?;
         let mut visitor = new_visitor();
-        let is_seen = |path: &Path| {
-            self.accepts(path)
-                && (self.sees_ignored
-                    || path == self.root
-                    || ignoring_rule(self.files, &self.files.workspace.root, path, false).is_none())
+        let mut rules = Rules::below(&self.files.workspace.root, self.files);
+        // The walk has met the staged files that are on disk too.
+        let mut is_new_and_seen = |path: &Path| {
+            !path.symlink_metadata().is_ok_and(|on_disk| on_disk.is_file())
+                && self.accepts(path)
+                && !path.strip_prefix(&self.root).is_ok_and(|steps| steps.iter().any(|step| step == ".git"))
+                && (self.sees_ignored || path == self.root || !rules.hide_file(path))
         };
-        let mut present = staged
+        staged
             .into_iter()
-            .filter(|(path, state)| state.as_ref().is_some_and(|entry| entry.link_target().is_none()) && is_seen(path));
-        present.try_for_each(|(path, staged)| visitor(Visited { path: &path, staged, area: self }))
+            .filter(|(path, state)| is_file(state) && is_new_and_seen(path))
+            .try_for_each(|(path, staged)| visitor(Visited { path: &path, staged, area: self }))
     }
 
     fn walker(&self) -> WalkBuilder {
@@ -116,7 +121,7 @@ impl<'a> Area<'a> {
             .root
             .ancestors()
             .find(|folder| folder.join(".git").exists())
-            .is_some_and(|top| ignoring_rule(self.files, top, workspace, true).is_none());
+            .is_some_and(|top| !Rules::below(top, self.files).hide_folder(workspace));
         // Inside a repository, requiring git is what stops rules from above it applying.
         walker.standard_filters(!self.sees_ignored).hidden(false).require_git(in_repository);
         if !in_repository && !self.sees_ignored {
@@ -149,29 +154,8 @@ impl<'a> Area<'a> {
     }
 }
 
-/// Whether the rules hide `folder`, or all that is in it, as `dist/*` does.
-fn is_ignored_folder(files: &Files, folder: &Path) -> bool {
-    let rule = |path: &Path, is_folder| ignoring_rule(files, &files.workspace.root, path, is_folder);
-    // A bare `*` from above, with exceptions after it, does not single this folder out.
-    let singles_out = |rule: Glob| rule.original().contains('/') || rule.from().and_then(Path::parent) == Some(folder);
-    rule(folder, true).is_some() || rule(&folder.join("any name"), false).is_some_and(singles_out)
-}
-
-/// By the `.gitignore` files from `top` down, as the program sees them.
-fn ignoring_rule(files: &Files, top: &Path, path: &Path, is_folder: bool) -> Option<Glob> {
-    path.ancestors()
-        .skip(1)
-        .take_while(|folder| folder.starts_with(top))
-        .find_map(|folder| {
-            let file =
-                Some(folder.join(".gitignore")).filter(|file| files.kind(file).is_ok_and(|kind| kind == Kind::File))?;
-            let mut rules = GitignoreBuilder::new(folder);
-            String::from_utf8_lossy(&files.bytes(&file).ok()?)
-                .lines()
-                .for_each(|line| _ = rules.add_line(Some(file.clone()), line));
-            rules.build().ok()?.matched_path_or_any_parents(path, is_folder).inner().map(|rule| (*rule).clone())
-        })
-        .filter(|rule| !rule.is_whitelist())
+fn is_file(state: &State) -> bool {
+    state.as_ref().is_some_and(|entry| entry.link_target().is_none())
 }
 
 impl Visited<'_> {
@@ -195,8 +179,11 @@ impl Visited<'_> {
             };
             // Files that the kernel makes up report no size.
             let first = if size == 0 { MAX_FILE_BYTES as u64 } else { size.min(FIRST_READ) };
-            if !read(first, buffer) || is_binary(buffer) {
+            if !read(first, buffer) {
                 return Content::None;
+            }
+            if is_binary(buffer) {
+                return self.binary();
             }
             if size > MAX_FILE_BYTES as u64 {
                 return Content::Stream(Box::new(buffer.as_slice().chain(file)));
@@ -205,7 +192,15 @@ impl Visited<'_> {
                 return Content::None;
             }
         }
-        searchable(buffer).map_or(Content::None, Content::Text)
+        searchable(buffer).map_or_else(|| self.binary(), Content::Text)
+    }
+
+    /// One that was asked for by name is not passed over in silence.
+    fn binary<'b>(&self) -> Content<'b> {
+        if self.path == self.area.root {
+            lock(&self.area.unreadable).push(format!("{}, which is binary: use bash, with grep -a", self.name()));
+        }
+        Content::None
     }
 }
 

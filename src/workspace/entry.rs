@@ -124,8 +124,8 @@ impl Entry {
         Ok(Some(Self::new(bytes, before.as_ref().map(|before| before.attributes.clone()).unwrap_or_default())))
     }
 
-    pub fn with_executable(&self, executable: bool) -> Arc<Self> {
-        let mode = self.attributes.mode.unwrap_or(0o644);
+    pub fn with_executable(&self, executable: bool, mode_if_new: u32) -> Arc<Self> {
+        let mode = self.attributes.mode.unwrap_or(mode_if_new);
         Self::new(
             self.bytes.clone(),
             Attributes {

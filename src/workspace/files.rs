@@ -75,6 +75,13 @@ impl Files {
         {
             fail!(NotAFile, "{name} is a folder, or lies inside what is a file");
         }
+        if let Some(file) = path.ancestors().skip(1).find(|folder| self.staged(folder).is_some() && folder.is_file()) {
+            let file = self.workspace.name(file);
+            fail!(
+                NotAFile,
+                "{name} needs a folder where the file {file} is, which a checkpoint or dry run cannot make. Remove {file} in a call of its own first"
+            );
+        }
         Entry::load(path, &name)
     }
 

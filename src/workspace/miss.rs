@@ -90,7 +90,7 @@ fn visible(line: &str) -> String {
         c if c != ' '
             && (c.is_whitespace()
                 || c.is_control()
-                || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')) =>
+                || matches!(c, '\u{ad}' | '\u{300}'..='\u{36f}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')) =>
         {
             c.escape_unicode().to_string()
         }

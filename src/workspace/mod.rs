@@ -13,6 +13,7 @@ mod folder;
 mod journal;
 mod lock;
 mod miss;
+mod missing;
 mod overlay;
 pub mod patch;
 pub mod paths;
@@ -24,6 +25,7 @@ mod recovery;
 pub mod replace;
 mod scratch;
 mod seen;
+mod span;
 mod undo;
 mod window;
 
@@ -41,7 +43,9 @@ pub use self::{
     reading::{Kind, MAX_ENTRIES},
     recorder::Recorder,
     scratch::Scratch,
+    span::Span,
     undo::Request as PastRequest,
+    window::Window,
 };
 use self::{journal::Journal, seen::Seen};
 use crate::error::{Code, Failure, Result, fail};
@@ -108,6 +112,10 @@ impl Workspace {
         path.starts_with(self.scratch.location())
     }
 
+    pub fn new_file_mode(&self, path: &Path) -> u32 {
+        plan::new_modes(self, path).0 & !crate::os::umask()
+    }
+
     /// Whether a real path is in the workspace or scratch.
     pub fn contains(&self, path: &Path) -> bool {
         path.starts_with(&self.root) || self.is_scratch(path)
@@ -128,7 +136,10 @@ pub fn read_text(input: impl std::io::Read, name: &str) -> Result<String> {
         [0, 1..128, ..] => Some(encoding_rs::UTF_16BE),
         _ => None,
     };
-    encoding::Codec::detect(&bytes, label)
-        .decode(&bytes, name)
-        .map_err(|_| Code::NotText.because(format!("{name} is not UTF-8 or UTF-16 text: save it as UTF-8")))
+    encoding::Codec::detect(&bytes, label).decode(&bytes, name).map_err(|_| not_unicode(name))
+}
+
+/// For input that has no `encoding` option.
+fn not_unicode(name: &str) -> Failure {
+    Code::NotText.because(format!("{name} is not UTF-8 or UTF-16 text: save it as UTF-8"))
 }

@@ -142,7 +142,10 @@ impl Files {
             );
         }
         if input.ends_with('/') || path == workspace.root || path == workspace.scratch.location() {
-            fail!(NotAFile, "{input} names a folder, not a file. Writing a file makes its folders");
+            fail!(
+                NotAFile,
+                "{input} names a folder, not a file. Give the file's whole path: its folders are made as needed"
+            );
         }
         Ok(path)
     }
@@ -151,32 +154,5 @@ impl Files {
         let leads = if path == Path::new(input) { String::new() } else { format!(" ({})", path.display()) };
         Code::OutsideWorkspace
             .because(format!("{input}{leads} is outside the workspace {}", self.workspace.root.display()))
-    }
-
-    /// The error for a path that does not exist, with the names that it may be a slip for.
-    pub fn missing(&self, path: &Path) -> Failure {
-        let name = self.workspace.name(path);
-        let Some((folder, names)) = path.ancestors().skip(1).find_map(|folder| Some((folder, self.list(folder).ok()?)))
-        else {
-            return Code::NotFound.because(format!("{name} does not exist"));
-        };
-        let mut steps = path.strip_prefix(folder).unwrap_or(path).iter();
-        let (first, rest) = (steps.next().unwrap_or_default(), steps.as_path());
-        let near = text::near_names(&first.to_string_lossy(), names.iter().map(|name| name.trim_end_matches('/')));
-        let near: Vec<_> = near
-            .iter()
-            .filter(|near| first != **near)
-            .map(|near| self.workspace.name(&folder.join(near).join(rest).components().collect::<PathBuf>()))
-            .collect();
-        let advice = match &names[..] {
-            _ if !near.is_empty() => text::did_you_mean(&near),
-            [] => String::new(),
-            names => format!(
-                " {} has: {}",
-                if folder == self.workspace.root { "The workspace".into() } else { self.workspace.name(folder) },
-                text::some_of(names, 12)
-            ),
-        };
-        Code::NotFound.because(format!("{name} does not exist{}{advice}", if advice.is_empty() { "" } else { "." }))
     }
 }

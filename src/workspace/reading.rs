@@ -91,6 +91,12 @@ impl Files {
         entry::read_limited(input, size, &self.workspace.name(path))
     }
 
+    /// Without marking it as read.
+    pub fn text(&self, path: &Path, label: Option<&'static encoding_rs::Encoding>) -> Result<String> {
+        let bytes = self.bytes(path)?;
+        Codec::detect(&bytes, label).decode(&bytes, &self.workspace.name(path))
+    }
+
     /// The source of a program that a request names by `file`.
     pub fn program(&self, input: &str) -> Result<String> {
         let path = self.resolve_inside(input)?;
@@ -99,7 +105,7 @@ impl Files {
         if stamp() != before {
             fail!(Conflict, "{input} changed while it was being read, so it was not run. Try again");
         }
-        Codec::detect(&bytes, None).decode(&bytes, input)
+        Codec::detect(&bytes, None).decode(&bytes, input).map_err(|_| super::not_unicode(input))
     }
 
     /// What the overlays hold inside `folder`, at any depth. `None` is a removed file.

@@ -7,7 +7,7 @@ use memchr::memmem;
 use super::miss;
 use crate::{
     error::{Result, fail},
-    text,
+    text::{self, is_name_char},
 };
 
 pub struct Replacement {
@@ -51,10 +51,6 @@ impl<'t> Unified<'t> {
     }
 }
 
-fn is_identifier(c: char) -> bool {
-    c.is_alphanumeric() || matches!(c, '_' | '$' | '\u{300}'..='\u{36f}')
-}
-
 impl Replacement {
     /// With `all`, matches from the left that do not overlap. Otherwise overlapping ones too, up to a few.
     fn matches(&self, text: &str, within: Range<usize>) -> Vec<Range<usize>> {
@@ -66,8 +62,8 @@ impl Replacement {
             finder.find(&haystack.as_bytes()[from..]).map(|at| from + at).filter(|_| self.all || matches.len() < ENOUGH)
         {
             let end = start + self.old.len();
-            let joins_left = self.old.starts_with(is_identifier) && haystack[..start].ends_with(is_identifier);
-            let joins_right = self.old.ends_with(is_identifier) && haystack[end..].starts_with(is_identifier);
+            let joins_left = self.old.starts_with(is_name_char) && haystack[..start].ends_with(is_name_char);
+            let joins_right = self.old.ends_with(is_name_char) && haystack[end..].starts_with(is_name_char);
             let counts = !(self.word && (joins_left || joins_right));
             matches
                 .extend(counts.then(|| within.start + unified.original(start)..within.start + unified.original(end)));
@@ -184,30 +180,6 @@ pub fn replace(text: &str, within: Range<usize>, replacements: &[Replacement], n
         );
     }
     Ok(apply(text, &splices.into_iter().map(|(splice, _)| splice).collect::<Vec<_>>()))
-}
-
-/// Where a view's `shown` text is now: at its `lines` still, or in the one place that it has moved to.
-pub fn locate_view(text: &str, lines: (usize, usize), shown: &str, name: &str) -> Result<Range<usize>> {
-    let range = text::line_range(text, lines.0, lines.1);
-    if text[range.clone()] == *shown {
-        return Ok(range);
-    }
-    let is_there = |at: &usize| {
-        text[*at..].strip_prefix(shown).is_some_and(|rest| {
-            shown.ends_with('\n') || rest.is_empty() || rest.starts_with('\n') || rest.starts_with("\r\n")
-        })
-    };
-    let line_starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1));
-    match line_starts.filter(|_| !shown.is_empty()).filter(is_there).take(2).collect::<Vec<_>>()[..] {
-        [at] => Ok(at..at + shown.len()),
-        [] => fail!(
-            Conflict,
-            "lines {}-{} of {name} have changed since the view was read. Read it again",
-            lines.0,
-            lines.1
-        ),
-        _ => fail!(Conflict, "the view's lines have moved, and {name} now has them in several places. Read it again"),
-    }
 }
 
 /// Puts `new` in the place of whole lines, supplying the line ending that it may lack.

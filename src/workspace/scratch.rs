@@ -83,6 +83,9 @@ impl Scratch {
         let mut handle = lock(&self.handle);
         if handle.is_none() || !is_own_folder(&self.path) {
             let make = || {
+                if paths::real_on_disk(&self.path) != self.path {
+                    return Err(io::Error::other("a symlink has taken the place of a folder on its path"));
+                }
                 DirBuilder::new().recursive(self.is_kept).mode(0o700).create(&self.path)?;
                 File::open(&self.path).inspect(|folder| _ = folder.try_lock_shared())
             };

@@ -60,7 +60,7 @@ fn describe(id: String, headers: io::Result<Vec<Header>>, undone: bool) -> Reque
     let problem = headers.as_ref().err().map(ToString::to_string);
     let headers = headers.unwrap_or_default();
     let time = headers
-        .last()
+        .first()
         .and_then(|header| jiff::Timestamp::from_microsecond(header.unix_micros).ok())
         .unwrap_or_default();
     let files = headers.iter().flat_map(Header::workspace_files).map(|file| file.path.display().to_string()).collect();
@@ -131,6 +131,13 @@ impl Workspace {
 
     /// The changes that take `effect` back, if every file is still as it was left.
     fn reversal(&self, effect: &Effect) -> Result<Vec<Change>> {
+        if !effect.shared.is_empty() {
+            fail!(
+                Conflict,
+                "a command or someone else also changed {} between its edits. That change would be lost, so nothing was restored",
+                text::some_of(effect.shared.iter().map(|path| self.name(path)), 10)
+            );
+        }
         let (mut changes, mut changed_since) = (Vec::new(), Vec::new());
         for (path, (original, left)) in &effect.files {
             let name = self.name(path);
@@ -164,6 +171,8 @@ struct Effect {
     /// What each path held before the first, and after the last.
     files: BTreeMap<PathBuf, (State, Option<Description>)>,
     made_folders: BTreeSet<PathBuf>,
+    /// Files that something else wrote to between two of the commits.
+    shared: BTreeSet<PathBuf>,
 }
 
 impl Effect {
@@ -177,6 +186,12 @@ impl Effect {
             {
                 if recorded.before.is_some() && !recorded.stored && !effect.files.contains_key(&file.path) {
                     return Err(io::Error::other("the earlier content of a file was not kept"));
+                }
+                if let (Some((original, left)), Some(found)) = (effect.files.get(&file.path), &recorded.before)
+                    && left.as_ref().is_none_or(|left| left.sha256 != found.sha256)
+                    && original.as_ref().is_none_or(|original| original.hash.to_string() != found.sha256)
+                {
+                    effect.shared.insert(file.path.clone());
                 }
                 effect.files.entry(file.path).or_insert((file.before, None)).1 = file.after;
             }

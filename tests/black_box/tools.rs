@@ -103,10 +103,17 @@ fn help_follows_pages_and_list_changes() {
         server.run("await tools.a_b.grow(); await tools.a_b.grown(); await tools.a_b.echo_back()").unwrap_err(),
         "no tool \"echo_back\"",
     );
-    assert_has(
-        server.call(json!({"code": "read('help://tools')", "timeoutMs": 3000})).unwrap(),
-        "z-missing: unavailable",
-    );
+}
+
+#[test]
+fn a_server_that_never_starts_hides_no_other() {
+    let workspace = servers!();
+    let mut server = workspace.mcp();
+    server.run("tools.a_b.echo_back()").unwrap();
+    let listing = server.call(json!({"code": "read('help://tools')", "timeoutMs": 3000})).unwrap();
+    for part in ["a-b\n echo-back", "z-missing: unavailable", "z-slow: unavailable"] {
+        assert_has(&listing, part);
+    }
 }
 
 #[test]

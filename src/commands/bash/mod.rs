@@ -17,27 +17,11 @@ use crate::{
     workspace::Kind,
 };
 
-const OPTIONS: [&str; 17] = [
-    "command",
-    "args",
-    "cwd",
-    "env",
-    "input",
-    "timeoutMs",
-    "timeout",
-    "check",
-    "parallel",
-    "background",
-    "pty",
-    "sessionId",
-    "action",
-    "cursor",
-    "waitMs",
-    "until",
-    "eof",
-];
-const JOB_OPTIONS: [&str; 10] =
+/// For starting any command.
+const START_OPTIONS: [&str; 10] =
     ["command", "args", "cwd", "env", "input", "timeoutMs", "timeout", "parallel", "background", "pty"];
+const FOREGROUND_OPTIONS: [&str; 1] = ["check"];
+const JOB_ACTION_OPTIONS: [&str; 6] = ["sessionId", "action", "cursor", "waitMs", "until", "eof"];
 
 pub struct Bash {
     pub parallel: bool,
@@ -58,7 +42,7 @@ pub struct Run {
     env: Vec<(String, String)>,
     pub(super) input: Option<String>,
     pub(super) timeout: Option<Duration>,
-    pipefail: bool,
+    verifies: bool,
 }
 
 impl Bash {
@@ -66,7 +50,8 @@ impl Bash {
         let positional =
             if matches!(args.get(1), Some(Value::List(_))) { &["command", "args"][..] } else { &["command"] };
         let mut options = Options::new("bash", args, positional)?;
-        options.only(&OPTIONS)?;
+        let in_foreground = [&START_OPTIONS[..], &FOREGROUND_OPTIONS].concat();
+        options.only(&[&in_foreground[..], &JOB_ACTION_OPTIONS].concat())?;
         let parallel = options.flag("parallel")?;
         if options.has("action") || options.has("sessionId") {
             return Ok(Self { parallel, action: Action::Job(JobAction::parse(options)?) });
@@ -75,10 +60,10 @@ impl Bash {
             (options.has("background").then(|| options.flag("background")).transpose()?, options.flag("pty")?);
         let action = match (background, on_terminal) {
             (Some(true), _) => options
-                .only_with("background", &JOB_OPTIONS)
+                .only_with("background", &START_OPTIONS)
                 .and_then(|()| Ok(Action::Start { run: Run::parse(&mut options)?, on_terminal })),
             (_, true) => Err(options.invalid("pty needs background:true, since only a job has a terminal")),
-            _ => options.only_with("a command in the foreground", &OPTIONS[..11]).and_then(|()| {
+            _ => options.only_with("a command in the foreground", &in_foreground).and_then(|()| {
                 Ok(Action::Run { run: Run::parse(&mut options)?, check: options.flag_or("check", true)? })
             }),
         }?;
@@ -156,12 +141,13 @@ impl Run {
             env,
             input: options.text("input")?,
             timeout,
-            pipefail: false,
+            verifies: false,
         })
     }
 
-    pub fn with_pipefail(self) -> Self {
-        Self { pipefail: true, ..self }
+    /// Under `pipefail`, and with no limit on the output of a success, which nobody reads.
+    pub fn for_verify(self) -> Self {
+        Self { verifies: true, ..self }
     }
 
     pub fn label(&self) -> String {
@@ -189,7 +175,7 @@ impl Run {
                 // The last is `$0`, which starts the shell's own messages.
                 ["-o", "pipefail", "-c", "--", &self.command, "bash"]
                     .into_iter()
-                    .skip(if self.pipefail { 0 } else { 2 })
+                    .skip(if self.verifies { 0 } else { 2 })
                     .map(Into::into)
                     .collect(),
             ),
@@ -206,9 +192,10 @@ impl Run {
         let (output, files) = (together(&stdout, &stderr), scope.files.clone());
         let mut parts = vec![format!("`{}` exited with code {code}", self.label()), output.clone()];
         let denials = denials(output.clone(), Some(code), &cwd, scope).await?;
-        parts.extend(
-            blocking(move || Ok(places::sources_mentioned(&crate::noise::clean(&output), &cwd, &files))).await?,
-        );
+        let sources =
+            blocking(move || Ok(places::sources_mentioned(&crate::noise::clean(&output), &cwd, &files))).await?;
+        sources.iter().for_each(|source| lock(&scope.notes.noise).note_file(source));
+        parts.extend(sources);
         parts.extend(denials);
         parts.retain(|part| !part.is_empty());
         Err(Code::CommandFailed
@@ -246,7 +233,7 @@ impl Run {
             scope.notes.add(format!("warning: `{label}` left {survivors} running that supernova may not end"));
         }
         let failure = match &output.ending {
-            Ending::Exited(exit) if overflow.is_none() => return Ok((exit.code, output, cwd)),
+            Ending::Exited(exit) if overflow.is_none() || (self.verifies && exit.code == 0) => return Ok((exit.code, output, cwd)),
             Ending::Exited(exit) => Code::TooLarge.because(format!("`{label}` exited with code {}, but wrote too much to return", exit.code)).with("exitCode", exit.code),
             Ending::Flooded => Code::TooLarge.because(format!("`{label}` was killed for writing too much")),
             Ending::TimedOut(limit) => Code::Timeout.because(format!("`{label}` was killed after its timeout of {} ms. Raise timeoutMs, or start it with {{background:true}}", limit.as_millis())),

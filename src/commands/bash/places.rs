@@ -8,15 +8,12 @@ use std::{
 
 use regex::Regex;
 
-use crate::{
-    text,
-    workspace::{Files, encoding::Codec},
-};
+use crate::{text, workspace::Files};
 
 const MAX_PLACES: usize = 4;
 /// How many different mentions are looked up on disk.
 const MAX_MENTIONS: usize = 500;
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_QUOTED_FILE_BYTES: u64 = 4 << 20;
 const CONTEXT_LINES: usize = 2;
 const LINE_CHARS: usize = 200;
 
@@ -40,14 +37,22 @@ pub fn sources_mentioned(output: &str, cwd: &Path, files: &Files) -> Vec<String>
             .rfind(&*root)
             .map(|at| &before[at..])
             .filter(|whole| whole.len() > file.len() && !whole.contains([':', '\n']));
-        (!is_time).then_some((whole, file.as_str(), line))
+        let line_start =
+            file.start() - text::tail(&output[..file.start()], 200).rsplit('\n').next().unwrap_or_default().len();
+        (!is_time).then_some((whole, file.as_str(), line, &output[line_start..file.end()]))
     });
     let mut shown: Vec<(PathBuf, usize, String)> = Vec::new();
-    for (whole, file, line) in mentions.filter(|mention| seen.insert(*mention)).take(MAX_MENTIONS) {
+    for (whole, file, line, before) in
+        mentions.filter(|(whole, file, line, _)| seen.insert((*whole, *file, *line))).take(MAX_MENTIONS)
+    {
         // A bracket may be part of the name, as in `app/[id]/page.tsx`, or stand before it.
         let after_brackets = file.match_indices(['(', '[']).take(4).map(|(at, _)| &file[at + 1..]);
-        let Some(path) =
-            whole.into_iter().chain([file]).chain(after_brackets).find_map(|name| locate(name, cwd, files))
+        let Some(path) = whole
+            .into_iter()
+            .chain([file])
+            .chain(with_spaces(before))
+            .chain(after_brackets)
+            .find_map(|name| locate(name, cwd, files))
         else {
             continue;
         };
@@ -61,15 +66,20 @@ pub fn sources_mentioned(output: &str, cwd: &Path, files: &Files) -> Vec<String>
     shown.into_iter().map(|(_, _, lines)| lines).collect()
 }
 
+/// The last two, three and four words of `line`, any of which may be one path.
+fn with_spaces(line: &str) -> impl Iterator<Item = &str> {
+    let starts = line.rmatch_indices(' ').map(|(at, _)| at + 1).chain([0]);
+    starts.skip(1).take(3).map(|start| &line[start..])
+}
+
 fn locate(name: &str, cwd: &Path, files: &Files) -> Option<PathBuf> {
     let inside = |base: &Path| files.resolve_inside(base.join(name).to_str()?).ok();
     [cwd, &files.workspace.root].into_iter().filter_map(inside).find(|path| path.is_file())
 }
 
 fn excerpt(path: &Path, line: usize, files: &Files) -> Option<String> {
-    path.metadata().ok().filter(|metadata| metadata.len() < MAX_FILE_BYTES)?;
-    let (name, bytes) = (files.workspace.name(path), files.bytes(path).ok()?);
-    let text = Codec::detect(&bytes, None).decode(&bytes, &name).ok()?;
+    path.metadata().ok().filter(|metadata| metadata.len() < MAX_QUOTED_FILE_BYTES)?;
+    let (name, text) = (files.workspace.name(path), files.text(path, None).ok()?);
     (line <= text::line_count(&text)).then(|| {
         let lines = text::numbered(&text, line.saturating_sub(CONTEXT_LINES).max(1), line + CONTEXT_LINES, LINE_CHARS);
         format!("{name}:{line}\n{lines}")

@@ -1,4 +1,4 @@
-//! `edit`, but for checkpoints.
+//! `edit`, in every form but a checkpoint.
 
 mod parse;
 mod patching;
@@ -8,10 +8,11 @@ use encoding_rs::Encoding;
 use super::{Notes, receipt};
 use crate::{
     error::{Code, Result},
+    sync::lock,
     text,
     value::Value,
     workspace::{
-        Entry, Files, Kind, State,
+        Entry, Files, Kind, Span, State,
         encoding::Codec,
         patch::FilePatch,
         paths::Last,
@@ -20,15 +21,10 @@ use crate::{
 };
 
 pub enum Edit {
-    Text { path: String, view: Option<View>, change: TextChange, encoding: Option<&'static Encoding> },
+    Text { path: String, view: Option<Span>, change: TextChange, encoding: Option<&'static Encoding> },
     Patch { files: Vec<FilePatch>, encoding: Option<&'static Encoding> },
     Remove { path: String },
     Move { path: String, to: String },
-}
-
-pub struct View {
-    lines: (usize, usize),
-    text: String,
 }
 
 pub enum TextChange {
@@ -102,7 +98,7 @@ impl Edit {
 
 fn change_text(
     input: &str,
-    view: Option<View>,
+    view: Option<Span>,
     change: &TextChange,
     encoding: Option<&'static Encoding>,
     files: &Files,
@@ -110,12 +106,14 @@ fn change_text(
 ) -> Result<String> {
     let path = files.resolve_for_changing(input, Last::Follow)?;
     let name = files.workspace.name(&path);
+    let origin = view.as_ref().and_then(|view| lock(&notes.views).of(&name, view));
+    let encoding = encoding.or(origin.as_ref().and_then(|origin| origin.encoding));
     let revision = files.change(std::slice::from_ref(&path), |before| {
         before[0].as_ref().ok_or_else(|| files.missing(&path))?;
         let (after, revision) = Revision::make(&before[0], encoding, &name, |text| {
-            let within = view
-                .as_ref()
-                .map_or(Ok(0..text.len()), |view| replace::locate_view(text, view.lines, &view.text, &name))?;
+            let within = view.as_ref().map_or(Ok(0..text.len()), |view| {
+                view.locate(text, origin.as_ref().map(|origin| &*origin.text), &name)
+            })?;
             match change {
                 TextChange::Replace(replacements) => replace::replace(
                     text,
@@ -123,7 +121,10 @@ fn change_text(
                     replacements,
                     &if view.is_some() { format!("this view of {name}") } else { name.clone() },
                 ),
-                TextChange::Lines(new) => Ok(replace::replace_lines(text, within, new)),
+                TextChange::Lines(new) => {
+                    origin.iter().try_for_each(|origin| origin.expect_same_end(text, &within, &name))?;
+                    Ok(replace::replace_lines(text, within, new))
+                }
             }
         })?;
         Ok((vec![after], revision))
@@ -144,6 +145,9 @@ fn remove(input: &str, files: &Files, notes: &Notes) -> Result<String> {
 fn rename(input: &str, to: &str, files: &Files, notes: &Notes) -> Result<String> {
     let paths = [files.resolve_for_changing(input, Last::Keep)?, files.resolve_for_changing(to, Last::Keep)?];
     let [from_name, to_name] = paths.each_ref().map(|path| files.workspace.name(path));
+    if paths[0] == paths[1] && files.kind(&paths[0])? != Kind::Missing {
+        return Err(Code::Conflict.because(format!("{to_name} is the file's own path. Give moveTo its new one")));
+    }
     let taken = || {
         Code::Conflict.because(format!(
             "{to_name} exists, and a move never overwrites. Remove it first, or give the full new path of the file"

@@ -1,11 +1,11 @@
 //! The many ways to call `edit`.
 
-use super::{Edit, TextChange, View};
+use super::{Edit, TextChange};
 use crate::{
     commands::args::{Bytes, Options, refuse_clipped},
     error::{Result, fail},
     value::Value,
-    workspace::{patch, replace::Replacement},
+    workspace::{Span, patch, replace::Replacement},
 };
 
 const OPTIONS: [&str; 11] = [
@@ -67,7 +67,7 @@ impl Edit {
             TextChange::Lines(new) => guard("edit: the new text", new),
             TextChange::Replace(all) => all
                 .iter()
-                .filter(|one| refuse_clipped("", &one.old).is_ok())
+                .filter(|one| crate::text::find_clip_marker(&one.old).is_none())
                 .try_for_each(|one| guard("edit: newText", &one.new)),
         }?;
         Ok(Self::Text { path, view, change, encoding })
@@ -75,7 +75,13 @@ impl Edit {
 }
 
 /// If `first` is a view, takes it and leaves its path.
-fn take_view(first: &mut Value) -> Result<Option<View>> {
+fn take_view(first: &mut Value) -> Result<Option<Span>> {
+    if first.get("status").is_none() && ["path", "line", "text"].iter().all(|field| first.get(field).is_some()) {
+        fail!(
+            InvalidArgument,
+            "edit: a search hit is not a view. Use edit(hit.path, oldText, newText), or take a view with read(hit.path, {{offset:hit.line, limit:1, resolve:true}})"
+        );
+    }
     let Some(status) = first.get("status").and_then(Value::as_text) else { return Ok(None) };
     let (Some(Value::Text(path)), Some(Value::List(lines)), Some(Value::Text(text))) =
         (first.get("path"), first.get("lines"), first.get("text"))
@@ -95,7 +101,7 @@ fn take_view(first: &mut Value) -> Result<Option<View>> {
             "edit: {option} cannot be a field of the view. Use edit(view, oldText, newText, options)"
         );
     }
-    let view = View { lines: (start as usize, end as usize), text: text.clone() };
+    let view = Span { lines: (start as usize, end as usize), text: text.clone() };
     *first = path.into();
     Ok(Some(view))
 }

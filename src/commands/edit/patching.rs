@@ -44,7 +44,7 @@ pub fn apply(
                 (state, revision) = (after, Some(made));
             }
             if let Some(new) = new {
-                states[index(new)] = state.map(|entry| patch.executable.map_or(entry.clone(), |executable| entry.with_executable(executable)));
+                states[index(new)] = state.map(|entry| patch.executable.map_or(entry.clone(), |executable| entry.with_executable(executable, files.workspace.new_file_mode(new))));
             }
             revisions.push(revision);
         }

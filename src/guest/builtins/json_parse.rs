@@ -10,7 +10,7 @@ use boa_engine::{
 use rustc_hash::FxHashMap;
 
 use super::{
-    json_stringify::{enumerable_keys, is_array},
+    inspect::{enumerable_keys, is_array},
     objects::{array, length_of, put, range_error, record, speed_up},
     units::{Builder, Unit, copy},
 };

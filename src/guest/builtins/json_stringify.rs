@@ -1,72 +1,21 @@
 //! `JSON.stringify`, written into one buffer.
 
-use std::rc::Rc;
-
 use boa_engine::{
-    Context, JsArgs, JsBigInt, JsObject, JsResult, JsString, JsValue, JsVariant, js_string,
+    Context, JsArgs, JsObject, JsResult, JsString, JsValue, JsVariant, js_string,
     property::PropertyKey,
     string::{JsStr, JsStrVariant},
 };
 
 use super::{
-    objects::{Handled, length_of, own, own_value, put, range_error, record, speed_up, state, stock, type_error},
+    inspect::{enumerable_keys, is_array, raw_json, unboxed},
+    objects::{Handled, length_of, own_value, put, range_error, record, speed_up, type_error},
     units::{Builder, Unit},
 };
 
 pub const MAX_DEPTH: usize = 10_000;
 
-/// Built-ins as they were before the program ran, for proxies and other exotic objects.
-struct Stock {
-    keys: JsObject,
-    is_array: JsObject,
-}
-
-/// `Array.isArray(object)`.
-pub fn is_array(object: &JsObject, context: &mut Context) -> JsResult<bool> {
-    Ok(object.is_array()
-        || (!object.is_ordinary()
-            && state::<Stock>(context)
-                .is_array
-                .call(&JsValue::undefined(), &[object.clone().into()], context)?
-                .to_boolean()))
-}
-
-/// The primitive inside a `new Number(1)` or the like.
-pub fn unboxed(object: &JsObject) -> Option<JsValue> {
-    fn inside<T: boa_engine::NativeObject + Clone + Into<JsValue>>(object: &JsObject) -> Option<JsValue> {
-        object.downcast_ref::<T>().map(|primitive| primitive.clone().into())
-    }
-    inside::<f64>(object)
-        .or_else(|| inside::<JsString>(object))
-        .or_else(|| inside::<bool>(object))
-        .or_else(|| inside::<JsBigInt>(object))
-}
-
 pub fn install(context: &mut Context) -> JsResult<()> {
-    let constructors = context.intrinsics().constructors();
-    let stock = Stock {
-        keys: stock(&constructors.object().constructor(), "keys")?,
-        is_array: stock(&constructors.array().constructor(), "isArray")?,
-    };
-    context.insert_data(Rc::new(stock));
     speed_up(&context.intrinsics().objects().json(), "stringify", stringify, context)
-}
-
-/// `Object.keys(object)`.
-pub fn enumerable_keys(object: &JsObject, context: &mut Context) -> JsResult<Vec<PropertyKey>> {
-    if object.is_ordinary() {
-        let mut keys = object.own_property_keys(context)?;
-        keys.retain(|key| {
-            !matches!(key, PropertyKey::Symbol(_))
-                && own(object, key).is_some_and(|property| property.enumerable() == Some(true))
-        });
-        return Ok(keys);
-    }
-    let names = state::<Stock>(context)
-        .keys
-        .call(&JsValue::undefined(), &[object.clone().into()], context)?
-        .to_object(context)?;
-    (0..length_of(&names, context)?).map(|index| names.get(index, context)?.to_property_key(context)).collect()
 }
 
 /// A JSON string literal, with lone surrogates escaped.
@@ -155,7 +104,10 @@ impl Writer {
             }
             JsVariant::Boolean(flag) => self.output.push_latin1(if flag { b"true" } else { b"false" }),
             JsVariant::BigInt(_) => return Err(type_error("Do not know how to serialize a BigInt")),
-            JsVariant::Object(object) => return self.container(&object, context),
+            JsVariant::Object(object) => match raw_json(&object, context)? {
+                Some(text) => self.output.push(text.as_str()),
+                None => return self.container(&object, context),
+            },
             _ => self.output.push_latin1(b"null"),
         }
         Ok(())

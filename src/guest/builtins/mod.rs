@@ -11,6 +11,7 @@ mod date;
 mod date_parse;
 #[cfg(test)]
 mod differential;
+mod inspect;
 mod json_parse;
 mod json_stringify;
 pub mod objects;
@@ -28,8 +29,9 @@ pub use self::{
     array::iterates_plainly,
     collate::compare as collate,
     date::{Zone, zone_at},
+    inspect::{enumerable_keys, is_array, unboxed},
     json_parse::parse as parse_json,
-    json_stringify::{enumerable_keys, is_array, quote, unboxed},
+    json_stringify::quote,
     units::{characters, from_utf8, to_utf8},
 };
 
@@ -39,6 +41,7 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     array_copy::install(context)?;
     collate::install(context)?;
     date::install(context)?;
+    inspect::install(context)?;
     json_parse::install(context)?;
     json_stringify::install(context)?;
     regex::install(context)?;

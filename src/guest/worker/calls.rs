@@ -7,6 +7,7 @@ use boa_engine::{
     builtins::promise::{PromiseState, ResolvingFunctions},
     js_string,
     object::builtins::JsPromise,
+    property::PropertyDescriptor,
 };
 
 use super::{
@@ -25,6 +26,21 @@ use crate::{
     },
     value::{Fields, Value},
 };
+
+/// What a program that takes a view for a string is likely to call.
+const STRING_METHODS: [&str; 11] = [
+    "toString",
+    "split",
+    "slice",
+    "substring",
+    "includes",
+    "indexOf",
+    "startsWith",
+    "match",
+    "matchAll",
+    "replace",
+    "trim",
+];
 
 #[derive(Default)]
 pub struct Calls {
@@ -213,7 +229,11 @@ pub fn to_js(value: Value, context: &mut Context) -> JsResult<JsValue> {
             let view = fill(record(context), fields, context)?;
             let refuse = function("toString", 0, NativeFunction::from_fn_ptr(refuse), context);
             put_hidden(&view, JsSymbol::to_primitive(), refuse.clone());
-            put_hidden(&view, js_string!("toString"), refuse);
+            for method in STRING_METHODS {
+                put_hidden(&view, key(method), refuse.clone());
+            }
+            let length = PropertyDescriptor::builder().get(refuse).enumerable(false).configurable(true);
+            view.insert_property(js_string!("length"), length);
             view.into()
         }
     })

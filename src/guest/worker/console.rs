@@ -1,6 +1,9 @@
 //! `console`. Each line leaves at once, so that it survives whatever the program does next.
 
+use std::{cell::RefCell, rc::Rc, time::Instant};
+
 use boa_engine::{Context, JsArgs, JsResult, JsValue, js_string};
+use rustc_hash::FxHashMap;
 
 use super::{
     session::Session,
@@ -8,12 +11,18 @@ use super::{
 };
 use crate::{
     guest::{
-        builtins::objects::{define, put_hidden, record},
+        builtins::objects::{define, put_hidden, record, state},
         wire::FromGuest,
     },
     report::{self, Stream},
     value::number_text,
 };
+
+#[derive(Default)]
+struct Labels {
+    started: RefCell<FxHashMap<String, Instant>>,
+    counts: RefCell<FxHashMap<String, u64>>,
+}
 
 pub fn install(context: &mut Context) {
     let console = record(context);
@@ -32,6 +41,13 @@ pub fn install(context: &mut Context) {
         );
     }
     define(&console, "groupEnd", |_, _, _| Ok(JsValue::undefined()), context);
+    define(&console, "time", time, context);
+    for name in ["timeLog", "timeEnd"] {
+        define(&console, name, time_log, context);
+    }
+    define(&console, "count", count, context);
+    define(&console, "countReset", count_reset, context);
+    context.insert_data(Rc::new(Labels::default()));
     define(&console, "assert", assert, context);
     put_hidden(&context.global_object(), js_string!("console"), console);
 }
@@ -43,6 +59,38 @@ fn assert(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsVa
     let words: Vec<_> =
         std::iter::once(js_string!("Assertion failed:").into()).chain(args.iter().skip(1).cloned()).collect();
     print(Stream::Error, &words, context)
+}
+
+fn label(args: &[JsValue], context: &mut Context) -> JsResult<String> {
+    args.first().filter(|label| !label.is_undefined()).map_or(Ok("default".into()), |label| show(label, context))
+}
+
+fn time(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    let label = label(args, context)?;
+    state::<Labels>(context).started.borrow_mut().insert(label, Instant::now());
+    Ok(JsValue::undefined())
+}
+
+fn time_log(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    let label = label(args, context)?;
+    let elapsed = state::<Labels>(context).started.borrow().get(&label).map(Instant::elapsed);
+    let time = elapsed.map_or("never started".into(), |elapsed| format!("{:.3}ms", elapsed.as_secs_f64() * 1000.0));
+    let words: Vec<_> =
+        std::iter::once(js_string!(format!("{label}: {time}")).into()).chain(args.iter().skip(1).cloned()).collect();
+    print(Stream::Out, &words, context)
+}
+
+fn count(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    let label = label(args, context)?;
+    let count =
+        *state::<Labels>(context).counts.borrow_mut().entry(label.clone()).and_modify(|count| *count += 1).or_insert(1);
+    print(Stream::Out, &[js_string!(format!("{label}: {count}")).into()], context)
+}
+
+fn count_reset(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    let label = label(args, context)?;
+    state::<Labels>(context).counts.borrow_mut().remove(&label);
+    Ok(JsValue::undefined())
 }
 
 fn show(value: &JsValue, context: &mut Context) -> JsResult<String> {

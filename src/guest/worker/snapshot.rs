@@ -7,6 +7,7 @@ use boa_engine::{
     },
     js_string,
     object::builtins::JsPromise,
+    property::PropertyKey,
 };
 
 use super::errors;
@@ -37,13 +38,15 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn take(value: &JsValue, purpose: Purpose, context: &mut Context) -> JsResult<Self> {
-        let mut walker = Walker { purpose, open: Vec::new(), pending: Vec::new() };
+        let mut walker = Walker { purpose, key: js_string!().into(), open: Vec::new(), pending: Vec::new() };
         Ok(Self { value: walker.value(value, context)?, pending: walker.pending })
     }
 }
 
 struct Walker {
     purpose: Purpose,
+    /// Of the value being copied, for its `toJSON`.
+    key: PropertyKey,
     open: Vec<JsObject>,
     pending: Vec<JsPromise>,
 }
@@ -67,6 +70,12 @@ impl Walker {
             (JsVariant::Symbol(symbol), _) => Value::Opaque(lossy(&symbol.descriptive_string())),
             (JsVariant::Object(object), _) => self.nested(&object, context)?,
         })
+    }
+
+    fn member(&mut self, object: &JsObject, key: PropertyKey, context: &mut Context) -> JsResult<Value> {
+        let value = object.get(key.clone(), context)?;
+        self.key = key;
+        self.value(&value, context)
     }
 
     fn text(&self, text: &JsString) -> JsResult<Value> {
@@ -150,14 +159,15 @@ impl Walker {
             return self.value(&primitive, context);
         }
         if let Some(to_json) = self.to_json(object, context)? {
-            let replaced = to_json.call(&this, &[js_string!().into()], context)?;
+            let key = JsValue::from(self.key.clone()).to_string(context)?;
+            let replaced = to_json.call(&this, &[key.into()], context)?;
             if replaced != this {
                 return self.value(&replaced, context);
             }
         }
         if builtins::is_array(object, context)? {
             return (0..length_of(object, context)?)
-                .map(|index| self.value(&object.get(index, context)?, context))
+                .map(|index| self.member(object, index.into(), context))
                 .collect::<JsResult<_>>()
                 .map(Value::List);
         }
@@ -166,7 +176,7 @@ impl Walker {
         }
         let mut fields = Fields::new();
         for key in builtins::enumerable_keys(object, context)? {
-            let value = self.value(&object.get(key.clone(), context)?, context)?;
+            let value = self.member(object, key.clone(), context)?;
             fields.push((lossy(&JsValue::from(key).to_string(context)?), value));
         }
         Ok(fields.into())

@@ -1,4 +1,4 @@
-//! Extended attributes and byte-range locks.
+//! Extended attributes, byte-range locks and the umask.
 
 use std::{fs::File, io, ops::Range, os::fd::AsRawFd};
 
@@ -61,4 +61,11 @@ pub fn try_lock_ranges(folder: &File, ranges: &[Range<i64>]) -> io::Result<bool>
         }
     }
     Ok(true)
+}
+
+/// POSIX can only read it by setting it, which another thread would see.
+pub fn umask() -> u32 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let digits = status.lines().find_map(|line| line.strip_prefix("Umask:"));
+    digits.and_then(|digits| u32::from_str_radix(digits.trim(), 8).ok()).unwrap_or(0o022)
 }

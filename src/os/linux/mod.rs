@@ -3,7 +3,7 @@ mod files;
 mod process;
 
 pub use confine::{deny_ip_sockets, landlock_version, limit_writes_to, seal_worker, seccomp_available};
-pub use files::{extended_attributes, set_extended_attribute, try_lock_ranges};
+pub use files::{extended_attributes, set_extended_attribute, try_lock_ranges, umask};
 pub use process::{
     adopt_orphans, close_descriptors_from, descendants, die_with_parent, name_process, own_executable, use_huge_pages,
 };

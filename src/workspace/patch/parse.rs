@@ -2,7 +2,7 @@
 
 use super::{FilePatch, Hunk, Line, Side};
 use crate::{
-    error::{Result, fail},
+    error::{Code, Failure, Result, fail},
     text::{self, without_line_ending},
 };
 
@@ -11,12 +11,24 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
     let (mut files, mut at) = (Vec::<FilePatch>::new(), 0);
     // A `diff --git` line has begun the current file, and its `---` line is still to come.
     let mut after_git_line = false;
+    // A "-" or "+" line since the last header. Before a header it is prose, but before a hunk it is a lost change.
+    let mut outside_hunk = None;
     while let Some(line) = lines.get(at).copied().map(without_line_ending) {
         if line.starts_with("@@") {
+            if let Some(stray) = outside_hunk {
+                return Err(before_its_hunk(stray));
+            }
             if files.is_empty() {
                 files.push(FilePatch::default());
             }
-            let hunk = hunk(&lines, &mut at)?;
+            let mut hunk = hunk(&lines, &mut at)?;
+            let makes_file = files.last().is_some_and(|file| file.old.is_none() && file.new.is_some());
+            if makes_file || hunk.claimed == Some((0, 0)) {
+                // With no old lines, a blank one can only be new.
+                let blanks =
+                    hunk.lines.iter_mut().filter(|line| line.side == Side::Both && line.text.trim().is_empty());
+                blanks.for_each(|line| line.side = Side::New);
+            }
             files.last_mut().into_iter().zip([hunk]).for_each(|(file, hunk)| file.hunks.push(hunk));
             after_git_line = false;
             continue;
@@ -25,14 +37,21 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
             let name = git_line_name(names);
             files.push(FilePatch { old: name.clone(), new: name, ..FilePatch::default() });
             after_git_line = true;
+            outside_hunk = None;
         } else if is_file_header(&lines[at..]) {
             if !std::mem::take(&mut after_git_line) {
                 files.push(FilePatch::default());
             }
-            let (old, new) =
+            let names =
                 without_prefixes(header_name(&line[4..]), header_name(&without_line_ending(lines[at + 1])[4..]));
-            files.last_mut().into_iter().zip([(old, new)]).for_each(|(file, names)| (file.old, file.new) = names);
+            if let Some(file) = files.last_mut() {
+                (file.old, file.new) = (prefer_known(names.0, file.old.take()), prefer_known(names.1, file.new.take()));
+            }
             at += 1;
+            outside_hunk = None;
+            if lines.get(at + 1).is_some_and(|next| is_change(next)) {
+                return Err(before_its_hunk(at + 1));
+            }
         } else if line.starts_with("Binary files ") || line == "GIT binary patch" {
             fail!(
                 InvalidArgument,
@@ -47,6 +66,9 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
         } else if let Some(file) = files.last_mut().filter(|_| after_git_line) {
             git_header(line, file)?;
         }
+        if is_change(line) {
+            outside_hunk.get_or_insert(at);
+        }
         at += 1;
     }
     if files.is_empty()
@@ -58,6 +80,15 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
         );
     }
     Ok(files)
+}
+
+fn is_change(line: &str) -> bool {
+    line.starts_with(['-', '+']) && !line.starts_with("---") && !line.starts_with("+++")
+}
+
+fn before_its_hunk(index: usize) -> Failure {
+    Code::InvalidArgument
+        .because(format!("line {} of the patch is a change outside any hunk. Put a line \"@@\" above it", index + 1))
 }
 
 fn is_file_header(lines: &[&str]) -> bool {
@@ -97,11 +128,24 @@ fn header_name(field: &str) -> Option<String> {
 
 fn without_prefixes(old: Option<String>, new: Option<String>) -> (Option<String>, Option<String>) {
     let has = |name: &Option<String>, prefix| name.as_ref().is_none_or(|name| name.starts_with(prefix));
-    if has(&old, "a/") && has(&new, "b/") {
+    let differ_by_prefix = old.as_deref().zip(new.as_deref()).is_some_and(|(old, new)| {
+        old != new && after_mnemonic(old).is_some_and(|name| after_mnemonic(new) == Some(name))
+    });
+    if (has(&old, "a/") && has(&new, "b/")) || differ_by_prefix {
         (old.map(|name| name[2..].into()), new.map(|name| name[2..].into()))
     } else {
         (old, new)
     }
+}
+
+/// What follows one of the prefixes of git's `diff.mnemonicPrefix`.
+fn after_mnemonic(name: &str) -> Option<&str> {
+    name.strip_prefix(['c', 'i', 'o', 'w', '1', '2'])?.strip_prefix('/')
+}
+
+/// Beside `/dev/null` a prefix looks like a folder, but the `diff --git` line has told them apart.
+fn prefer_known(name: Option<String>, known: Option<String>) -> Option<String> {
+    if known.is_some() && name.as_deref().and_then(after_mnemonic) == known.as_deref() { known } else { name }
 }
 
 /// Git writes an unusual name as a C string.
@@ -171,8 +215,7 @@ fn hunk(lines: &[&str], at: &mut usize) -> Result<Hunk> {
             let text = if is_blank { line } else { &line[1..] };
             hunk.lines.push(Line { side, text: format!("{text}{}", if text.ends_with('\n') { "" } else { "\n" }) });
             seen = (seen.0 + usize::from(side != Side::New), seen.1 + usize::from(side != Side::Old));
-        } else if !is_complete && !line.starts_with("@@") && !line.starts_with("diff ") && changes_follow(&lines[*at..])
-        {
+        } else if stops_early(&hunk, counts, seen, &lines[*at..]) {
             // Stopping here would silently apply half of the hunk.
             fail!(
                 InvalidArgument,
@@ -198,6 +241,21 @@ fn hunk(lines: &[&str], at: &mut usize) -> Result<Hunk> {
         );
     }
     Ok(hunk)
+}
+
+/// Whether `rest`, which does not start like a hunk's line, is more of `hunk` with its marks missing.
+fn stops_early(hunk: &Hunk, counts: Option<(usize, usize)>, seen: (usize, usize), rest: &[&str]) -> bool {
+    let starts = |words: &[&str]| words.iter().any(|word| rest[0].starts_with(word));
+    let is_complete = counts == Some(seen);
+    if starts(&["@@", "diff "]) {
+        return false;
+    }
+    if starts(&["```", "*** ", "From ", "Index: ", "Only in "]) {
+        return !is_complete && changes_follow(rest);
+    }
+    let lacks_additions = counts.is_some_and(|(old, new)| new.saturating_sub(seen.1) > old.saturating_sub(seen.0));
+    let only_adds = hunk.lines.iter().all(|line| line.side == Side::New || without_line_ending(&line.text).is_empty());
+    changes_follow(rest) || lacks_additions || (only_adds && !is_complete)
 }
 
 /// Whether a "-" or "+" line comes before the next hunk or file.

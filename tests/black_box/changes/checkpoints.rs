@@ -118,3 +118,17 @@ fn a_discarded_overwrite_leaves_a_stale_read_stale() {
     server.run("await write('f', '4', {replace: true}); await write('f', '5')").unwrap();
     server.run("write('f', '6')").unwrap();
 }
+
+#[test]
+fn a_verify_that_passes_may_print_much() {
+    let workspace = Workspace::new();
+    workspace.run("edit(() => write('f', '1'), {verify: 'seq 500000'})").result();
+    assert_eq!(workspace.text("f"), "1");
+}
+
+#[test]
+fn a_folder_cannot_take_the_place_of_a_file_at_once() {
+    let workspace = Workspace::new().file("f", "1");
+    let code = "edit(async () => { await edit({path: 'f', remove: true}); await write('f/g', '') })";
+    workspace.run(code).fails("not_a_file", "Remove f in a call of its own");
+}

@@ -34,3 +34,11 @@ fn verify_is_skipped_and_bash_is_denied() {
     assert_has(report.text(), "was skipped");
     workspace.run("await bash('true')").fails("denied", "dry");
 }
+
+#[test]
+fn git_applies_the_diff_of_a_folder_inside_a_repository() {
+    let workspace = Workspace::new().file("f", "x\n").flags(&["--dry-run"]);
+    workspace.sh("git init -q ..");
+    workspace.put("../diff", workspace.run("edit('f', 'x', 'y')")["diff"].as_str().unwrap());
+    assert_eq!(workspace.sh("git apply ../diff; cat f"), "y\n");
+}

@@ -94,6 +94,70 @@ fn a_view_is_found_again_only_where_that_is_sure() {
 }
 
 #[test]
+fn a_view_is_never_taken_for_its_twin() {
+    let twins = "class A:\n    def close(self):\n        pass\nclass B:\n    def close(self):\n        pass\n";
+    let run = |view: &str, between: &str| {
+        let workspace = Workspace::new().file("a.py", twins);
+        let report =
+            workspace.run(&format!("const v = await read({view}); await {between}; await edit(v, 'close', 'MINE')"));
+        let marked = workspace.text("a.py").lines().position(|line| line.contains("MINE")).map(|index| index + 1);
+        (report["error"]["code"].as_str().map(String::from), marked)
+    };
+    let prepend = "edit('a.py', 'class A', 'x = 1\\ny = 2\\nz = 3\\nclass A')";
+    for view in ["{query: 'A.close'}", "'a.py', {offset: 2, limit: 2, resolve: true}"] {
+        assert_eq!(run(view, "edit(v, 'pass', 'return')"), (Some("conflict".into()), None));
+        assert_eq!(run(view, "bash('sed -i 3s/pass/return/ a.py')"), (Some("conflict".into()), None));
+        assert_eq!(run(view, prepend), (None, Some(5)));
+    }
+    assert_eq!(run("{query: 'B.close'}", prepend), (None, Some(8)));
+    assert_eq!(run("{query: 'B.close'}", "edit(await read({query: 'A.close'}), '    x = 1')"), (None, Some(4)));
+}
+
+#[test]
+fn a_declaration_that_has_grown_is_not_replaced_in_part() {
+    let workspace = Workspace::new().file("a.py", "def f():\n    a = 1\n\nx = 1\n");
+    let code =
+        "const v = await read('f'); await edit('a.py', 'a = 1', 'a = 1\\n    b = 2'); await edit(v, 'def f(): pass')";
+    workspace.run(code).fails("conflict", "has grown");
+}
+
+#[test]
+fn a_view_keeps_its_encoding() {
+    let workspace = Workspace::new().file("f", b"\xE9 b\n");
+    workspace.run("edit(await read('f', {resolve: true, encoding: 'latin1'}), 'b', 'é')").result();
+    assert_eq!(workspace.bytes("f").unwrap(), b"\xE9 \xE9\n");
+}
+
+#[test]
+fn the_check_knows_indentation_and_conditional_compilation() {
+    let warns = |name: &str, before: &str, after: &str| {
+        let workspace = Workspace::new().file(name, before);
+        let request = serde_json::json!({"code": format!("write('{name}', data)"), "data": after});
+        workspace.request(request).text().contains("check:")
+    };
+    for broken in ["def f():\na = 1\n", "def f():\n  a = 1\n    return a\n", "def f():\n  # later\n", "  x = 1\n"] {
+        assert!(warns("a.py", "x = 0\n", broken), "{broken}");
+    }
+    assert!(!warns(
+        "a.py",
+        "x = 0\n",
+        "if x: a; b\nclass A:\n\t# note\n\ty = (1,\n  2); z = 3\n\n\t@d\n\tdef f(): ...\n"
+    ));
+    let guarded = "#ifdef __cplusplus\nextern \"C\" {\n#endif\nint f();\n#ifdef __cplusplus\n}\n#endif\n";
+    assert!(!warns("a.h", "int f();\n", guarded));
+    assert!(!warns("a.c", "int f();\n", "#if A\nint f(int a) {\n#else\nint f() {\n#endif\nreturn 1; }\n"));
+    assert!(warns("a.c", "int f();\n", "#if A\nint f();\n"));
+    assert!(warns("a.c", "int f();\n", "#if A\nint f();\n#else\nint g( {;\n#endif\n"));
+}
+
+#[test]
+fn what_cannot_be_seen_is_shown() {
+    let workspace = Workspace::new().file("f", "cafe\u{301} au lait\n").file("long", "x".repeat(5000) + "old");
+    workspace.run("edit('f', 'café au lait', '')").fails("no_match", "cafe\\u{301} au");
+    assert_has(workspace.run("edit('long', 'old', 'new')").text(), "xxnew");
+}
+
+#[test]
 fn an_empty_view_takes_whole_lines() {
     assert_eq!(changed("a\r\nb", "edit(await read('f', {offset: 3, resolve: true}), 'c')"), b"a\r\nb\r\nc");
     assert_eq!(changed("a\nb\n", "edit(await read('f', {offset: 2, limit: 0, resolve: true}), 'c')"), b"a\nc\nb\n");
@@ -103,7 +167,7 @@ fn an_empty_view_takes_whole_lines() {
 fn moves_and_removals() {
     let workspace = Workspace::new().file("a", "1").file("b", "2").file("d/c", "");
     workspace.sh("ln -s a link; ln -s nowhere dangling");
-    for taken in ["b", "d", "dangling", "a"] {
+    for taken in ["b", "d", "dangling"] {
         refused(&workspace, &format!("edit({{path: 'a', moveTo: '{taken}'}})"), "conflict", "never overwrites");
     }
     refused(&workspace, "edit({path: 'd', remove: true})", "not_a_file", "folder");

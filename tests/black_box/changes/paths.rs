@@ -78,3 +78,13 @@ fn a_missing_path_suggests_near_names() {
     refused(&workspace, "edit('scr/Main.rs', 'a', 'b')", "not_found", "Did you mean src/Main.rs?");
     refused(&workspace, "read('café.txt')", "not_found", "Did you mean cafe\u{301}.txt?");
 }
+
+#[test]
+fn a_suggested_path_exists() {
+    let workspace = Workspace::new().file("src/main.rs", "").file("cafe\u{301}.md", "");
+    for path in ["Src/Main.rs", "/src/main.rs", "src/main.rs:1:3", "src\\\\main.rs"] {
+        workspace.run(&format!("read('{path}')")).fails("not_found", "Did you mean src/main.rs?");
+    }
+    workspace.run("read('src/*.rs')").fails("not_found", "{glob:");
+    workspace.run("read('café.md')").fails("not_found", "another Unicode form: \"cafe\\u{301}.md\"");
+}

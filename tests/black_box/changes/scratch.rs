@@ -44,3 +44,13 @@ fn a_kept_folder_must_be_real_and_outside_the_workspace() {
         assert_has(output.stderr, "--scratch");
     }
 }
+
+#[test]
+fn scratch_is_not_made_again_through_a_symlink() {
+    let workspace = Workspace::new().flags(&["--scratch", "../above/kept"]);
+    let mut server = workspace.mcp();
+    server.run("write('local://a', '')").unwrap();
+    workspace.sh("rm -r ../above; ln -s ws ../above");
+    server.run("write('local://b', '')").unwrap_err();
+    assert_eq!(workspace.sh("ls -A"), "");
+}

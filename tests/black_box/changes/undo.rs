@@ -37,6 +37,20 @@ fn undo_refuses_whole_if_one_file_has_changed() {
 }
 
 #[test]
+fn undo_keeps_what_was_written_between_two_edits() {
+    let around = |command: &str| {
+        let workspace = Workspace::new().file("a", "1 2\n");
+        workspace
+            .run(&format!("await edit('a', '1', 'x'); await bash('{command}'); await edit('a', '2', 'y')"))
+            .result();
+        (workspace.cli(&["undo"]).status, workspace.text("a"))
+    };
+    assert_eq!(around("echo theirs >> a"), (Some(1), "x y\ntheirs\n".into()));
+    assert_eq!(around("touch a"), (Some(0), "1 2\n".into()));
+    assert_eq!(around("echo 1 2 > a"), (Some(0), "1 2\n".into()));
+}
+
+#[test]
 fn a_request_that_came_to_nothing_is_undone_without_touching_a_file() {
     let workspace = Workspace::new().file("a", "1");
     let before = tree(&workspace.root);
@@ -92,6 +106,19 @@ fn the_journal_keeps_a_hundred_requests() {
     }
     let requests = history(&workspace);
     assert_eq!((requests.len(), &requests[99]["files"]), (100, &json!(["f2"])));
+}
+
+#[test]
+fn the_journal_keeps_256_mib_and_the_newest_requests_still_undo() {
+    let workspace = Workspace::new();
+    workspace.sh("for name in a b c d e; do head -c 60M /dev/zero > $name; done");
+    for name in ["a", "b", "c", "d", "e"] {
+        workspace.run(&format!("edit({{path: '{name}', remove: true}})")).result();
+    }
+    let kept: Vec<_> = history(&workspace).iter().map(|request| request["files"][0].clone()).collect();
+    assert_eq!(kept, ["e", "d", "c", "b"]);
+    undo(&workspace);
+    assert_eq!(workspace.sh("stat -c '%n %s' *"), format!("e {}\n", 60 << 20));
 }
 
 #[test]

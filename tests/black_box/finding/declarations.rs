@@ -133,3 +133,44 @@ fn breaking_any_language_warns() {
         );
     }
 }
+
+#[test]
+fn an_export_without_a_name_is_called_default() {
+    for (source, items) in [
+        ("export default function () {\n}\n", json!(["function default 2"])),
+        ("export default async (request) => {\n};\n", json!(["function default 2"])),
+        ("export default class extends Base {\n  run() {}\n}\n", json!(["class default 3", "method run 2"])),
+        ("export default function page() {}\n", json!(["function page 1"])),
+        ("export default settings;\n", json!([])),
+    ] {
+        for file in ["a.js", "a.tsx"] {
+            let code = format!(
+                "(await read('{file}', {{outline: true}})).items.map(i => `${{i.kind}} ${{i.name}} ${{i.endLine}}`)"
+            );
+            assert_eq!(Workspace::new().file(file, source).run(&code).result(), items, "{file}: {source}");
+        }
+    }
+}
+
+#[test]
+fn a_generated_block_of_constants_is_read() {
+    let constants: String = (0..20_000).map(|n| format!("\tA{n} = {n}\n")).collect();
+    let workspace = Workspace::new().file("k.go", format!("package k\nconst (\n{constants})\n"));
+    assert_eq!(workspace.run("(await read('A17')).text").result(), "\tA17 = 17\n");
+}
+
+#[test]
+fn a_view_ends_where_its_declaration_does() {
+    for (file, source, lines) in [
+        ("a.js", "const it = () => {\n  return 1\n}\n\n// start\n;(async () => it())()\n", [1, 3]),
+        ("a.js", "export const it = {a: 1} // note\n;[1].forEach(f)\n", [1, 1]),
+        ("a.js", "K.prototype.it = function () {\n}\n\n;[1].forEach(f)\n", [1, 2]),
+        ("a.js", "const it = a\n  .b()\n;\n", [1, 3]),
+        ("a.ts", "export type it = string\n// note\n;[1].forEach(f)\n", [1, 1]),
+        ("a.rs", "bitflags! {\n  pub struct it: u32 {\n    const A = 1;\n    const B = 2;\n  }\n}\n", [2, 5]),
+        ("a.md", "# it\n<!--\n# hidden\n-->\ntext\n# next\n", [1, 5]),
+    ] {
+        assert_eq!(Workspace::new().file(file, source).run("read('it')").result()["lines"], json!(lines), "{source}");
+    }
+    assert_eq!(Workspace::new().file("a.js", "const $el = 1\n").run("read('$el')").result()["status"], "found");
+}

@@ -122,3 +122,39 @@ fn searches_refuse_what_they_would_ignore_and_read_files_without_a_size() {
     workspace.run("read({query: 'a', evidence: true, outline: true})").fails("invalid_argument", "together");
     assert_eq!(workspace.run("(await read({grep: 'MemTotal', path: '/proc/meminfo'})).length").result(), 1);
 }
+
+#[test]
+fn staged_files_obey_the_rules_of_each_folder() {
+    let workspace = Workspace::new().file(".gitignore", "\u{feff}*.log\r\n").file("d/.gitignore", "!kept.log\n");
+    let code = "(await edit(async () => { for (const path of ['a.log', 'd/b.log', 'd/kept.log']) await write(path, ''); return read({glob: '*.log'}) })).value";
+    assert_eq!(workspace.run(code).result(), json!(["d/kept.log"]));
+    assert_eq!(workspace.run("read({glob: '*.log'})").result(), json!(["d/kept.log"]));
+}
+
+#[test]
+fn a_checkpoint_does_not_reveal_ignored_files() {
+    let workspace = Workspace::new().file(".ignore", "*.a\ndist/*\n").file(".git/info/exclude", "*.b\n");
+    let workspace = workspace.file("old.a", "").file("old.b", "").file("old.c", "").file("dist/d.c", "");
+    let code = "(await edit(async () => {
+        for (const path of ['old.a', 'old.b', 'old.c', 'new.a', 'new.b', 'new.c', '.git/new.c']) await write(path, 'hit');
+        return (await read({grep: 'hit'})).map(hit => hit.path) })).value";
+    assert_eq!(workspace.run(code).result(), json!(["new.c", "old.c"]));
+    assert_eq!(workspace.run("read({glob: '*', path: 'dist'})").result(), json!(["dist/d.c"]));
+}
+
+#[test]
+fn a_search_that_could_find_nothing_says_why() {
+    let workspace = Workspace::new().file("bin.log", "hit\0");
+    for (glob, advice) in
+        [("local://*.txt", r#"{glob:"*.txt", path:"local://"}"#), ("../x/*", r#"path:"../x/""#), ("/etc/*", "/etc/")]
+    {
+        workspace.run(&format!("read({{glob: '{glob}'}})")).fails("invalid_argument", advice);
+    }
+    assert_has(workspace.run("read({grep: 'hit', path: 'bin.log'})").text(), "bin.log, which is binary");
+}
+
+#[test]
+fn brackets_in_a_glob_also_match_themselves() {
+    let workspace = Workspace::new().file("app/[id]/page.tsx", "").file("app/i/page.tsx", "");
+    assert_eq!(workspace.run("read({glob: 'app/[id]/*'})").result(), json!(["app/[id]/page.tsx", "app/i/page.tsx"]));
+}

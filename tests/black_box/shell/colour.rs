@@ -31,3 +31,11 @@ fn a_file_keeps_its_codes_beside_cleaned_output() {
     let report = workspace.run("return await bash('cat f') + await read('art')");
     assert_eq!(report.text().trim(), "done\n\x1b[1mbold\rtext");
 }
+
+#[test]
+fn a_file_keeps_its_codes_when_a_command_has_printed_it_too() {
+    let workspace = Workspace::new().file("f", "a,b\r1,2\r3,4").file("g", "\x1b[1mbold\nend\n");
+    assert_eq!(workspace.run("await bash('cat f'); return read('f')").text(), "a,b\r1,2\r3,4");
+    assert_has(workspace.run("await bash('cat f'); await edit('g', 'end', 'END')").text(), "1| \x1b[1mbold");
+    assert_has(workspace.run("await bash('cat f; echo; echo g:2; false')").text(), "1| \x1b[1mbold");
+}

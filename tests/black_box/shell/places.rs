@@ -57,3 +57,9 @@ fn only_text_inside_the_workspace_is_shown() {
     let text = failing_with(&workspace, "../secret:1 link:1 binary:1 fifo:1 a.x:0 a.x:2 a.x:99999999999999999999999");
     assert!(!text.contains("1| "), "{text}");
 }
+
+#[test]
+fn a_place_may_have_a_space_in_its_name() {
+    let workspace = Workspace::new().file("src/my file.ts", "first\nsecond\n");
+    workspace.run("bash('echo error in src/my file.ts:2:1; false')").fails("command_failed", "2| second");
+}

@@ -77,3 +77,21 @@ fn a_flag_beats_the_config_and_a_wrong_key_is_refused() {
     assert_eq!(workspace.cli(&["run", "--timeout-ms", "60000", "--code", "read('f')"]).stdout, "1\n");
     workspace.config(json!({"maxHeap": 1})).run("1").fails("invalid_request", "maxHeapMb");
 }
+
+#[test]
+fn a_default_config_that_leads_nowhere_is_an_error() {
+    let workspace = Workspace::new();
+    workspace.sh("mkdir -p ../config/supernova; ln -s gone ../config/supernova/config.json");
+    workspace.run("1").fails("invalid_request", "config.json");
+}
+
+#[test]
+fn a_remote_server_is_refused_by_name() {
+    let config = serde_json::json!({"mcpServers": {"docs": {"type": "http", "url": "https://example.invalid"}}});
+    Workspace::new().config(config).run("1").fails("invalid_request", "the server \"docs\" is reached by URL");
+}
+
+#[test]
+fn a_column_in_broken_json_counts_chars() {
+    assert_has(Workspace::new().cli_with_input(&["run"], "{\n \"data\": \"é😀\" x}").stderr, "line 2 column 16");
+}

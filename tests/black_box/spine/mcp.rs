@@ -35,6 +35,11 @@ fn a_malformed_line_is_survived_and_answered_if_it_has_an_id() {
     server.send_line(r#"{"jsonrpc": "2.0", "id": 71, "method": "tools/call", "params": {"#);
     server.send_line(r#"{"jsonrpc": "2.0", "id": 72}"#);
     assert_eq!([71, 72].map(|id| server.reply(id)["error"]["code"].take()), [-32700, -32600]);
+    server.send_line("{\"params\": {\"data\": {\"id\": 99}, \"code\": \"a\tb\"}, \"id\": 70}");
+    assert_eq!(server.reply(70)["error"]["code"], -32700);
+    server.send_line(r#"[{"jsonrpc": "2.0", "id": 68, "method": "ping"}]"#);
+    assert_eq!(server.run("1").unwrap(), "1");
+    assert_eq!(server.notifications[0][0]["id"], 68);
     let data = format!(r#"{{"odd": "\ud800", "deep": {}{}}}"#, "[".repeat(2000), "]".repeat(2000));
     server.send_line(format!(r#"{{"jsonrpc": "2.0", "id": 73, "method": "tools/call", "params": {{"name": "supernova", "arguments": {{"code": "data.odd.charCodeAt(0)", "data": {data}}}}}}}"#));
     assert_eq!(server.finish(73).unwrap(), "55296");

@@ -50,7 +50,7 @@ pub struct Registry {
     flags: Vec<(char, JsObject)>,
     /// Holding each object keeps its address from being reused.
     by_object: RefCell<FxHashMap<usize, (JsObject, Rc<Pattern>)>>,
-    by_text: RefCell<FxHashMap<(JsString, String), Rc<Pattern>>>,
+    by_text: RefCell<FxHashMap<(String, String), Rc<Pattern>>>,
     subjects: RefCell<RecentSubjects>,
 }
 
@@ -110,19 +110,20 @@ impl Registry {
             return Ok(None);
         }
         let this = regex.clone().into();
-        let mut text = (self.source.call(&this, &[], context)?.to_string(context)?, String::new());
+        let mut flags = String::new();
         for (letter, getter) in &self.flags {
-            text.1.extend(getter.call(&this, &[], context)?.to_boolean().then_some(*letter));
+            flags.extend(getter.call(&this, &[], context)?.to_boolean().then_some(*letter));
         }
+        let written = self.written_source(regex, context)?;
+        let Some(source) = written.filter(|source| !hides_a_line_break(regex, source)) else { return Ok(None) };
+        let text = (source, flags);
         let known = self.by_text.borrow().get(&text).cloned();
         let pattern = match known {
             Some(pattern) => pattern,
-            None => {
-                match self.written_source(regex, context)?.and_then(|source| Pattern::new(source, text.1.clone())) {
-                    Some(pattern) => Rc::new(pattern),
-                    None => return Ok(None),
-                }
-            }
+            None => match Pattern::new(text.0.clone(), text.1.clone()) {
+                Some(pattern) => Rc::new(pattern),
+                None => return Ok(None),
+            },
         };
         let (mut by_object, mut by_text) = (self.by_object.borrow_mut(), self.by_text.borrow_mut());
         if by_object.len() >= MAX_OBJECTS {
@@ -157,4 +158,11 @@ impl Registry {
         }
         Ok(self.pattern(&regex, context)?.map(|pattern| (regex, pattern)))
     }
+}
+
+/// Boa's `source` spells a backslash and a line break just as it does two backslashes and a letter.
+/// Only `Debug` shows which was written.
+fn hides_a_line_break(regex: &JsObject, source: &str) -> bool {
+    [r"\\n", r"\\r", r"\\u2028", r"\\u2029"].iter().any(|spelling| source.contains(spelling))
+        && regex.downcast_ref::<RegExp>().is_none_or(|regex| !format!("{:?}", *regex).contains(&format!("{source:?}")))
 }

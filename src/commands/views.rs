@@ -1,0 +1,114 @@
+//! Views: lines of a file that `edit` can replace, and what a program's views were taken from.
+
+use std::{collections::HashMap, ops::Range, sync::Arc};
+
+use encoding_rs::Encoding;
+
+use super::Notes;
+use crate::{
+    error::{Result, fail},
+    source::{self, Span},
+    sync::lock,
+    text,
+    value::{Value, fields},
+    workspace::{self, Files},
+};
+
+/// A view with no origin, such as one from an earlier call, is found again by its text alone.
+const MAX_KEPT_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+pub struct Origins {
+    by_place: HashMap<(String, (usize, usize)), Origin>,
+    /// So that the views of one file share its text.
+    latest: HashMap<String, Arc<str>>,
+    bytes: usize,
+}
+
+#[derive(Clone)]
+pub struct Origin {
+    /// The whole file.
+    pub text: Arc<str>,
+    pub encoding: Option<&'static Encoding>,
+    declared_name: Option<String>,
+}
+
+impl Origins {
+    fn add(&mut self, path: &str, lines: (usize, usize), file: &str, origin: impl FnOnce(Arc<str>) -> Origin) {
+        let place = (path.to_owned(), lines);
+        self.by_place.remove(&place);
+        if self.latest.get(path).is_none_or(|latest| **latest != *file) {
+            if self.bytes + file.len() > MAX_KEPT_BYTES {
+                return;
+            }
+            self.bytes += file.len();
+            self.latest.insert(path.into(), file.into());
+        }
+        self.by_place.insert(place, origin(self.latest[path].clone()));
+    }
+
+    pub fn of(&self, path: &str, view: &workspace::Span) -> Option<Origin> {
+        let origin = self.by_place.get(&(path.to_owned(), view.lines))?;
+        (origin.text[text::line_range(&origin.text, view.lines.0, view.lines.1)] == view.text).then(|| origin.clone())
+    }
+}
+
+impl Origin {
+    /// Replacing a declaration that has grown would leave its new end behind.
+    pub fn expect_same_end(&self, now: &str, range: &Range<usize>, path: &str) -> Result<()> {
+        let Some(name) = self.declared_name.as_ref().filter(|_| *self.text != *now) else { return Ok(()) };
+        let (first, last) = (text::newlines(&now[..range.start]) + 1, text::line_count(&now[..range.end]));
+        let declarations = source::declarations_in(path.as_ref(), now).unwrap_or_default();
+        let mut ends = declarations.iter().filter(|what| what.name == *name && (first..=last).contains(&what.line));
+        if ends.next().is_some_and(|what| what.lines.1 > last) {
+            fail!(Conflict, "{name} in {path} has grown since the view was read. Read it again");
+        }
+        Ok(())
+    }
+}
+
+fn view(path: &str, line: usize, (first, last): (usize, usize), text: &str, doc: &str, complete: bool) -> Value {
+    Value::View(fields![
+        "status" => "found",
+        "path" => path,
+        "line" => line,
+        "lines" => Value::list([first, last]),
+        "text" => text,
+        "doc" => doc,
+        "complete" => complete,
+    ])
+}
+
+pub fn of_declaration(span: &Span, files: &Files, notes: &Notes) -> Value {
+    let Span { document, what } = span;
+    document.mark_as_read(files);
+    if document.is_legacy() && !span.text().is_ascii() {
+        notes.add(format!(
+            "note: {} is not UTF-8, and is shown as Windows-1252. For another encoding, read its lines with {{offset, limit, encoding, resolve:true}}",
+            document.name
+        ));
+    }
+    let declared_name = Some(what.name.clone()).filter(|name| !name.is_empty());
+    lock(&notes.views).add(&document.name, what.lines, &document.text, |text| Origin {
+        text,
+        encoding: None,
+        declared_name,
+    });
+    view(&document.name, what.line, what.lines, span.text(), span.doc(), span.text().len() == document.text.len())
+}
+
+/// `file` is the whole text, if it is at hand.
+pub fn of_window(
+    path: &str,
+    offset: usize,
+    window: &workspace::Window,
+    file: Option<&str>,
+    encoding: Option<&'static Encoding>,
+    notes: &Notes,
+) -> Value {
+    let lines = (offset, offset.saturating_add(text::line_count(&window.text)) - 1);
+    if let Some(file) = file {
+        lock(&notes.views).add(path, lines, file, |text| Origin { text, encoding, declared_name: None });
+    }
+    view(path, offset, lines, &window.text, "", window.is_whole_file)
+}
