@@ -48,7 +48,7 @@ impl Role {
     pub fn assume(self) -> io::Result<UnixStream> {
         rustix::process::setsid()?;
         crate::os::name_process(self.process_name());
-        crate::os::use_huge_pages(true);
+        crate::os::use_huge_pages(matches!(self, Self::Template));
         crate::os::close_descriptors_from(3);
         let socket = io::stdin().as_fd().try_clone_to_owned()?;
         rustix::stdio::dup2_stdin(io::stdout())?;

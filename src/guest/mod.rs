@@ -24,7 +24,7 @@ use std::{
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::wire::{FromGuest, Order, ToGuest};
-pub use self::worker::run_template;
+pub use self::worker::{Allocator, run_template};
 use crate::{
     channel::{self, Channel},
     error::{Code, Result},
@@ -32,6 +32,9 @@ use crate::{
     sync::lock,
     value::Value,
 };
+
+/// Enough that calls in a row do not wait for a worker to be forked and to rehearse.
+const SPARES: usize = 3;
 
 pub struct Guests {
     executable: PathBuf,
@@ -75,14 +78,14 @@ impl Guests {
     }
 
     /// Ends a worker whose program has finished, and replaces it. Both cost as much as a short program,
-    /// so they wait until its report has left. With a second spare, calls in a row need not wait for that.
+    /// so they wait until its report has left.
     pub fn replace_soon(self: &Arc<Self>, mut finished: Option<Guest>) {
         finished.as_mut().map(|guest| guest.turn.take());
         let guests = Arc::downgrade(self);
         tokio::spawn(async move {
             tokio::time::sleep(Duration::from_micros(500)).await;
             drop(finished);
-            guests.upgrade().inspect(|guests| guests.prepare(2, true));
+            guests.upgrade().inspect(|guests| guests.prepare(SPARES, true));
         });
     }
 
@@ -179,5 +182,3 @@ impl Drop for Guest {
         let _ = self.template.send(&Order::Kill { id: self.id }, &[]);
     }
 }
-
-pub use self::worker::Allocator;

@@ -13,7 +13,7 @@ use rmcp::{
     service::RequestContext,
 };
 use serde_json::json;
-use tokio::sync::RwLock;
+use tokio::sync::{Notify, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use self::transport::{Arguments, Stdio};
@@ -29,6 +29,8 @@ use crate::{
 
 const TOOL: &str = "supernova";
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
+/// Just past the 10 s for which tokio keeps an idle thread, and that thread its own free memory.
+const IDLE_AFTER: Duration = Duration::from_secs(11);
 
 #[derive(Clone)]
 struct Server {
@@ -38,6 +40,7 @@ struct Server {
     ending: CancellationToken,
     /// Each call holds this for reading, so that shutting down can wait for them all.
     calls: Arc<RwLock<()>>,
+    answered: Arc<Notify>,
 }
 
 /// Serves until the input ends or `ending` is cancelled. Running calls are then cancelled and waited for.
@@ -56,7 +59,8 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
         tokio::task::spawn_blocking(move || workspace.scratch.sweep());
         sandbox.recover().await;
     }
-    let server = Server { sandbox, tool, ending: ending.clone(), calls: Arc::default() };
+    let server = Server { sandbox, tool, ending: ending.clone(), calls: Arc::default(), answered: Arc::default() };
+    tokio::spawn(shrink_when_idle(server.answered.clone()));
     let (stdio, written) = Stdio::start(ending.clone());
     // An error here is a client that left before its first request.
     if let Some(Ok(running)) = ending.run_until_cancelled(server.clone().serve(stdio)).await {
@@ -69,6 +73,14 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
     }
     let _ = tokio::time::timeout(Duration::from_millis(500), written).await;
     Ok(())
+}
+
+async fn shrink_when_idle(answered: Arc<Notify>) {
+    loop {
+        answered.notified().await;
+        while tokio::time::timeout(IDLE_AFTER, answered.notified()).await.is_ok() {}
+        crate::os::release_memory();
+    }
 }
 
 /// Clients often start servers in `/` or the home folder, which nobody means as a project.
@@ -164,6 +176,7 @@ impl ServerHandler for Server {
             report = sandbox.answer(sandbox.admit(arguments, Dialect::Mcp), caller) => report,
             never = steer => never,
         };
+        self.answered.notify_one();
         Ok(reply(&report).into())
     }
 }

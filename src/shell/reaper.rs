@@ -155,7 +155,11 @@ fn spawn(launch: &Launch, stdio: Vec<OwnedFd>) -> io::Result<Pid> {
         // So that `kill 0` in a script does not reach the reaper.
         command.process_group(0);
     }
-    Ok(Pid::from_child(&command.spawn()?))
+    // The command inherits this choice.
+    os::use_huge_pages(true);
+    let child = command.spawn();
+    os::use_huge_pages(false);
+    Ok(Pid::from_child(&child?))
 }
 
 impl Supervisor {

@@ -47,13 +47,26 @@ pub fn run(source: String, data: Option<String>, context: &mut Context) -> Resul
 }
 
 /// A fork starts with none of its pages mapped, and faulting them in is most of a short program's time.
-/// So an idle worker runs a typical program first, one that leaves nothing behind for the real one to find.
-pub fn rehearse(context: &mut Context) {
-    const TYPICAL: &str = r#"
-        const texts = await Promise.all(["a", "b"].map(async name => `${name}.txt: 1\n`)), counts = {};
-        for (const [index, text] of texts.entries()) if (/\w+\.txt/.test(text)) counts[index + "a"] = text.trim().split("\n").length;
-        return {counts, error: new Error("").message, kept: texts.filter(text => text.includes("a")).join(), json: JSON.stringify(counts)}"#;
-    let Ok(program) = program::admit(TYPICAL.into(), &|_| true) else { return };
+/// So an idle worker first runs programs that leave nothing behind for the real one to find.
+#[derive(Clone, Copy)]
+pub enum Rehearsal {
+    /// What every program goes through.
+    Brief,
+    /// The everyday built-ins too. It takes longer than a short call saves, so it is for a pause.
+    Full,
+}
+
+pub fn rehearse(rehearsal: Rehearsal, context: &mut Context) {
+    let source = match rehearsal {
+        Rehearsal::Brief => "return await Promise.all([`a\\n`])",
+        Rehearsal::Full => {
+            r#"
+            const texts = await Promise.all(["a", "b"].map(async name => `${name}.txt: 1\n`)), counts = {};
+            for (const [index, text] of texts.entries()) if (/\w+\.txt/.test(text)) counts[index + "a"] = text.trim().split("\n").length;
+            return {counts, error: new Error("").message, kept: texts.filter(text => text.includes("a")).join(), json: JSON.stringify(counts)}"#
+        }
+    };
+    let Ok(program) = program::admit(source.into(), &|_| true) else { return };
     let main = context.eval(Source::from_bytes(&program.script)).and_then(|factory| start(&factory, None, context));
     if let Ok(Some(snapshot)) = main.and_then(|main| finish(&main, &Session::of(context), context)) {
         let _ =

@@ -22,7 +22,7 @@ use rustix::{
 };
 
 pub use self::heap::Allocator;
-use self::session::Session;
+use self::{event_loop::Rehearsal, session::Session};
 use super::{
     builtins::{self, Zone},
     wire::{FromGuest, Order, ToGuest},
@@ -31,6 +31,8 @@ use crate::{channel, error::Code, os};
 
 /// Parsers and built-ins recurse on the native stack. Only the part that is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
+/// A spare that has waited this long is not serving calls in a row.
+const PAUSE: Duration = Duration::from_millis(10);
 
 /// Serves the host's orders until it closes the socket or dies.
 pub fn run_template(orders: UnixStream) -> io::Result<()> {
@@ -71,7 +73,7 @@ fn new_context(zone: Zone) -> JsResult<Context> {
 fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Context) -> io::Result<()> {
     const REAP_AFTER: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
     let template = process::getpid();
-    let mut dying = Vec::new();
+    let (mut dying, mut is_warm) = (Vec::new(), false);
     loop {
         dying.retain(|worker| matches!(process::waitpid(Some(*worker), WaitOptions::NOHANG), Ok(None)));
         if !dying.is_empty()
@@ -85,6 +87,10 @@ fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Con
             }
             (Order::Fork { id, rehearse }, mut descriptors) => {
                 let Some(socket) = descriptors.pop() else { continue };
+                // What the engine builds on first use is then built once, and not in every worker.
+                if rehearse && !std::mem::replace(&mut is_warm, true) {
+                    event_loop::rehearse(Rehearsal::Brief, context);
+                }
                 // SAFETY: the only other thread waits in `join` and holds no lock, so the child may
                 // go on using the allocator and everything else.
                 match unsafe { libc::fork() } {
@@ -111,8 +117,10 @@ fn become_worker(socket: UnixStream, template: Pid, rehearse: bool, context: &mu
         Ok(()) => session.send(&FromGuest::Ready),
         Err(error) => last_words::say(Code::Internal.because(format!("cannot seal the worker: {error}"))),
     }
-    if rehearse && !session.has_message_within(Duration::ZERO) {
-        event_loop::rehearse(context);
+    for (pause, rehearsal) in [(Duration::ZERO, Rehearsal::Brief), (PAUSE, Rehearsal::Full)] {
+        if rehearse && !session.has_message_within(pause) {
+            event_loop::rehearse(rehearsal, context);
+        }
     }
     if let ToGuest::Start { source, data, heap_mb } = session.receive() {
         last_words::prepare(heap_mb);

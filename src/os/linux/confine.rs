@@ -1,11 +1,12 @@
 //! What the kernel enforces: seccomp for workers and sockets, Landlock for commands' writes.
 
-use std::{io, path::PathBuf};
+use std::{io, mem::offset_of, path::PathBuf};
 
 use landlock::{ABI, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus};
 use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    sock_filter,
 };
 
 /// Leaves the process able to compute, use the descriptors that it has, and exit.
@@ -33,8 +34,33 @@ pub fn seal_worker() -> io::Result<()> {
         libc::SYS_exit,
         libc::SYS_exit_group,
     ];
-    let rules = allowed.map(|call| (call, Vec::new()));
-    apply(rules, SeccompAction::Errno(libc::EPERM as u32), SeccompAction::Allow)
+    seccompiler::apply_filter(&allow_only(&allowed)?).map_err(io::Error::other)
+}
+
+/// One comparison a call. The kernel compiles and emulates a filter for every worker, and seccompiler's
+/// is five times as long.
+fn allow_only(calls: &[i64]) -> io::Result<BpfProgram> {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, seccomp_data};
+    // The AUDIT_ARCH values. A call through another architecture's table is refused.
+    let architecture = match std::env::consts::ARCH {
+        "x86_64" => 0xC000_003E,
+        "aarch64" => 0xC000_00B7,
+        "riscv64" => 0xC000_00F3,
+        other => return Err(io::Error::other(format!("there is no seccomp filter for {other}"))),
+    };
+    let step = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, k, jt, jf };
+    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
+    let count = u8::try_from(calls.len()).map_err(io::Error::other)?;
+    let mut program = vec![
+        load(offset_of!(seccomp_data, arch)),
+        step(BPF_JMP | BPF_JEQ, architecture, 0, count + 1),
+        load(offset_of!(seccomp_data, nr)),
+    ];
+    let to_allow = (1..=count).rev();
+    program.extend(calls.iter().zip(to_allow).map(|(call, skip)| step(BPF_JMP | BPF_JEQ, *call as u32, skip, 0)));
+    program.push(step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0, 0));
+    program.push(step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0));
+    Ok(program)
 }
 
 /// Refuses every socket but Unix and netlink ones, to this process and all that it starts.
@@ -47,16 +73,9 @@ pub fn deny_ip_sockets() -> io::Result<()> {
         rules.push((table | libc::SYS_socket, vec![remote().map_err(io::Error::other)?]));
         rules.push((table | libc::SYS_io_uring_setup, Vec::new()));
     }
-    apply(rules, SeccompAction::Allow, SeccompAction::Errno(libc::EACCES as u32))
-}
-
-fn apply(
-    rules: impl IntoIterator<Item = (i64, Vec<SeccompRule>)>,
-    otherwise: SeccompAction,
-    matched: SeccompAction,
-) -> io::Result<()> {
     let architecture = std::env::consts::ARCH.try_into().map_err(io::Error::other)?;
-    let filter = SeccompFilter::new(rules.into_iter().collect(), otherwise, matched, architecture);
+    let refused = SeccompAction::Errno(libc::EACCES as u32);
+    let filter = SeccompFilter::new(rules.into_iter().collect(), SeccompAction::Allow, refused, architecture);
     let program = filter.and_then(BpfProgram::try_from).map_err(io::Error::other)?;
     seccompiler::apply_filter(&program).map_err(io::Error::other)
 }

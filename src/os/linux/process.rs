@@ -10,12 +10,6 @@ pub fn own_executable() -> io::Result<PathBuf> {
     if link.exists() { Ok(link) } else { std::env::current_exe() }
 }
 
-/// Huge pages spare an engine many faults, but make a long-lived server hold far more than it uses.
-/// Children inherit the choice.
-pub fn use_huge_pages(allowed: bool) {
-    let _ = rustix::thread::disable_transparent_huge_pages(!allowed);
-}
-
 pub fn name_process(name: &str) {
     if let Ok(name) = CString::new(name) {
         let _ = rustix::thread::set_name(&name);

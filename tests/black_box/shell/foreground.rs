@@ -130,3 +130,13 @@ fn shell_off_denies_every_form() {
         workspace.run(&format!("await bash({call})")).fails("denied", "--shell off");
     }
 }
+
+#[test]
+fn a_command_of_a_server_may_use_huge_pages() {
+    let workspace = Workspace::new();
+    let mut server = workspace.mcp();
+    for _ in 0..2 {
+        let code = "bash('grep -c THP_enabled:.0 /proc/self/status || true')";
+        assert_eq!(server.run(code).unwrap(), workspace.sh("grep -c THP_enabled:.0 /proc/self/status || true"));
+    }
+}
