@@ -1,29 +1,10 @@
 //! Which of a program's calls may start: first in, first out, 8 at once, as if run in order.
 
-use std::{collections::VecDeque, path::PathBuf};
+use std::collections::VecDeque;
+
+use crate::commands::Access;
 
 pub const SLOTS: usize = 8;
-
-/// What a call needs to itself.
-pub enum Access {
-    Read,
-    /// Of this real path.
-    Change(PathBuf),
-    /// Of files not known beforehand, or of what paths mean, as when a symlink is moved.
-    ChangeAny,
-    Barrier,
-}
-
-impl Access {
-    fn may_overlap(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Read, Self::Read) => true,
-            // A file cannot be made while its folder's name is being taken by another.
-            (Self::Change(a), Self::Change(b)) => !a.starts_with(b) && !b.starts_with(a),
-            _ => false,
-        }
-    }
-}
 
 pub struct Scheduler<T> {
     waiting: VecDeque<(u32, T)>,

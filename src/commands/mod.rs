@@ -1,5 +1,6 @@
 //! The commands. Each turns its loose arguments into a typed form once, and then runs that.
 
+mod access;
 mod args;
 mod bash;
 mod checkpoint;
@@ -16,23 +17,38 @@ mod write;
 
 use std::sync::Arc;
 
-use self::{bash::Bash, checkpoint::Verify, edit::Edit, read::Read, tools::ToolCall, write::Write};
+use serde::{Deserialize, Serialize};
+
 pub use self::{
+    access::Access,
     checkpoint::Checkpoint,
     help::{MANUAL, REFERENCE, description},
     notes::Notes,
 };
+use self::{bash::Bash, checkpoint::Verify, edit::Edit, read::Read, tools::ToolCall, write::Write};
 use crate::{
     downstream::Servers,
     error::Result,
-    guest::wire::Verb,
-    schedule::Access,
     shell::Shell,
     stop::Stop,
     sync::blocking,
     value::Value,
     workspace::{Files, paths::Last},
 };
+
+/// Which command a guest calls.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verb {
+    Read,
+    Write,
+    Edit,
+    Bash,
+    /// The arguments are the server, the tool and the tool's own.
+    Tool,
+    Begin,
+    Commit,
+    Discard,
+}
 
 pub enum Command {
     Read(Read),
@@ -62,13 +78,16 @@ pub struct Scope {
     pub checkpoint: Option<Arc<Checkpoint>>,
 }
 
-pub fn name(verb: Verb) -> &'static str {
-    match verb {
-        Verb::Read => "read",
-        Verb::Write => "write",
-        Verb::Edit | Verb::Begin | Verb::Commit | Verb::Discard => "edit",
-        Verb::Bash => "bash",
-        Verb::Tool => "tools",
+impl Verb {
+    /// As the trace names it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Edit | Self::Begin | Self::Commit | Self::Discard => "edit",
+            Self::Bash => "bash",
+            Self::Tool => "tools",
+        }
     }
 }
 

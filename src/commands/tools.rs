@@ -5,11 +5,10 @@ use std::sync::{Arc, OnceLock};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ResourceContents};
 use serde::Deserialize;
 
-use super::{Scope, args::Options, find};
+use super::{Access, Scope, args::Options, find};
 use crate::{
     downstream::{self, Server, Servers, Tool},
     error::{Code, Result, fail},
-    schedule::Access,
     source::{Document, Status},
     stop::Stop,
     sync::blocking,

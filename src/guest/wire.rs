@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    commands::Verb,
     error::{Failure, Result},
     report::{Image, Stream},
     value::Value,
@@ -46,19 +47,6 @@ pub struct Call {
     pub args: Vec<Value>,
     /// The checkpoint whose callback made the call, named by the id of its `Begin`.
     pub checkpoint: Option<u32>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Verb {
-    Read,
-    Write,
-    Edit,
-    Bash,
-    /// The arguments are the server, the tool and the tool's own.
-    Tool,
-    Begin,
-    Commit,
-    Discard,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,11 +6,11 @@ use tokio::task::JoinSet;
 
 use super::{Entry, Source, admit::check_code, batch::Shared};
 use crate::{
-    commands::{self, Checkpoint, Command, Scope},
+    commands::{Checkpoint, Command, Scope, Verb},
     error::{Code, Failure, Result},
     guest::{
         Guest,
-        wire::{Call, Finished, FromGuest, Verb},
+        wire::{Call, Finished, FromGuest},
     },
     program,
     report::{Logs, Outcome, Traced},
@@ -206,13 +206,7 @@ impl Execution {
 
     fn trace(&mut self, verb: Verb, target: String) -> usize {
         let now = self.shared.elapsed_ms();
-        self.outcome.trace.push(Traced {
-            command: commands::name(verb),
-            target,
-            ok: false,
-            start_ms: now,
-            end_ms: now,
-        });
+        self.outcome.trace.push(Traced { command: verb.name(), target, ok: false, start_ms: now, end_ms: now });
         self.outcome.trace.len() - 1
     }
 
@@ -270,7 +264,7 @@ impl Execution {
         // What a failed callback left running must not go on to change the real files.
         let is_late = checkpoint.is_some() && scope.checkpoint.is_none() && !command.only_reads();
         let target = command.target(scope.checkpoint.as_deref());
-        let activity = format!("{} {target}", commands::name(verb));
+        let activity = format!("{} {target}", verb.name());
         self.shared.caller.activity.begin(activity.clone());
         let opens = if let Command::Begin(verify) = &command {
             Some(Checkpoint::new(verify.clone(), &scope.files, &scope.notes))

@@ -16,13 +16,14 @@ use super::{
     snapshot::{Purpose, Snapshot},
 };
 use crate::{
+    commands::Verb,
     error::{Code, Result},
     guest::{
         builtins::{
             self, from_utf8,
             objects::{array, define, function, key, own_value, put, put_hidden, record, type_error},
         },
-        wire::{Call, FromGuest, Verb},
+        wire::{Call, FromGuest},
     },
     value::{Fields, Value},
 };
