@@ -31,6 +31,8 @@ pub struct Origin {
     pub text: Arc<str>,
     pub encoding: Option<&'static Encoding>,
     declared_name: Option<String>,
+    /// Whether `text` has been brought forward since the view was read.
+    is_revised: bool,
 }
 
 impl Origins {
@@ -47,6 +49,25 @@ impl Origins {
         self.by_place.insert(place, origin(self.latest[path].clone()));
     }
 
+    /// The program's own edit moves no view if it adds no line, whatever a diff would make of a swap.
+    pub fn revise(&mut self, path: &str, before: &str, after: &str) {
+        let Some(latest) = self.latest.get_mut(path).filter(|latest| ***latest == *before) else { return };
+        if text::newlines(before) != text::newlines(after) || self.bytes + after.len() > MAX_KEPT_BYTES {
+            return;
+        }
+        let earlier = std::mem::replace(latest, after.into());
+        for ((_, (first, last)), origin) in
+            self.by_place.iter_mut().filter(|(_, origin)| Arc::ptr_eq(&origin.text, &earlier))
+        {
+            let [old, new] = [before, after].map(|file| &file[text::line_range(file, *first, *last)]);
+            if old == new {
+                (origin.text, origin.is_revised) = (latest.clone(), true);
+            }
+        }
+        // The views that it changed keep the earlier text.
+        self.bytes += if Arc::strong_count(&earlier) > 1 { after.len() } else { 0 };
+    }
+
     pub fn of(&self, path: &str, view: &workspace::Span) -> Option<Origin> {
         let origin = self.by_place.get(&(path.to_owned(), view.lines))?;
         (origin.text[text::line_range(&origin.text, view.lines.0, view.lines.1)] == view.text).then(|| origin.clone())
@@ -56,11 +77,13 @@ impl Origins {
 impl Origin {
     /// Replacing a declaration that has grown would leave its new end behind.
     pub fn expect_same_end(&self, now: &str, range: &Range<usize>, path: &str) -> Result<()> {
-        let Some(name) = self.declared_name.as_ref().filter(|_| *self.text != *now) else { return Ok(()) };
+        let Some(name) = self.declared_name.as_ref().filter(|_| self.is_revised || *self.text != *now) else {
+            return Ok(());
+        };
         let (first, last) = (text::newlines(&now[..range.start]) + 1, text::line_count(&now[..range.end]));
         let declarations = source::declarations_in(path.as_ref(), now).unwrap_or_default();
         let mut ends = declarations.iter().filter(|what| what.name == *name && (first..=last).contains(&what.line));
-        if ends.next().is_some_and(|what| what.lines.1 > last) {
+        if ends.next().is_some_and(|what| !now[text::line_range(now, last + 1, what.lines.1)].trim().is_empty()) {
             fail!(Conflict, "{name} in {path} has grown since the view was read. Read it again");
         }
         Ok(())
@@ -93,6 +116,7 @@ pub fn of_declaration(span: &Span, files: &Files, notes: &Notes) -> Value {
         text,
         encoding: None,
         declared_name,
+        is_revised: false,
     });
     view(&document.name, what.line, what.lines, span.text(), span.doc(), span.text().len() == document.text.len())
 }
@@ -108,7 +132,12 @@ pub fn of_window(
 ) -> Value {
     let lines = (offset, offset.saturating_add(text::line_count(&window.text)) - 1);
     if let Some(file) = file {
-        lock(&notes.views).add(path, lines, file, |text| Origin { text, encoding, declared_name: None });
+        lock(&notes.views).add(path, lines, file, |text| Origin {
+            text,
+            encoding,
+            declared_name: None,
+            is_revised: false,
+        });
     }
     view(path, offset, lines, &window.text, "", window.is_whole_file)
 }

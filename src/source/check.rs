@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tree_sitter::Node;
 
-use super::languages::Language;
+use super::{conditionals, languages::Language};
 use crate::{json, text};
 
 /// In the names of JSON files whose readers take comments and trailing commas.
@@ -64,12 +64,8 @@ fn check_code(language: &Language, source: &str) -> Verdict {
         return misplaced.map_or(Verdict::Parses, |node| broken("wrong indentation or an empty block at", node));
     }
     // A bracket may open in one conditional and close in another, which the grammars cannot follow.
-    let parses_with = |branch| {
-        with_only(branch, source)
-            .and_then(|source| language.parse(&source))
-            .is_some_and(|tree| !tree.root_node().has_error())
-    };
-    if language.has_macros && [Branch::First, Branch::Else].into_iter().all(parses_with) {
+    let parses = |variant: &String| language.parse(variant).is_some_and(|tree| !tree.root_node().has_error());
+    if language.has_macros && conditionals::variants(source).is_some_and(|variants| variants.iter().all(parses)) {
         return Verdict::Parses;
     }
     while let Some(child) = node.children(&mut node.walk()).find(|child| child.has_error()) {
@@ -103,32 +99,4 @@ fn misindented<'t>(module: Node<'t>, source: &str) -> Option<Node<'t>> {
         pending.extend(children.into_iter().rev());
     }
     None
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Branch {
-    First,
-    Else,
-}
-
-/// C with one `branch` of every conditional. `None` if it has none, or they do not pair up.
-fn with_only(branch: Branch, source: &str) -> Option<String> {
-    let (mut kept, mut open, mut is_continued) = (String::new(), Vec::new(), false);
-    for line in source.split_inclusive('\n') {
-        let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
-        match directive {
-            _ if is_continued => {}
-            _ if directive.starts_with("if") => open.push(branch == Branch::First),
-            _ if directive.starts_with("el") => {
-                *open.last_mut()? = branch == Branch::Else && directive.starts_with("else")
-            }
-            _ if directive.starts_with("endif") => _ = open.pop()?,
-            _ => {
-                kept.extend(open.iter().all(|is_taken| *is_taken).then_some(line));
-                continue;
-            }
-        }
-        is_continued = line.trim_end().ends_with('\\');
-    }
-    (open.is_empty() && kept.len() < source.len()).then_some(kept)
 }

@@ -293,7 +293,14 @@ fn without_borrowed_semicolon<'t>(node: Node<'t>, text: &str) -> Node<'t> {
     let last_child = |node: &Node<'t>| node.child(node.child_count().checked_sub(1)?);
     let semicolon = std::iter::successors(Some(node), last_child).last().filter(|last| last.kind() == ";");
     let starts_more = |semicolon: &Node<'_>| {
-        text[semicolon.end_byte()..].trim_start_matches([' ', '\t']).starts_with(|c: char| !c.is_whitespace())
+        let (before, after) = (
+            text[..semicolon.start_byte()].trim_end_matches([' ', '\t']),
+            text[semicolon.end_byte()..].trim_start_matches(' '),
+        );
+        before.ends_with('\n')
+            && after.starts_with(['(', '[', '`', '+', '-', '/', '<'])
+            && !after.starts_with("//")
+            && !after.starts_with("/*")
     };
     let before = semicolon.filter(starts_more).and_then(|semicolon| {
         std::iter::successors(semicolon.prev_sibling(), Node::prev_sibling).find(|before| !before.is_extra())

@@ -53,14 +53,23 @@ impl Globs {
 
     /// A glob only chooses among the files of a search, so one for another place would silently find nothing.
     pub(super) fn expect_inside(&self, folders: &[&Path]) -> Result<()> {
-        let is_inside = |glob: &&String| folders.iter().any(|folder| Path::new(glob).starts_with(folder));
-        let Some(glob) = self.anchored.iter().find(|glob| !is_inside(glob)) else { return Ok(()) };
-        let literal = glob.find(['*', '?', '[']).map_or(&glob[..], |at| &glob[..at]);
-        let (folder, rest) = glob.split_at(literal.rfind('/').map_or(0, |at| at + 1));
-        fail!(
-            InvalidArgument,
-            "the glob {glob:?} starts outside the folder that is searched. For another folder, use {{glob:{rest:?}, path:{folder:?}}}; otherwise make it relative"
-        )
+        for glob in &self.anchored {
+            let literal = glob.find(['*', '?', '[', '{']).map_or(&glob[..], |at| &glob[..at]);
+            let (start, rest) = glob.split_at(literal.rfind('/').map_or(0, |at| at + 1));
+            let is_deeper =
+                |folder: &Path| glob.contains("**") || Path::new(glob).iter().count() > folder.iter().count();
+            let reaches = |folder: &&Path| {
+                Path::new(glob).starts_with(folder)
+                    || (glob.starts_with('/') && folder.starts_with(start) && is_deeper(folder))
+            };
+            if !folders.iter().any(reaches) {
+                fail!(
+                    InvalidArgument,
+                    "the glob {glob:?} starts outside the folder that is searched. For another folder, use {{glob:{rest:?}, path:{start:?}}}; otherwise make it relative"
+                );
+            }
+        }
+        Ok(())
     }
 
     /// `relative` has the spellings of `path` from the searched folder and from the workspace.

@@ -8,6 +8,7 @@ pub fn headings(text: &str) -> Vec<Declaration> {
     let (mut found, mut open) = (Vec::<Declaration>::new(), Vec::<(usize, usize)>::new());
     let (mut fence, mut previous, total) = (None::<&str>, "", text::line_count(text));
     let mut in_comment = false;
+    let last_comment_end = text.rfind("-->").map_or(0, |at| text::newlines(&text[..at]) + 1);
     for (line, number) in text.lines().zip(1..) {
         let trimmed = line.trim();
         let run = |mark: char| &trimmed[..trimmed.len() - trimmed.trim_start_matches(mark).len()];
@@ -15,7 +16,7 @@ pub fn headings(text: &str) -> Vec<Declaration> {
             .into_iter()
             .find(|marks| marks.len() >= 3)
             .or((number == 1 && trimmed == "---").then_some(trimmed));
-        let is_commented = in_comment || (fence.is_none() && trimmed.starts_with("<!--"));
+        let is_commented = in_comment || (fence.is_none() && line.starts_with("<!--") && number <= last_comment_end);
         in_comment = is_commented && !trimmed.contains("-->");
         let heading = match (fence, opening) {
             _ if is_commented => None,

@@ -3,6 +3,7 @@
 
 mod about;
 mod check;
+mod conditionals;
 mod declarations;
 mod document;
 mod evidence;

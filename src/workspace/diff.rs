@@ -6,7 +6,7 @@ use super::{Entry, Overlay, State, Workspace};
 
 pub fn unified_diff(overlay: &Overlay, workspace: &Workspace) -> String {
     // Git reads names from the top of the repository, and silently skips those outside the current folder.
-    let top = workspace.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&workspace.root);
+    let top = workspace.repository();
     let mut diff = String::new();
     for change in overlay.changes().iter().filter(|change| !workspace.is_scratch(&change.path)) {
         let name = change.path.strip_prefix(top).unwrap_or(&change.path).to_string_lossy();

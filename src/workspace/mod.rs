@@ -112,6 +112,11 @@ impl Workspace {
         path.starts_with(self.scratch.location())
     }
 
+    /// The top of the git repository that holds the workspace, or else its own root.
+    pub fn repository(&self) -> &Path {
+        self.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.root)
+    }
+
     pub fn new_file_mode(&self, path: &Path) -> u32 {
         plan::new_modes(self, path).0 & !crate::os::umask()
     }

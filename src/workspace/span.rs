@@ -68,12 +68,10 @@ impl Span {
         let [old, new] = [then, now].map(|file| file.lines().collect::<Vec<_>>());
         let (first, last) = (self.lines.0.checked_sub(1)?, self.lines.1.checked_sub(1)?);
         let deadline = Some(Instant::now() + MAX_DIFF_TIME);
-        let kept = similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, deadline).into_iter().find(
-            |step| {
-                step.tag() == DiffTag::Equal && step.old_range().contains(&first) && step.old_range().contains(&last)
-            },
-        )?;
-        let line = kept.new_range().start + first - kept.old_range().start + 1;
+        let steps = similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, deadline);
+        let mut kept = steps.iter().filter(|step| step.tag() == DiffTag::Equal);
+        let run = kept.find(|step| step.old_range().contains(&first) && step.old_range().contains(&last))?;
+        let line = run.new_range().start + first - run.old_range().start + 1;
         Some(text::line_range(now, line, line).start)
     }
 }

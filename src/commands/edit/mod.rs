@@ -129,6 +129,7 @@ fn change_text(
         })?;
         Ok((vec![after], revision))
     })?;
+    lock(&notes.views).revise(&name, &revision.before, &revision.edited.text);
     Ok(revision.receipt(&name, &text::count(revision.edited.spans.len(), "match"), notes))
 }
 

@@ -1,6 +1,6 @@
 //! A patch over several files, as one change.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 
@@ -80,9 +80,18 @@ pub fn apply(
 /// The real paths before and after.
 fn sides(patch: &FilePatch, files: &Files) -> Result<[Option<PathBuf>; 2]> {
     let last = if patch.hunks.is_empty() && patch.old != patch.new { Last::Keep } else { Last::Follow };
-    let resolve = |name: &Option<String>| name.as_ref().map(|name| files.resolve_for_changing(name, last)).transpose();
-    let (old, new) = (resolve(&patch.old)?, resolve(&patch.new)?);
-    if let (Some(name), Some(path)) = (&patch.old, &old)
+    let root = &files.workspace.root;
+    let above = root
+        .strip_prefix(files.workspace.repository())
+        .ok()
+        .filter(|above| patch.from_git && !root.join(above).exists());
+    let [old_name, new_name] = [&patch.old, &patch.new].map(|name| {
+        name.as_deref()
+            .map(|name| above.and_then(|above| Path::new(name).strip_prefix(above).ok()?.to_str()).unwrap_or(name))
+    });
+    let resolve = |name: Option<&str>| name.map(|name| files.resolve_for_changing(name, last)).transpose();
+    let (old, new) = (resolve(old_name)?, resolve(new_name)?);
+    if let (Some(name), Some(path)) = (old_name, &old)
         && (patch.renames || patch.new.is_none())
         && files.resolve(name, Last::Keep)? != *path
     {

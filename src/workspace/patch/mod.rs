@@ -7,6 +7,8 @@ pub use self::{apply::apply, parse::parse};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct FilePatch {
+    /// Then its names may start at the top of a repository that the workspace is only part of.
+    pub from_git: bool,
     /// `None` with a `new` path makes a file; both are `None` for hunks without a header.
     pub old: Option<String>,
     /// `None` with an `old` path removes a file.

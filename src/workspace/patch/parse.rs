@@ -35,7 +35,7 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
         }
         if let Some(names) = line.strip_prefix("diff --git ") {
             let name = git_line_name(names);
-            files.push(FilePatch { old: name.clone(), new: name, ..FilePatch::default() });
+            files.push(FilePatch { old: name.clone(), new: name, from_git: true, ..FilePatch::default() });
             after_git_line = true;
             outside_hunk = None;
         } else if is_file_header(&lines[at..]) {
@@ -44,7 +44,7 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
             }
             let names =
                 without_prefixes(header_name(&line[4..]), header_name(&without_line_ending(lines[at + 1])[4..]));
-            if let Some(file) = files.last_mut() {
+            if let Some(file) = files.last_mut().filter(|file| !file.renames) {
                 (file.old, file.new) = (prefer_known(names.0, file.old.take()), prefer_known(names.1, file.new.take()));
             }
             at += 1;
@@ -82,8 +82,10 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
     Ok(files)
 }
 
+/// For a line outside a hunk, where "- this" is more likely an item of a list.
 fn is_change(line: &str) -> bool {
-    line.starts_with(['-', '+']) && !line.starts_with("---") && !line.starts_with("+++")
+    let is_item = line.strip_prefix("- ").is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace()));
+    line.starts_with(['-', '+']) && !line.starts_with("---") && !line.starts_with("+++") && !is_item
 }
 
 fn before_its_hunk(index: usize) -> Failure {
@@ -215,7 +217,7 @@ fn hunk(lines: &[&str], at: &mut usize) -> Result<Hunk> {
             let text = if is_blank { line } else { &line[1..] };
             hunk.lines.push(Line { side, text: format!("{text}{}", if text.ends_with('\n') { "" } else { "\n" }) });
             seen = (seen.0 + usize::from(side != Side::New), seen.1 + usize::from(side != Side::Old));
-        } else if stops_early(&hunk, counts, seen, &lines[*at..]) {
+        } else if stops_early(&hunk, counts, seen, trailing_blanks, &lines[*at..]) {
             // Stopping here would silently apply half of the hunk.
             fail!(
                 InvalidArgument,
@@ -244,23 +246,30 @@ fn hunk(lines: &[&str], at: &mut usize) -> Result<Hunk> {
 }
 
 /// Whether `rest`, which does not start like a hunk's line, is more of `hunk` with its marks missing.
-fn stops_early(hunk: &Hunk, counts: Option<(usize, usize)>, seen: (usize, usize), rest: &[&str]) -> bool {
-    let starts = |words: &[&str]| words.iter().any(|word| rest[0].starts_with(word));
-    let is_complete = counts == Some(seen);
+fn stops_early(
+    hunk: &Hunk,
+    counts: Option<(usize, usize)>,
+    seen: (usize, usize),
+    blanks: usize,
+    rest: &[&str],
+) -> bool {
+    let Some(next) = rest.iter().find(|line| !line.trim().is_empty()) else { return false };
+    let starts = |words: &[&str]| words.iter().any(|word| next.starts_with(word));
+    let before_next_hunk = || {
+        (0..rest.len())
+            .take_while(|at| !rest[*at].starts_with("@@") && !is_file_header(&rest[*at..]))
+            .map(|at| rest[at])
+    };
+    let is_around_patches =
+        starts(&["```", "*** ", "From ", "commit ", "Index: ", "====", "File: ", "Only in ", "</patch>", "</diff>"]);
     if starts(&["@@", "diff "]) {
         return false;
     }
-    if starts(&["```", "*** ", "From ", "Index: ", "Only in "]) {
-        return !is_complete && changes_follow(rest);
+    if (0..=blanks).any(|parting| counts == Some((seen.0 - parting, seen.1 - parting))) {
+        return !is_around_patches && before_next_hunk().any(is_change);
     }
     let lacks_additions = counts.is_some_and(|(old, new)| new.saturating_sub(seen.1) > old.saturating_sub(seen.0));
     let only_adds = hunk.lines.iter().all(|line| line.side == Side::New || without_line_ending(&line.text).is_empty());
-    changes_follow(rest) || lacks_additions || (only_adds && !is_complete)
-}
-
-/// Whether a "-" or "+" line comes before the next hunk or file.
-fn changes_follow(lines: &[&str]) -> bool {
-    (0..lines.len())
-        .take_while(|at| !lines[*at].starts_with("@@") && !is_file_header(&lines[*at..]))
-        .any(|at| lines[at].starts_with(['-', '+']))
+    before_next_hunk().any(|line| line.starts_with(['-', '+']))
+        || (!is_around_patches && (lacks_additions || only_adds))
 }

@@ -41,4 +41,7 @@ fn git_applies_the_diff_of_a_folder_inside_a_repository() {
     workspace.sh("git init -q ..");
     workspace.put("../diff", workspace.run("edit('f', 'x', 'y')")["diff"].as_str().unwrap());
     assert_eq!(workspace.sh("git apply ../diff; cat f"), "y\n");
+    let mut workspace = workspace.file("f", "x\n");
+    workspace.flags.clear();
+    assert_eq!(workspace.run("await edit({patch: await read('../diff')}); return read('f')").result(), "y\n");
 }

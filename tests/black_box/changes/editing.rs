@@ -114,6 +114,26 @@ fn a_view_is_never_taken_for_its_twin() {
 }
 
 #[test]
+fn views_swap_and_renumber_their_lines() {
+    let views =
+        "const [a, b, c] = await Promise.all([1, 2, 3].map(offset => read('f', {offset, limit: 1, resolve: true})));";
+    assert_eq!(changed("b\na\nx\n", &format!("{views} await edit(a, b.text); await edit(b, a.text)")), b"a\nb\nx\n");
+    assert_eq!(
+        changed("1\n2\n3\n", &format!("{views} for (const v of [a, b, c]) await edit(v, `${{+v.text + 1}}`)")),
+        b"2\n3\n4\n"
+    );
+}
+
+#[test]
+fn a_section_that_gains_a_blank_line_has_not_grown() {
+    let workspace = Workspace::new().file("a.md", "# Alpha\na\n");
+    workspace
+        .run("const v = await read('Alpha'); await write('a.md', '\\n# Beta\\n', {append: true}); await edit(v, '# A')")
+        .result();
+    assert_eq!(workspace.text("a.md"), "# A\n\n# Beta\n");
+}
+
+#[test]
 fn a_declaration_that_has_grown_is_not_replaced_in_part() {
     let workspace = Workspace::new().file("a.py", "def f():\n    a = 1\n\nx = 1\n");
     let code =
@@ -147,6 +167,12 @@ fn the_check_knows_indentation_and_conditional_compilation() {
     assert!(!warns("a.h", "int f();\n", guarded));
     assert!(!warns("a.c", "int f();\n", "#if A\nint f(int a) {\n#else\nint f() {\n#endif\nreturn 1; }\n"));
     assert!(warns("a.c", "int f();\n", "#if A\nint f();\n"));
+    assert!(warns(
+        "a.c",
+        "int f();\n",
+        "#ifndef G\n#if A\nint a;\n#elif B\nint b(void;\n#else\nint c;\n#endif\n#endif\n"
+    ));
+    assert!(warns("a.c", "int f();\n", "#if G\n#if A\nint a;\n#else\nint b(void;\n#endif\n#else\nint c;\n#endif\n"));
     assert!(warns("a.c", "int f();\n", "#if A\nint f();\n#else\nint g( {;\n#endif\n"));
 }
 

@@ -16,6 +16,9 @@ fn a_sloppy_patch_applies_where_it_surely_fits() {
         ("a\n\nb\n", "```diff\n@@\n a\n\n-b\n+x\n```\n", "a\n\nx\n"),
         ("a\n", "Subject: x\n\n- why\n---\n f | 2 +-\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+x\n-- \n2.39\n", "x\n"),
         ("a\n", "```diff\n@@ -1 +1 @@\n-a\n+x\n```\n- a note\n", "x\n"),
+        ("", "@@ -0,0 +1,2 @@\n+1\n+2\n\nThis adds two lines.\n", "1\n2\n"),
+        ("a\n", "Changes:\n- fix a\n\n@@ -1 +1 @@\n-a\n+x\nThis patch:\n- renames a\n", "x\n"),
+        ("a\n", "@@ -1 +1,5 @@\n a\n+x\n\t\t", "a\nx\n"),
         ("a\nb", "@@\n-b\n+x\n", "a\nx"),
         ("a\nb", "@@\r\n a\r\n-b\r\n\\ No newline at end of file\r\n+x\r\n\\ No newline at end of file\r\n", "a\nx"),
         ("a\nb\n", "@@\n-b\n+xyz\n\\ No newline\n\\ No newline\n", "a\nxyz"),
@@ -92,4 +95,12 @@ fn a_new_executable_obeys_the_umask_and_is_private_in_scratch() {
         workspace.request(json!({"code": "edit({patch: data})", "data": patch})).result();
     }
     assert_eq!(workspace.sh("stat -c %a tool ../kept/tool"), workspace.sh("mkdir like; stat -c %a like; echo 700"));
+}
+
+#[test]
+fn a_rename_keeps_folders_that_look_like_prefixes() {
+    let workspace = Workspace::new().file("1/f", "a\n");
+    let patch = "diff --git 1/f 2/f\nrename from 1/f\nrename to 2/f\n--- 1/f\n+++ 2/f\n@@ -1 +1 @@\n-a\n+b\n";
+    workspace.request(json!({"code": "edit({patch: data})", "data": patch})).result();
+    assert_eq!(workspace.text("2/f"), "b\n");
 }

@@ -168,6 +168,10 @@ fn a_view_ends_where_its_declaration_does() {
         ("a.js", "const it = a\n  .b()\n;\n", [1, 3]),
         ("a.ts", "export type it = string\n// note\n;[1].forEach(f)\n", [1, 1]),
         ("a.rs", "bitflags! {\n  pub struct it: u32 {\n    const A = 1;\n    const B = 2;\n  }\n}\n", [2, 5]),
+        ("a.rs", "const it: &str = r#\"a\nb\n\"#; // note\n", [1, 3]),
+        ("a.c", "int it\n  ; // note\n", [1, 2]),
+        ("a.md", "# it\n\n    <!-- code\n\n# next\n-->\n", [1, 4]),
+        ("a.md", "# it\n<!-- never closed\n# next\n", [1, 2]),
         ("a.md", "# it\n<!--\n# hidden\n-->\ntext\n# next\n", [1, 5]),
     ] {
         assert_eq!(Workspace::new().file(file, source).run("read('it')").result()["lines"], json!(lines), "{source}");

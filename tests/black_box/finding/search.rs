@@ -150,6 +150,7 @@ fn a_search_that_could_find_nothing_says_why() {
     {
         workspace.run(&format!("read({{glob: '{glob}'}})")).fails("invalid_argument", advice);
     }
+    assert_eq!(workspace.run("read({glob: '/**/*.log'})").result(), json!(["bin.log"]));
     assert_has(workspace.run("read({grep: 'hit', path: 'bin.log'})").text(), "bin.log, which is binary");
 }
 
