@@ -54,6 +54,14 @@ pub fn may_be_query(input: &str) -> bool {
         && !input.trim().is_empty()
 }
 
+/// Whether a bare string, which its dot makes a path, may have been meant as `Type.name`.
+pub fn may_be_member(input: &str) -> bool {
+    input.split_once('.').is_some_and(|(owner, name)| {
+        let is_extension = name.len() <= 4 && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
+        !owner.is_empty() && !is_extension && owner.chars().chain(name.chars()).all(text::is_name_char)
+    })
+}
+
 impl Find {
     pub fn query(query: &str) -> Result<Self> {
         Ok(Self::Search {

@@ -18,6 +18,7 @@ const JOB_LIFETIME: Duration = Duration::from_secs(30 * 60);
 const UNTIL_WAIT: Duration = Duration::from_secs(30);
 /// Left for the program to use what a wait found.
 const BEFORE_DEADLINE: Duration = Duration::from_millis(250);
+const TERMINAL_LINE_BYTES: usize = 4095;
 
 pub enum JobAction {
     Poll { id: String, cursor: Option<usize>, wait: Option<Duration>, until: Until },
@@ -30,8 +31,15 @@ pub async fn start(run: Run, on_terminal: bool, scope: &Scope) -> Result<Value> 
     let (launch, lifetime) = (run.launch(scope, on_terminal)?, run.timeout.unwrap_or(JOB_LIFETIME));
     let job = scope.shell.start_job(launch, run.label(), lifetime, &scope.stop).await?;
     lock(&scope.notes.jobs_started).push(job.clone());
+    run.input.iter().for_each(|input| warn_of_long_line(&job, input, scope));
     run.input.map_or(Ok(()), |input| job.write(Some(input), false))?;
     Ok(describe(&job, job.snapshot(None)).into())
+}
+
+fn warn_of_long_line(job: &Job, input: &str, scope: &Scope) {
+    if job.on_terminal && input.lines().any(|line| line.len() > TERMINAL_LINE_BYTES) {
+        scope.notes.add(format!("warning: a terminal in line mode drops all but {TERMINAL_LINE_BYTES} bytes of a line. Send long input without pty, or in a file"));
+    }
 }
 
 fn describe(job: &Job, now: Snapshot) -> Fields {
@@ -121,6 +129,7 @@ impl JobAction {
             }
             Self::Write { id, input, eof } => {
                 let job = jobs.find(&id)?;
+                input.iter().for_each(|input| warn_of_long_line(&job, input, scope));
                 job.write(input, eof)?;
                 (job.clone(), job.snapshot(None), None)
             }

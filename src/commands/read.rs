@@ -188,6 +188,9 @@ impl Form {
                 }
                 Ok(answer)
             }
+            Self::Bare if find::may_be_member(input) && files.kind(&path)? == Kind::Missing => {
+                Err(files.missing(&path).and(format!("\nFor a symbol, use read({{query:{input:?}}})")))
+            }
             Self::Bare | Self::Find(_) => Self::Whole(Bytes::Text(None)).read(input, files, notes),
             Self::Whole(Bytes::Text(_)) if files.kind(&path)? == Kind::Folder => files.list(&path).map(Value::list),
             Self::Whole(bytes) => whole(&path, *bytes, files),

@@ -89,6 +89,12 @@ impl Guests {
         });
     }
 
+    /// For a server that has just started a program. If the last one ended only a moment ago, its worker is
+    /// replaced now, while this one runs.
+    pub fn catch_up(&self) {
+        self.prepare(SPARES - 1, true);
+    }
+
     /// Waits for a turn, and starts a program.
     pub async fn start(&self, source: &str, data: Option<&str>) -> Result<Guest> {
         let turn = self.turns.clone().acquire_owned().await.ok();

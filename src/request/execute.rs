@@ -162,7 +162,9 @@ impl Execution {
         let mut guest = stop.within(services.guests.start(source, data)).await.map_err(|stop| {
             stop.and(" before the program could start. Others may have held every worker (maxGuests)")
         })??;
-        if role.has_successor {
+        if self.shared.caller.is_server {
+            services.guests.catch_up();
+        } else if role.has_successor {
             services.guests.prepare(1, false);
         }
         let live_logs = self.shared.caller.logs.clone().filter(|_| role.streams_logs);

@@ -36,7 +36,7 @@ pub struct Job {
     pub command: String,
     pub cwd: PathBuf,
     pub pid: i32,
-    pub(super) on_terminal: bool,
+    pub on_terminal: bool,
     pub log: String,
     pub(super) state: watch::Sender<State>,
     /// `None` is the end of input.

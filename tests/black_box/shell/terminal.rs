@@ -50,3 +50,9 @@ fn a_python_prompt_can_be_driven() {
         return [matched, (await poll(id, {until: 'exit'})).exitCode]";
     assert_eq!(on_terminal("HOME=$PWD python3 -q", code), json!([true, 5]));
 }
+
+#[test]
+fn a_line_too_long_for_a_terminal_is_warned_of() {
+    let code = "await bash('wc -c', {background: true, pty: true, input: 'x'.repeat(6000) + '\\n'}); return 1";
+    crate::support::assert_has(Workspace::new().run(code).text(), "4095 bytes of a line");
+}
