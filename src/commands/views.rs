@@ -68,7 +68,7 @@ impl Origins {
         self.bytes += if Arc::strong_count(&earlier) > 1 { after.len() } else { 0 };
     }
 
-    pub fn of(&self, path: &str, view: &workspace::Span) -> Option<Origin> {
+    pub fn of(&self, path: &str, view: &workspace::View) -> Option<Origin> {
         let origin = self.by_place.get(&(path.to_owned(), view.lines))?;
         (origin.text[text::line_range(&origin.text, view.lines.0, view.lines.1)] == view.text).then(|| origin.clone())
     }

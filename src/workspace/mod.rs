@@ -25,8 +25,8 @@ mod recovery;
 pub mod replace;
 mod scratch;
 mod seen;
-mod span;
 mod undo;
+mod view;
 mod window;
 
 use std::{
@@ -43,8 +43,8 @@ pub use self::{
     reading::{Kind, MAX_ENTRIES},
     recorder::Recorder,
     scratch::Scratch,
-    span::Span,
     undo::Request as PastRequest,
+    view::View,
     window::Window,
 };
 use self::{journal::Journal, seen::Seen};

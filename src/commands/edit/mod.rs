@@ -12,7 +12,7 @@ use crate::{
     text,
     value::Value,
     workspace::{
-        Entry, Files, Kind, Span, State,
+        Entry, Files, Kind, State, View,
         encoding::Codec,
         patch::FilePatch,
         paths::Last,
@@ -21,7 +21,7 @@ use crate::{
 };
 
 pub enum Edit {
-    Text { path: String, view: Option<Span>, change: TextChange, encoding: Option<&'static Encoding> },
+    Text { path: String, view: Option<View>, change: TextChange, encoding: Option<&'static Encoding> },
     Patch { files: Vec<FilePatch>, encoding: Option<&'static Encoding> },
     Remove { path: String },
     Move { path: String, to: String },
@@ -98,7 +98,7 @@ impl Edit {
 
 fn change_text(
     input: &str,
-    view: Option<Span>,
+    view: Option<View>,
     change: &TextChange,
     encoding: Option<&'static Encoding>,
     files: &Files,

@@ -5,7 +5,7 @@ use crate::{
     commands::args::{Bytes, Options, refuse_clipped},
     error::{Result, fail},
     value::Value,
-    workspace::{Span, patch, replace::Replacement},
+    workspace::{View, patch, replace::Replacement},
 };
 
 const OPTIONS: [&str; 11] = [
@@ -75,7 +75,7 @@ impl Edit {
 }
 
 /// If `first` is a view, takes it and leaves its path.
-fn take_view(first: &mut Value) -> Result<Option<Span>> {
+fn take_view(first: &mut Value) -> Result<Option<View>> {
     if first.get("status").is_none() && ["path", "line", "text"].iter().all(|field| first.get(field).is_some()) {
         fail!(
             InvalidArgument,
@@ -101,7 +101,7 @@ fn take_view(first: &mut Value) -> Result<Option<Span>> {
             "edit: {option} cannot be a field of the view. Use edit(view, oldText, newText, options)"
         );
     }
-    let view = Span { lines: (start as usize, end as usize), text: text.clone() };
+    let view = View { lines: (start as usize, end as usize), text: text.clone() };
     *first = path.into();
     Ok(Some(view))
 }

@@ -25,8 +25,10 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
             let makes_file = files.last().is_some_and(|file| file.old.is_none() && file.new.is_some());
             if makes_file || hunk.claimed == Some((0, 0)) {
                 // With no old lines, a blank one can only be new.
-                let blanks =
-                    hunk.lines.iter_mut().filter(|line| line.side == Side::Both && line.text.trim().is_empty());
+                let blanks = hunk
+                    .lines
+                    .iter_mut()
+                    .filter(|line| line.side == Side::Both && without_line_ending(&line.text).is_empty());
                 blanks.for_each(|line| line.side = Side::New);
             }
             files.last_mut().into_iter().zip([hunk]).for_each(|(file, hunk)| file.hunks.push(hunk));

@@ -15,12 +15,12 @@ use crate::{
 /// Past this the diff turns coarse, which can only cause a conflict.
 const MAX_DIFF_TIME: Duration = Duration::from_secs(1);
 
-pub struct Span {
+pub struct View {
     pub lines: (usize, usize),
     pub text: String,
 }
 
-impl Span {
+impl View {
     /// Where it is in `now`. `then` is the file that it was taken from, if that is known.
     pub fn locate(&self, now: &str, then: Option<&str>, name: &str) -> Result<Range<usize>> {
         let (first, last) = self.lines;
