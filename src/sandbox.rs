@@ -45,7 +45,7 @@ impl Sandbox {
         let guests =
             Arc::new(Guests::new(executable.clone(), config.max_heap_mb.get(), config.max_guests.get().min(4096)));
         // First, so that the engine starts while the rest is set up.
-        guests.prepare(1, false);
+        guests.prepare();
         let workspace = Arc::new(open_workspace(&config)?);
         let servers = Arc::new(Servers::new(&config.mcp_servers, executable.clone(), workspace.root.clone()));
         let shell = Arc::new(Shell::new(shell_policy(&config, &workspace)?, executable, workspace.clone()));

@@ -18,12 +18,12 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use self::wire::{FromGuest, Order, ToGuest};
+use self::wire::{FromGuest, Order, Rehearsal, ToGuest};
 pub use self::worker::{Allocator, run_template};
 use crate::{
     channel::{self, Channel},
@@ -35,6 +35,8 @@ use crate::{
 
 /// Enough that calls in a row do not wait for a worker to be forked and to rehearse.
 const SPARES: usize = 3;
+/// Longer than a client takes to send its next call, if it has one ready.
+const PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Guests {
     executable: PathBuf,
@@ -42,6 +44,26 @@ pub struct Guests {
     turns: Arc<Semaphore>,
     template: Mutex<Option<Arc<Template>>>,
     spares: Mutex<VecDeque<Guest>>,
+    pace: Mutex<Pace>,
+}
+
+/// Whether programs come in a row.
+#[derive(Default)]
+struct Pace {
+    last_end: Option<Instant>,
+    is_busy: bool,
+}
+
+impl Pace {
+    fn note_start(&mut self) {
+        self.is_busy = self.last_end.is_some_and(|end| end.elapsed() < PAUSE);
+    }
+
+    /// Returns whether the latest program began without a pause.
+    fn note_end(&mut self) -> bool {
+        self.last_end = Some(Instant::now());
+        self.is_busy
+    }
 }
 
 /// Closing the socket ends the template and all its workers.
@@ -66,37 +88,40 @@ impl Guests {
             turns: Arc::new(Semaphore::new(at_once)),
             template: Mutex::default(),
             spares: Mutex::default(),
+            pace: Mutex::default(),
         }
     }
 
-    /// Has `count` workers ready. If they will wait a while, they `rehearse`. A failure is left for a
-    /// program to report.
-    pub fn prepare(&self, count: usize, rehearse: bool) {
+    /// Has a worker ready for a program that is about to come.
+    pub fn prepare(&self) {
+        self.fill(1, None);
+    }
+
+    /// A failure is left for a program to report.
+    fn fill(&self, count: usize, rehearsal: Option<Rehearsal>) {
         let mut spares = lock(&self.spares);
         let missing = count.saturating_sub(spares.len());
-        spares.extend((0..missing).map_while(|_| self.fork(rehearse).ok()));
+        spares.extend((0..missing).map_while(|_| self.fork(rehearsal).ok()));
     }
 
     /// Ends a worker whose program has finished, and replaces it. Both cost as much as a short program,
-    /// so they wait until its report has left.
+    /// so they wait until its report has left, unless the next call is likely to follow at once.
     pub fn replace_soon(self: &Arc<Self>, mut finished: Option<Guest>) {
         finished.as_mut().map(|guest| guest.turn.take());
-        let guests = Arc::downgrade(self);
+        let (guests, is_busy) = (Arc::downgrade(self), lock(&self.pace).note_end());
         tokio::spawn(async move {
-            tokio::time::sleep(Duration::from_micros(500)).await;
+            if !is_busy {
+                tokio::time::sleep(Duration::from_micros(500)).await;
+            }
             drop(finished);
-            guests.upgrade().inspect(|guests| guests.prepare(SPARES, true));
+            let rehearsal = if is_busy { Rehearsal::Brief } else { Rehearsal::Full };
+            guests.upgrade().inspect(|guests| guests.fill(SPARES, Some(rehearsal)));
         });
-    }
-
-    /// For a server that has just started a program. If the last one ended only a moment ago, its worker is
-    /// replaced now, while this one runs.
-    pub fn catch_up(&self) {
-        self.prepare(SPARES - 1, true);
     }
 
     /// Waits for a turn, and starts a program.
     pub async fn start(&self, source: &str, data: Option<&str>) -> Result<Guest> {
+        lock(&self.pace).note_start();
         let turn = self.turns.clone().acquire_owned().await.ok();
         let start = ToGuest::Start { source: source.into(), data: data.map(Into::into), heap_mb: self.heap_mb };
         let mut attempts = 1..5;
@@ -121,7 +146,7 @@ impl Guests {
 
     async fn hand_over(&self, start: &ToGuest) -> io::Result<Guest> {
         let spare = lock(&self.spares).pop_front();
-        let mut guest = spare.map_or_else(|| self.fork(false), Ok)?;
+        let mut guest = spare.map_or_else(|| self.fork(None), Ok)?;
         if let FromGuest::Failed(failure) = guest.channel.receive().await? {
             return Err(io::Error::other(failure.message));
         }
@@ -130,12 +155,12 @@ impl Guests {
         Ok(guest)
     }
 
-    fn fork(&self, rehearse: bool) -> io::Result<Guest> {
+    fn fork(&self, rehearsal: Option<Rehearsal>) -> io::Result<Guest> {
         let (channel, theirs) = Channel::pair(self.heap_mb.saturating_mul(1 << 20))?;
         let mut current = lock(&self.template);
         let template = current.take().map_or_else(|| self.start_template(), Ok)?;
         let id = template.next_id.fetch_add(1, Ordering::Relaxed);
-        template.send(&Order::Fork { id, rehearse }, &[theirs.as_fd()])?;
+        template.send(&Order::Fork { id, rehearsal }, &[theirs.as_fd()])?;
         *current = Some(template.clone());
         Ok(Guest { channel, id, template, turn: None })
     }

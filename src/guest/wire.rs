@@ -12,8 +12,18 @@ use crate::{
 /// To the template. `Fork` carries the new worker's socket.
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    Fork { id: u64, rehearse: bool },
+    Fork { id: u64, rehearsal: Option<Rehearsal> },
     Kill { id: u64 },
+}
+
+/// A fork starts with none of its pages mapped, and faulting them in is most of a short program's time.
+/// So an idle worker first runs a program that leaves nothing behind for the real one to find.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Rehearsal {
+    /// What every program goes through.
+    Brief,
+    /// The everyday built-ins too. It takes longer than a short call saves, so it is for a pause.
+    Full,
 }
 
 #[derive(Serialize, Deserialize)]

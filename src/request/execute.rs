@@ -162,10 +162,8 @@ impl Execution {
         let mut guest = stop.within(services.guests.start(source, data)).await.map_err(|stop| {
             stop.and(" before the program could start. Others may have held every worker (maxGuests)")
         })??;
-        if self.shared.caller.is_server {
-            services.guests.catch_up();
-        } else if role.has_successor {
-            services.guests.prepare(1, false);
+        if role.has_successor {
+            services.guests.prepare();
         }
         let live_logs = self.shared.caller.logs.clone().filter(|_| role.streams_logs);
         let stopped = stop.due();

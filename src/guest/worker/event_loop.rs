@@ -22,7 +22,7 @@ use crate::{
             self,
             objects::{key, put, type_error},
         },
-        wire::{Finished, ToGuest},
+        wire::{Finished, Rehearsal, ToGuest},
     },
     program,
 };
@@ -44,16 +44,6 @@ pub fn run(source: String, data: Option<String>, context: &mut Context) -> Resul
     };
     let images = images::attach(&mut snapshot.value)?;
     Ok(Finished { result: snapshot.value, images, returns: program.returns })
-}
-
-/// A fork starts with none of its pages mapped, and faulting them in is most of a short program's time.
-/// So an idle worker first runs programs that leave nothing behind for the real one to find.
-#[derive(Clone, Copy)]
-pub enum Rehearsal {
-    /// What every program goes through.
-    Brief,
-    /// The everyday built-ins too. It takes longer than a short call saves, so it is for a pause.
-    Full,
 }
 
 pub fn rehearse(rehearsal: Rehearsal, context: &mut Context) {

@@ -22,17 +22,15 @@ use rustix::{
 };
 
 pub use self::heap::Allocator;
-use self::{event_loop::Rehearsal, session::Session};
+use self::session::Session;
 use super::{
     builtins::{self, Zone},
-    wire::{FromGuest, Order, ToGuest},
+    wire::{FromGuest, Order, Rehearsal, ToGuest},
 };
 use crate::{channel, error::Code, os};
 
 /// Parsers and built-ins recurse on the native stack. Only the part that is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
-/// A spare that has waited this long is not serving calls in a row.
-const PAUSE: Duration = Duration::from_millis(10);
 
 /// Serves the host's orders until it closes the socket or dies.
 pub fn run_template(orders: UnixStream) -> io::Result<()> {
@@ -85,16 +83,16 @@ fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Con
             (Order::Kill { id }, _) => {
                 dying.extend(workers.remove(&id).inspect(|worker| _ = process::kill_process(*worker, Signal::KILL)))
             }
-            (Order::Fork { id, rehearse }, mut descriptors) => {
+            (Order::Fork { id, rehearsal }, mut descriptors) => {
                 let Some(socket) = descriptors.pop() else { continue };
                 // What the engine builds on first use is then built once, and not in every worker.
-                if rehearse && !std::mem::replace(&mut is_warm, true) {
+                if rehearsal.is_some() && !std::mem::replace(&mut is_warm, true) {
                     event_loop::rehearse(Rehearsal::Brief, context);
                 }
                 // SAFETY: the only other thread waits in `join` and holds no lock, so the child may
                 // go on using the allocator and everything else.
                 match unsafe { libc::fork() } {
-                    0 => become_worker(socket.into(), template, rehearse, context),
+                    0 => become_worker(socket.into(), template, rehearsal, context),
                     worker => workers.extend(Pid::from_raw(worker.max(0)).map(|worker| (id, worker))),
                 }
             }
@@ -102,7 +100,7 @@ fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Con
     }
 }
 
-fn become_worker(socket: UnixStream, template: Pid, rehearse: bool, context: &mut Context) -> ! {
+fn become_worker(socket: UnixStream, template: Pid, rehearsal: Option<Rehearsal>, context: &mut Context) -> ! {
     let session = Session::of(context);
     let sealed = last_words::isolate(socket).and_then(|socket| {
         session.connect(socket);
@@ -117,10 +115,8 @@ fn become_worker(socket: UnixStream, template: Pid, rehearse: bool, context: &mu
         Ok(()) => session.send(&FromGuest::Ready),
         Err(error) => last_words::say(Code::Internal.because(format!("cannot seal the worker: {error}"))),
     }
-    for (pause, rehearsal) in [(Duration::ZERO, Rehearsal::Brief), (PAUSE, Rehearsal::Full)] {
-        if rehearse && !session.has_message_within(pause) {
-            event_loop::rehearse(rehearsal, context);
-        }
+    if let Some(rehearsal) = rehearsal.filter(|_| !session.has_message_within(Duration::ZERO)) {
+        event_loop::rehearse(rehearsal, context);
     }
     if let ToGuest::Start { source, data, heap_mb } = session.receive() {
         last_words::prepare(heap_mb);
