@@ -1,6 +1,5 @@
 """Builds a release, then runs every benchmark, or those named: python3 benches/run.py [NAME]..."""
 
-import importlib
 import os
 import subprocess
 import sys
@@ -17,6 +16,7 @@ if __name__ == "__main__":
     missed = []
     for name in sys.argv[1:] or NAMES:
         print(f"\n{name}", flush=True)
-        if not importlib.import_module(name).main():
+        # Each in its own process, since a child's peak memory counts what its parent held.
+        if subprocess.run([sys.executable, "-B", PROJECT / "benches" / f"{name}.py"]).returncode:
             missed.append(name)
     sys.exit(f"\ntargets missed in: {', '.join(missed)}" if missed else 0)
