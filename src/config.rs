@@ -114,10 +114,13 @@ pub fn state_folder() -> Option<PathBuf> {
     xdg_folder("XDG_STATE_HOME", ".local/state")
 }
 
-fn remote_server(config: &str) -> Option<String> {
+fn remote_server_problem(config: &str) -> Option<String> {
     let config: serde_json::Value = serde_json::from_str(config).ok()?;
     let mut servers = config.get("mcpServers")?.as_object()?.iter();
-    servers.find(|(_, server)| server.get("url").is_some()).map(|(name, _)| name.clone())
+    let (name, _) = servers.find(|(_, server)| server.get("url").is_some())?;
+    Some(format!(
+        "the server {name:?} is reached by URL, and supernova only starts servers that have a `command`. Remove it, or give the command of a stdio bridge to it"
+    ))
 }
 
 impl Config {
@@ -132,11 +135,10 @@ impl Config {
             |failure: Failure| failure.prefixed(format!("config {}", file.display())).coded(Code::InvalidRequest);
         let text = workspace::read_named_file(&file).map_err(invalid)?;
         let text = if text.trim().is_empty() { "{}".into() } else { crate::json::without_comments(&text) };
-        if let Some(name) = remote_server(&text) {
-            return Err(invalid(Code::InvalidRequest.because(format!("the server {name:?} is reached by URL, and supernova only starts servers that have a `command`. Remove it, or give the command of a stdio bridge to it"))));
-        }
-        let mut config: Self = serde_json::from_str(&text)
-            .map_err(|error| invalid(Code::InvalidRequest.because(crate::json::problem(&error, &text))))?;
+        let mut config: Self = serde_json::from_str(&text).map_err(|error| {
+            let problem = remote_server_problem(&text).unwrap_or_else(|| crate::json::problem(&error, &text));
+            invalid(Code::InvalidRequest.because(problem))
+        })?;
         // A relative path must mean the same wherever supernova is started.
         for path in config.root.iter_mut().chain(&mut config.scratch).chain(&mut config.allow_write) {
             *path = file.parent().unwrap_or(&file).join(paths::expand_home(path));

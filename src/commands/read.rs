@@ -176,15 +176,12 @@ impl Form {
             {
                 let mut answer = Find::query(input)?.run(input, files, notes)?;
                 // It may have been a slip for a file's name after all.
-                let near = files.near_paths(&path);
                 if let Value::View(fields) = &mut answer
-                    && !near.is_empty()
+                    && let Some((_, hint)) = fields.iter_mut().find(|(name, _)| name == "hint")
+                    && let near @ [_, ..] = &files.near_paths(&path)[..]
                 {
-                    let near = text::did_you_mean(&near);
-                    fields.iter_mut().filter(|(name, _)| name == "hint").for_each(|(_, hint)| {
-                        *hint =
-                            format!("{} Otherwise, {}", near.trim_start(), hint.as_text().unwrap_or_default()).into()
-                    });
+                    let near = text::did_you_mean(near);
+                    *hint = format!("{} Otherwise, {}", near.trim_start(), hint.as_text().unwrap_or_default()).into();
                 }
                 Ok(answer)
             }
@@ -205,8 +202,7 @@ impl Form {
                 if !as_view {
                     return Ok(window.text.into());
                 }
-                let is_small = files.open(&path).is_ok_and(|(_, size)| size <= MAX_ORIGIN_BYTES);
-                let file = is_small.then(|| files.text(&path, *encoding).ok()).flatten();
+                let file = (window.file_size <= MAX_ORIGIN_BYTES).then(|| files.text(&path, *encoding).ok()).flatten();
                 Ok(views::of_window(&files.workspace.name(&path), *offset, &window, file.as_deref(), *encoding, notes))
             }
             Self::Json { selectors, encoding } => {

@@ -36,7 +36,14 @@ pub struct Origin {
 }
 
 impl Origins {
-    fn add(&mut self, path: &str, lines: (usize, usize), file: &str, origin: impl FnOnce(Arc<str>) -> Origin) {
+    fn add(
+        &mut self,
+        path: &str,
+        lines: (usize, usize),
+        file: &str,
+        encoding: Option<&'static Encoding>,
+        declared_name: Option<String>,
+    ) {
         let place = (path.to_owned(), lines);
         self.by_place.remove(&place);
         if self.latest.get(path).is_none_or(|latest| **latest != *file) {
@@ -46,7 +53,8 @@ impl Origins {
             self.bytes += file.len();
             self.latest.insert(path.into(), file.into());
         }
-        self.by_place.insert(place, origin(self.latest[path].clone()));
+        self.by_place
+            .insert(place, Origin { text: self.latest[path].clone(), encoding, declared_name, is_revised: false });
     }
 
     /// The program's own edit moves no view if it adds no line, whatever a diff would make of a swap.
@@ -105,19 +113,14 @@ fn view(path: &str, line: usize, (first, last): (usize, usize), text: &str, doc:
 pub fn of_declaration(span: &Span, files: &Files, notes: &Notes) -> Value {
     let Span { document, what } = span;
     document.mark_as_read(files);
-    if document.is_legacy() && !span.text().is_ascii() {
+    if !span.text().is_ascii() && document.is_legacy() {
         notes.add(format!(
             "note: {} is not UTF-8, and is shown as Windows-1252. For another encoding, read its lines with {{offset, limit, encoding, resolve:true}}",
             document.name
         ));
     }
     let declared_name = Some(what.name.clone()).filter(|name| !name.is_empty());
-    lock(&notes.views).add(&document.name, what.lines, &document.text, |text| Origin {
-        text,
-        encoding: None,
-        declared_name,
-        is_revised: false,
-    });
+    lock(&notes.views).add(&document.name, what.lines, &document.text, None, declared_name);
     view(&document.name, what.line, what.lines, span.text(), span.doc(), span.text().len() == document.text.len())
 }
 
@@ -132,12 +135,7 @@ pub fn of_window(
 ) -> Value {
     let lines = (offset, offset.saturating_add(text::line_count(&window.text)) - 1);
     if let Some(file) = file {
-        lock(&notes.views).add(path, lines, file, |text| Origin {
-            text,
-            encoding,
-            declared_name: None,
-            is_revised: false,
-        });
+        lock(&notes.views).add(path, lines, file, encoding, None);
     }
     view(path, offset, lines, &window.text, "", window.is_whole_file)
 }

@@ -123,26 +123,24 @@ impl Piece {
             marker(parts.len(), parts.len().max(1)).size + separator.len(),
         );
 
-        // Each part that stays, or the marker for a run of others, with the lines above it.
-        let mut shown = Vec::new();
-        let mut first = 0;
-        kept.lines_above += text::newlines(open);
-        for run in stays.chunk_by(|a, b| !a && !b) {
-            shown.push((if run[0] { Ok(&parts[first]) } else { Err(marker(first, run.len())) }, kept));
-            kept.lines_above +=
-                parts[first..][..run.len()].iter().map(|part| part.newlines + text::newlines(separator)).sum::<usize>();
-            first += run.len();
-        }
-        let shown: Vec<_> = shown
-            .iter()
-            .map(|(part, kept)| (part.as_ref().map_or_else(|marker| marker, |part| *part), *kept))
+        // Each part that stays, and each run of others with its marker.
+        let mut next = 0;
+        let runs: Vec<_> = stays
+            .chunk_by(|a, b| !a && !b)
+            .map(|run| {
+                let first = next;
+                next += run.len();
+                (&parts[first..next], (!run[0]).then(|| marker(first, run.len())))
+            })
             .collect();
-        let sizes: Vec<_> = shown.iter().map(|(part, _)| part.size).collect();
-        let rooms = share(&sizes, room.saturating_sub(frame + separator.len() * shown.len().saturating_sub(1)));
+        let sizes: Vec<_> = runs.iter().map(|(run, marker)| marker.as_ref().unwrap_or(&run[0]).size).collect();
+        let rooms = share(&sizes, room.saturating_sub(frame + separator.len() * runs.len().saturating_sub(1)));
         output.push_str(open);
-        for (index, ((part, kept), room)) in shown.into_iter().zip(rooms).enumerate() {
+        kept.lines_above += text::newlines(open);
+        for (index, ((run, marker), room)) in runs.iter().zip(rooms).enumerate() {
             output.push_str(if index > 0 { separator } else { "" });
-            part.write(room, kept, output);
+            marker.as_ref().unwrap_or(&run[0]).write(room, kept, output);
+            kept.lines_above += run.iter().map(|part| part.newlines + text::newlines(separator)).sum::<usize>();
         }
         output.push_str(close);
     }

@@ -14,7 +14,7 @@ use crate::{
     error::{Failure, Result},
     sync::lock,
     text,
-    workspace::{Files, Kind, MAX_FILE_BYTES, State},
+    workspace::{Files, Kind, MAX_FILE_BYTES, State, paths},
 };
 
 /// Enough to see that a file is binary before reading the rest.
@@ -117,11 +117,8 @@ impl<'a> Area<'a> {
         let mut walker = WalkBuilder::new(&self.root);
         let workspace = &self.files.workspace.root;
         // A repository that ignores the whole workspace, such as a home folder's, has no say in it.
-        let in_repository = self
-            .root
-            .ancestors()
-            .find(|folder| folder.join(".git").exists())
-            .is_some_and(|top| !Rules::below(top, self.files).hide_folder(workspace));
+        let in_repository =
+            paths::repository_of(&self.root).is_some_and(|top| !Rules::below(top, self.files).hide_folder(workspace));
         // Inside a repository, requiring git is what stops rules from above it applying.
         walker.standard_filters(!self.sees_ignored).hidden(false).require_git(in_repository);
         if !in_repository && !self.sees_ignored {

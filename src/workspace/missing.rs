@@ -8,11 +8,15 @@ use crate::{
     text,
 };
 
+/// The nearest folder above a path that exists, and the names in it.
+type Listing<'p> = (&'p Path, Vec<String>);
+
 impl Files {
     /// Suggests near names, and never picks one.
     pub fn missing(&self, path: &Path) -> Failure {
         let name = self.workspace.name(path);
-        let advice = match (self.near_paths(path), self.nearest_listing(path)) {
+        let listing = self.nearest_listing(path);
+        let advice = match (self.near_paths_in(path, listing.as_ref()), listing) {
             (near, _) if !near.is_empty() => {
                 format!(".{}{}", text::did_you_mean(&near), unicode_note(&name, &near[0]))
             }
@@ -29,6 +33,10 @@ impl Files {
 
     /// What a missing `path` may have been a slip for.
     pub fn near_paths(&self, path: &Path) -> Vec<String> {
+        self.near_paths_in(path, self.nearest_listing(path).as_ref())
+    }
+
+    fn near_paths_in(&self, path: &Path, listing: Option<&Listing<'_>>) -> Vec<String> {
         let name = self.workspace.name(path);
         let without_position = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':' || c == '-');
         let respellings = [
@@ -39,20 +47,26 @@ impl Files {
         let exists = |other: &String| self.resolve_inside(other).is_ok_and(|other| self.exists(&other));
         match respellings.into_iter().flatten().find(|other| *other != name && exists(other)) {
             Some(respelled) => vec![respelled],
-            None => self.corrected(path, 3).iter().map(|near| self.workspace.name(near)).collect(),
+            None => self.corrected(path, listing, 3).iter().map(|near| self.workspace.name(near)).collect(),
         }
     }
 
     /// The paths that exist, and are `path` with up to `slips` of its steps corrected.
-    fn corrected(&self, path: &Path, slips: usize) -> Vec<PathBuf> {
-        let Some((folder, names)) = self.nearest_listing(path).filter(|_| slips > 0) else { return Vec::new() };
+    fn corrected(&self, path: &Path, listing: Option<&Listing<'_>>, slips: usize) -> Vec<PathBuf> {
+        let Some((folder, names)) = listing.filter(|_| slips > 0) else { return Vec::new() };
         let mut steps = path.strip_prefix(folder).unwrap_or(path).iter();
         let (first, rest) = (steps.next().unwrap_or_default(), steps.as_path());
         let near = text::near_names(&first.to_string_lossy(), names.iter().map(|name| name.trim_end_matches('/')));
         let guesses = near.iter().filter(|near| first != **near).map(|near| folder.join(near).join(rest));
         guesses
             .map(|guess| guess.components().collect::<PathBuf>())
-            .flat_map(|guess| if self.exists(&guess) { vec![guess] } else { self.corrected(&guess, slips - 1) })
+            .flat_map(|guess| {
+                if self.exists(&guess) {
+                    vec![guess]
+                } else {
+                    self.corrected(&guess, self.nearest_listing(&guess).as_ref(), slips - 1)
+                }
+            })
             .take(3)
             .collect()
     }
@@ -61,7 +75,7 @@ impl Files {
         self.kind(path).is_ok_and(|kind| kind != Kind::Missing)
     }
 
-    fn nearest_listing<'p>(&self, path: &'p Path) -> Option<(&'p Path, Vec<String>)> {
+    fn nearest_listing<'p>(&self, path: &'p Path) -> Option<Listing<'p>> {
         path.ancestors().skip(1).find_map(|folder| Some((folder, self.list(folder).ok()?)))
     }
 }

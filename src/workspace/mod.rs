@@ -114,7 +114,7 @@ impl Workspace {
 
     /// The top of the git repository that holds the workspace, or else its own root.
     pub fn repository(&self) -> &Path {
-        self.root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.root)
+        paths::repository_of(&self.root).unwrap_or(&self.root)
     }
 
     pub fn new_file_mode(&self, path: &Path) -> u32 {

@@ -18,6 +18,7 @@ const CHUNK: u64 = 256 * 1024;
 pub struct Window {
     pub text: String,
     pub is_whole_file: bool,
+    pub file_size: u64,
 }
 
 /// The offset just past each line end in `chunk`.
@@ -73,6 +74,6 @@ impl Files {
         }
         let text = codec.unwrap_or(Codec::UTF_8).decode_part(&taken, skipped_bytes, size, &name)?;
         hasher.into_iter().for_each(|hasher| self.note_read(path, Hash(hasher.finalize().into())));
-        Ok(Window { text, is_whole_file: !left_out })
+        Ok(Window { text, is_whole_file: !left_out, file_size: size })
     }
 }

@@ -56,9 +56,13 @@ fn assert(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsVa
     if args.get_or_undefined(0).to_boolean() {
         return Ok(JsValue::undefined());
     }
-    let words: Vec<_> =
-        std::iter::once(js_string!("Assertion failed:").into()).chain(args.iter().skip(1).cloned()).collect();
-    print(Stream::Error, &words, context)
+    print_headed("Assertion failed:", Stream::Error, args, context)
+}
+
+/// Prints `args` with `words` in the place of the first.
+fn print_headed(words: &str, stream: Stream, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    let args: Vec<_> = std::iter::once(js_string!(words).into()).chain(args.iter().skip(1).cloned()).collect();
+    print(stream, &args, context)
 }
 
 fn label(args: &[JsValue], context: &mut Context) -> JsResult<String> {
@@ -75,9 +79,7 @@ fn time_log(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<Js
     let label = label(args, context)?;
     let elapsed = state::<Labels>(context).started.borrow().get(&label).map(Instant::elapsed);
     let time = elapsed.map_or("never started".into(), |elapsed| format!("{:.3}ms", elapsed.as_secs_f64() * 1000.0));
-    let words: Vec<_> =
-        std::iter::once(js_string!(format!("{label}: {time}")).into()).chain(args.iter().skip(1).cloned()).collect();
-    print(Stream::Out, &words, context)
+    print_headed(&format!("{label}: {time}"), Stream::Out, args, context)
 }
 
 fn count(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
