@@ -5,8 +5,7 @@ use std::{fmt, path::PathBuf};
 use crate::{
     config::Config,
     report::Report,
-    request::{Caller, Dialect},
-    sandbox,
+    request::{Caller, Dialect, services},
 };
 
 /// Chooses a [`Sandbox`]'s settings.
@@ -25,7 +24,7 @@ pub struct Builder {
 #[derive(Clone)]
 pub struct Sandbox(std::sync::Arc<Owner>);
 
-struct Owner(sandbox::Sandbox);
+struct Owner(services::Sandbox);
 
 /// Why a [`Sandbox`] could not be built.
 #[derive(Debug)]
@@ -69,7 +68,7 @@ impl Builder {
                 self.executable.display()
             ))
         })?;
-        let opened = config.and_then(|config| sandbox::Sandbox::open(config, executable));
+        let opened = config.and_then(|config| services::Sandbox::open(config, executable));
         opened.map(|sandbox| Sandbox(Owner(sandbox).into())).map_err(|failure| Error(failure.message))
     }
 }
@@ -89,7 +88,7 @@ impl Sandbox {
         let _cancel_on_drop = caller.cancel.clone().drop_guard();
         let (this, request) = (self.clone(), self.0.0.admit(request, Dialect::Plain));
         let answering = tokio::spawn(async move { this.0.0.answer(request, caller).await });
-        answering.await.unwrap_or_else(|panic| Report::refusal(crate::sync::bug(panic), usize::MAX))
+        answering.await.unwrap_or_else(|panic| Report::refusal(crate::base::sync::bug(panic), usize::MAX))
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 use serde::Deserialize;
 
 use crate::{
-    error::{Code, Failure, Result},
+    base::error::{Code, Failure, Result},
     workspace::{self, paths},
 };
 
@@ -134,9 +134,9 @@ impl Config {
         let invalid =
             |failure: Failure| failure.prefixed(format!("config {}", file.display())).coded(Code::InvalidRequest);
         let text = workspace::read_named_file(&file).map_err(invalid)?;
-        let text = if text.trim().is_empty() { "{}".into() } else { crate::json::without_comments(&text) };
+        let text = if text.trim().is_empty() { "{}".into() } else { crate::base::json::without_comments(&text) };
         let mut config: Self = serde_json::from_str(&text).map_err(|error| {
-            let problem = remote_server_problem(&text).unwrap_or_else(|| crate::json::problem(&error, &text));
+            let problem = remote_server_problem(&text).unwrap_or_else(|| crate::base::json::problem(&error, &text));
             invalid(Code::InvalidRequest.because(problem))
         })?;
         // A relative path must mean the same wherever supernova is started.

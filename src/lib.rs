@@ -8,29 +8,21 @@
 //! ```
 
 mod api;
-mod channel;
+mod base;
 mod cli;
 mod commands;
 mod config;
 mod downstream;
-mod error;
+mod edit_text;
 mod guest;
-mod helper;
-mod json;
+mod ipc;
 mod mcp;
-mod noise;
 mod os;
-mod program;
 mod report;
 mod request;
-mod sandbox;
-mod schedule;
+mod search;
 mod shell;
-mod source;
-mod stop;
-mod sync;
-mod text;
-mod value;
+mod worker;
 mod workspace;
 
 pub use crate::{
@@ -43,13 +35,13 @@ pub use crate::{
 pub mod executable {
     use std::process::ExitCode;
 
-    pub use crate::guest::Allocator;
-    use crate::helper::Role;
+    use crate::ipc::role::Role;
+    pub use crate::worker::Allocator;
 
     pub fn main() -> ExitCode {
         let Some(role) = Role::of_this_process() else { return crate::cli::main() };
         let served = role.assume().and_then(|host| match role {
-            Role::Template => crate::guest::run_template(host),
+            Role::Template => crate::worker::run_template(host),
             Role::Reaper => crate::shell::run_reaper(host),
         });
         served.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

@@ -5,8 +5,8 @@ use std::{num::NonZeroUsize, path::PathBuf};
 use clap::{Args, Parser, Subcommand, ValueHint};
 
 use crate::{
+    base::error::Result,
     config::{Config, ShellMode},
-    error::Result,
 };
 
 /// A sandbox in which a coding agent sends one JavaScript program instead of a dozen tool calls.

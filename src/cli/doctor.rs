@@ -2,11 +2,13 @@
 
 use super::{Status, output};
 use crate::{
+    base::error::Result,
     config::{self, Config, ShellMode},
-    error::Result,
     os,
-    request::{Caller, Request},
-    sandbox::{Sandbox, shell_policy},
+    request::{
+        Caller, Request,
+        services::{Sandbox, shell_policy},
+    },
 };
 
 pub async fn doctor(config: Config) -> Result<Status> {

@@ -4,10 +4,12 @@ use jiff::tz::TimeZone;
 
 use super::{Status, args::Journal, output};
 use crate::{
-    error::{Result, fail},
-    sandbox::open_workspace,
-    text,
-    value::{Fields, Value, fields},
+    base::{
+        error::{Result, fail},
+        text,
+        value::{Fields, Value, fields},
+    },
+    request::services::open_workspace,
     workspace::{PastRequest, Workspace},
 };
 

@@ -14,9 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::args::{Cli, Command};
 use crate::{
-    commands,
-    error::{Code, Failure, Result},
-    mcp,
+    base::error::{Code, Failure, Result},
+    commands, mcp,
 };
 
 /// `None` is success.

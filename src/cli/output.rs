@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use crate::{
-    error::{Failure, Result},
+    base::error::{Failure, Result},
     report,
 };
 

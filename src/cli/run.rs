@@ -16,14 +16,14 @@ use super::{
     output::{self, DIM},
 };
 use crate::{
+    base::{
+        error::{Code, Result},
+        json, text,
+        value::Value,
+    },
     config::Config,
-    error::{Code, Result},
-    json,
     report::{Outcome, Outcomes, Report, Stream},
-    request::{Activity, Caller, Dialect, Request},
-    sandbox::Sandbox,
-    text,
-    value::Value,
+    request::{Activity, Caller, Dialect, Request, services::Sandbox},
     workspace,
 };
 

@@ -6,10 +6,12 @@ use encoding_rs::Encoding;
 use regex::{Regex, RegexBuilder};
 
 use crate::{
-    error::{Code, Failure, Result, fail},
-    text,
-    value::{Fields, Value},
-    workspace::encoding,
+    base::{
+        error::{Code, Failure, Result, fail},
+        text,
+        value::{Fields, Value},
+    },
+    edit_text::encoding,
 };
 
 /// A call's arguments under their names, however they were passed.
@@ -174,7 +176,7 @@ impl Options {
         match self.take(name) {
             None => Ok(None),
             Some(Value::Number(number)) if number > 0.0 || (may_be_zero && number == 0.0) => {
-                Ok(Some(Duration::from_millis((number * unit_ms).ceil() as u64).min(crate::stop::FOREVER)))
+                Ok(Some(Duration::from_millis((number * unit_ms).ceil() as u64).min(crate::base::deadline::FOREVER)))
             }
             Some(other) => Err(self.wrong(name, "a positive number", &other)),
         }

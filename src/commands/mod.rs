@@ -3,17 +3,11 @@
 mod access;
 mod args;
 mod bash;
-mod checkpoint;
-mod edit;
-mod find;
-mod help;
-mod jobs;
+mod change;
 mod notes;
 mod read;
-mod receipt;
 mod tools;
-mod views;
-mod write;
+mod view_origins;
 
 use std::sync::Arc;
 
@@ -21,18 +15,24 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     access::Access,
-    checkpoint::Checkpoint,
-    help::{MANUAL, REFERENCE, description},
+    change::checkpoint::Checkpoint,
     notes::Notes,
+    read::help::{MANUAL, REFERENCE, description},
 };
-use self::{bash::Bash, checkpoint::Verify, edit::Edit, read::Read, tools::ToolCall, write::Write};
+use self::{
+    bash::foreground::Bash,
+    change::{
+        checkpoint::{self, Verify},
+        edit::Edit,
+        write::Write,
+    },
+    read::{file::Read, help},
+    tools::ToolCall,
+};
 use crate::{
+    base::{deadline::Stop, error::Result, sync::blocking, value::Value},
     downstream::Servers,
-    error::Result,
     shell::Shell,
-    stop::Stop,
-    sync::blocking,
-    value::Value,
     workspace::{Files, paths::Last},
 };
 

@@ -5,16 +5,21 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::views::Origins;
-use crate::{noise::Noise, report::Outcome, shell::Job, source::Syntax, sync::lock};
+use super::view_origins::Origins;
+use crate::{
+    base::{control_codes::Noise, sync::lock},
+    report::Outcome,
+    search::Syntax,
+    shell::Job,
+};
 
 #[derive(Default)]
 pub struct Notes {
     changes: Mutex<Changes>,
     lines: Mutex<Vec<String>>,
-    pub(super) noise: Mutex<Noise>,
-    pub(super) views: Mutex<Origins>,
-    pub(super) jobs_started: Mutex<Vec<Arc<Job>>>,
+    pub noise: Mutex<Noise>,
+    pub views: Mutex<Origins>,
+    pub jobs_started: Mutex<Vec<Arc<Job>>>,
 }
 
 /// The notes that a discarded checkpoint takes back.
@@ -46,23 +51,23 @@ impl Notes {
         }
     }
 
-    pub(super) fn receipt(&self, receipt: &str) {
+    pub fn receipt(&self, receipt: &str) {
         lock(&self.noise).note_file(receipt);
         lock(&self.changes).receipts.push(receipt.into());
     }
 
-    pub(super) fn broken_syntax(&self, file: &str) -> Option<Syntax> {
+    pub fn broken_syntax(&self, file: &str) -> Option<Syntax> {
         lock(&self.changes).warnings.get(file).map(|warning| warning.syntax)
     }
 
     /// A warning follows a file that is moved, and goes with one that is removed.
-    pub(super) fn move_warning(&self, from: &str, to: Option<&str>) {
+    pub fn move_warning(&self, from: &str, to: Option<&str>) {
         let warnings = &mut lock(&self.changes).warnings;
         let moved = to.map(String::from).zip(warnings.remove(from));
         warnings.extend(moved);
     }
 
-    pub(super) fn warn(&self, file: &str, warning: Option<Warning>) {
+    pub fn warn(&self, file: &str, warning: Option<Warning>) {
         let warnings = &mut lock(&self.changes).warnings;
         match warning {
             Some(warning) => warnings.insert(file.into(), warning),
@@ -70,11 +75,11 @@ impl Notes {
         };
     }
 
-    pub(super) fn changes(&self) -> Changes {
+    pub fn changes(&self) -> Changes {
         lock(&self.changes).clone()
     }
 
-    pub(super) fn rewind(&self, to: Changes) {
+    pub fn rewind(&self, to: Changes) {
         *lock(&self.changes) = to;
     }
 

@@ -5,14 +5,16 @@ use std::sync::{Arc, OnceLock};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ResourceContents};
 use serde::Deserialize;
 
-use super::{Access, Scope, args::Options, find};
+use super::{Scope, access::Access, args::Options, read::find};
 use crate::{
+    base::{
+        deadline::Stop,
+        error::{Code, Result, fail},
+        sync::blocking,
+        value::Value,
+    },
     downstream::{self, Server, Servers, Tool},
-    error::{Code, Result, fail},
-    source::{Document, Status},
-    stop::Stop,
-    sync::blocking,
-    value::Value,
+    search::{Document, Status},
 };
 
 type ServedTool = (Arc<Server>, Tool);

@@ -23,9 +23,11 @@ use rmcp::{
 
 use super::transport::{self, Life, Stderr};
 use crate::{
+    base::{
+        deadline::Stop,
+        error::{Code, Failure, Result, fail},
+    },
     config,
-    error::{Code, Failure, Result, fail},
-    stop::Stop,
 };
 
 /// Long enough for `npx` to download a server.

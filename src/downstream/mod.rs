@@ -16,11 +16,13 @@ use tokio::sync::watch;
 pub use self::{connection::Connection, signature::signature};
 use self::{connection::Site, transport::Stderr};
 use crate::{
+    base::{
+        deadline::Stop,
+        error::{Code, Result, fail},
+        sync::lock,
+        text,
+    },
     config,
-    error::{Code, Result, fail},
-    stop::Stop,
-    sync::lock,
-    text,
 };
 
 pub struct Servers(BTreeMap<String, Arc<Server>>);

@@ -3,7 +3,7 @@
 use rmcp::model::Tool;
 use serde_json::Value;
 
-use crate::value::quoted;
+use crate::base::value::quoted;
 
 /// Schemas may refer to themselves.
 const MAX_DEPTH: usize = 8;

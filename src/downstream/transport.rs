@@ -20,12 +20,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::connection::Site;
 use crate::{
+    base::{
+        error::{Failure, Result},
+        limits::MAX_FILE_BYTES,
+        sync::lock,
+        text,
+    },
     config,
-    error::{Failure, Result},
     shell::{Confinement, Launch, Process, Reaper, Stream},
-    sync::lock,
-    text,
-    workspace::{MAX_FILE_BYTES, paths},
+    workspace::paths,
 };
 
 /// The JSON-RPC code of the error that stands in for an oversized reply.
@@ -54,7 +57,7 @@ impl Stderr {
         if text.trim().is_empty() {
             String::new()
         } else {
-            format!("\nIts stderr ends:\n{}", crate::noise::clean(text.trim()))
+            format!("\nIts stderr ends:\n{}", crate::base::control_codes::clean(text.trim()))
         }
     }
 }
@@ -206,7 +209,7 @@ impl Transport<RoleClient> for Pipes {
 
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
         std::future::ready(
-            crate::channel::json_line(&message)
+            crate::ipc::channel::json_line(&message)
                 .and_then(|line| self.outgoing.send(line).map_err(|_| io::ErrorKind::BrokenPipe.into())),
         )
     }

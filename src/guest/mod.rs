@@ -2,9 +2,7 @@
 //! ready. This file is the host's side; `worker` and `builtins` run in those processes, and are the
 //! only code that names Boa.
 
-mod builtins;
 pub mod wire;
-mod worker;
 
 use std::{
     collections::VecDeque,
@@ -24,13 +22,16 @@ use std::{
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::wire::{FromGuest, Order, Rehearsal, ToGuest};
-pub use self::worker::{Allocator, run_template};
 use crate::{
-    channel::{self, Channel},
-    error::{Code, Result},
-    helper::Role,
-    sync::lock,
-    value::Value,
+    base::{
+        error::{Code, Result},
+        sync::lock,
+        value::Value,
+    },
+    ipc::{
+        channel::{self, Channel},
+        role::Role,
+    },
 };
 
 /// Enough that calls in a row do not wait for a worker to be forked and to rehearse.

@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    base::{
+        error::{Failure, Result},
+        value::Value,
+    },
     commands::Verb,
-    error::{Failure, Result},
     report::{Image, Stream},
-    value::Value,
 };
 
 /// To the template. `Fork` carries the new worker's socket.

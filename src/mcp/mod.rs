@@ -18,12 +18,11 @@ use tokio_util::sync::CancellationToken;
 
 use self::transport::{Arguments, Stdio};
 use crate::{
+    base::error::{Code, Failure, Result, fail},
     commands,
     config::Config,
-    error::{Code, Failure, Result, fail},
     report::{Outcomes, Report},
-    request::{Caller, Dialect},
-    sandbox::Sandbox,
+    request::{Caller, Dialect, services::Sandbox},
     workspace::paths,
 };
 

@@ -19,7 +19,7 @@ use serde_json::{json, value::RawValue};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::json::{self, Members};
+use crate::base::json::{self, Members};
 
 const MAX_LINE_BYTES: u64 = 16 << 20;
 /// Lets `echo request | supernova mcp` have its answer.
@@ -129,7 +129,7 @@ impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let queued = crate::channel::json_line(&message)
+        let queued = crate::ipc::channel::json_line(&message)
             .and_then(|line| self.lines.send(line).map_err(|_| io::ErrorKind::BrokenPipe.into()));
         std::future::ready(queued)
     }

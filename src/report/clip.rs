@@ -1,6 +1,6 @@
 //! Fitting text into a budget so that one large part hides no other.
 
-use crate::text;
+use crate::base::text;
 
 /// A sibling with less room than this would be all marker, so some are left out instead.
 const LEAST_ROOM: usize = 160;

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::clip::Piece;
-use crate::{
-    noise::Noise,
+use crate::base::{
+    control_codes::Noise,
     text,
     value::{Value, number_text, quoted},
 };

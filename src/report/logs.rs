@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::clip;
-use crate::text;
+use crate::base::text;
 
 const MAX_CHARS: usize = 2 << 20;
 

@@ -8,9 +8,9 @@ mod render;
 use serde::{Deserialize, Serialize};
 
 pub use self::{layout::literal, logs::Logs, render::source_excerpt};
-use crate::{
+use crate::base::{
+    control_codes::Noise,
     error::{Code, Failure, Result, fail},
-    noise::Noise,
     value::{Value, fields},
 };
 
@@ -180,7 +180,7 @@ impl Outcomes {
 }
 
 impl Outcome {
-    fn fields(&self, shown: &render::Shown) -> crate::value::Fields {
+    fn fields(&self, shown: &render::Shown) -> crate::base::value::Fields {
         let error = self.error.as_ref().map(|error| fields!["code" => error.code.name(), "message" => &error.message, "line" => error.position.map(|at| at.line), "column" => error.position.map(|at| at.column)]);
         let trace = self.trace.iter().map(|call| fields!["command" => call.command, "target" => &call.target, "ok" => call.ok, "startMs" => call.start_ms, "endMs" => call.end_ms]);
         fields![

@@ -5,7 +5,7 @@ use super::{
     clip::{self, Kept, Piece},
     layout::layout,
 };
-use crate::{error::Position, text, value::Value};
+use crate::base::{error::Position, text, value::Value};
 
 pub struct Rendered {
     pub text: String,

@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 use serde_json::value::RawValue;
 
 use super::{Entry, Request, Source};
-use crate::{
+use crate::base::{
     error::{Code, Failure, Result, fail},
     json::{self, Members},
     text,

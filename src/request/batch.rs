@@ -13,10 +13,12 @@ use tokio::task::JoinSet;
 
 use super::{Caller, Request, Services, Source, execute};
 use crate::{
-    error::{Code, Failure, Result},
+    base::{
+        deadline::Stop,
+        error::{Code, Failure, Result},
+        sync::{blocking, bug, lock},
+    },
     report::{ImageBudget, Logs, Outcome, Outcomes, Report},
-    stop::Stop,
-    sync::{blocking, bug, lock},
     workspace::{Files, Recorder, unified_diff},
 };
 

@@ -4,19 +4,20 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::task::JoinSet;
 
-use super::{Entry, Source, admit::check_code, batch::Shared};
+use super::{Entry, Source, admit::check_code, batch::Shared, scheduler::Scheduler};
 use crate::{
+    base::{
+        error::{Code, Failure, Result},
+        sync::{blocking, bug, lock},
+        value::Value,
+    },
     commands::{Checkpoint, Command, Scope, Verb},
-    error::{Code, Failure, Result},
     guest::{
         Guest,
         wire::{Call, Finished, FromGuest},
     },
-    program,
     report::{Logs, Outcome, Traced},
-    schedule::Scheduler,
-    sync::{blocking, bug, lock},
-    value::Value,
+    worker::program,
     workspace::Files,
 };
 
@@ -225,7 +226,7 @@ impl Execution {
         let first_argument = args
             .first()
             .and_then(|first| first.as_text().or_else(|| first.get("path")?.as_text()))
-            .map(|first| crate::text::shorten(first, 100).into_owned());
+            .map(|first| crate::base::text::shorten(first, 100).into_owned());
         let bytes = if matches!(verb, Verb::Commit | Verb::Discard) { 0 } else { args.iter().map(Value::bytes).sum() };
         match self.check_room(bytes).and_then(|()| Command::parse(verb, args)) {
             Ok(command) => {

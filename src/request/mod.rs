@@ -3,6 +3,8 @@
 mod admit;
 mod batch;
 mod execute;
+mod scheduler;
+pub mod services;
 
 use std::{
     sync::{Arc, Mutex},
@@ -17,7 +19,8 @@ pub use self::{
     batch::{recover, run},
 };
 use crate::{
-    config::Config, downstream::Servers, guest::Guests, report::Stream, shell::Shell, sync::lock, workspace::Workspace,
+    base::sync::lock, config::Config, downstream::Servers, guest::Guests, report::Stream, shell::Shell,
+    workspace::Workspace,
 };
 
 /// What every request of a server or run shares.
@@ -68,7 +71,7 @@ pub struct Activity(Arc<Mutex<Vec<String>>>);
 impl Activity {
     pub fn describe(&self) -> String {
         let calls = lock(&self.0);
-        if calls.is_empty() { "running the program".into() } else { crate::text::some_of(calls.iter(), 1) }
+        if calls.is_empty() { "running the program".into() } else { crate::base::text::some_of(calls.iter(), 1) }
     }
 
     fn begin(&self, call: String) {

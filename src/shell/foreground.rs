@@ -2,11 +2,17 @@
 
 use std::{fs::File, io::Write, time::Duration};
 
-use super::{Launch, Shell, Stream, reaper::Exit};
+use super::{
+    Shell,
+    reaper::{handle::Launch, supervisor::Exit},
+    stream::Stream,
+};
 use crate::{
-    error::{Failure, Result},
-    stop::{FOREVER, Stop},
-    text,
+    base::{
+        deadline::{FOREVER, Stop},
+        error::{Failure, Result},
+        text,
+    },
     workspace::Scratch,
 };
 

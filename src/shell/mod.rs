@@ -3,13 +3,9 @@
 //! Each command runs under a reaper, a helper process that adopts whatever the command leaves and ends
 //! it, even if supernova itself is killed. Reapers confine themselves once, and are reused.
 
-mod denial;
+mod confine;
 mod foreground;
-mod grants;
-mod job;
 mod jobs;
-mod policy;
-mod process;
 mod reaper;
 mod stream;
 
@@ -19,19 +15,23 @@ use std::{
     time::Duration,
 };
 
-use self::process::Spare;
+use self::{confine::grants, jobs::table::Jobs, reaper::handle::Spare};
 pub use self::{
+    confine::policy::{Policy, Settings},
     foreground::{Ending, MAX_LOG_BYTES, Output},
-    job::{Job, Snapshot, Until},
-    policy::{Policy, Settings},
-    process::{Launch, Process, Reaper},
-    reaper::{Confinement, Exit, run_reaper},
+    jobs::state::{Job, Snapshot, Until},
+    reaper::{
+        handle::{Launch, Process, Reaper},
+        supervisor::{Confinement, Exit, run_reaper},
+    },
     stream::Stream,
 };
 use crate::{
-    error::{Code, Failure, Result},
-    stop::Stop,
-    sync::lock,
+    base::{
+        deadline::Stop,
+        error::{Code, Failure, Result},
+        sync::lock,
+    },
     workspace::Workspace,
 };
 
@@ -61,7 +61,7 @@ pub fn off() -> Failure {
 
 pub struct Shell {
     pub policy: Policy,
-    pub jobs: jobs::Jobs,
+    pub jobs: Jobs,
     executable: PathBuf,
     workspace: Arc<Workspace>,
     bash: OnceLock<String>,
@@ -73,7 +73,7 @@ impl Shell {
     pub fn new(policy: Policy, executable: PathBuf, workspace: Arc<Workspace>) -> Self {
         Self {
             policy,
-            jobs: jobs::Jobs::default(),
+            jobs: Jobs::default(),
             executable,
             workspace,
             bash: OnceLock::new(),

@@ -4,30 +4,9 @@
 //! they should become, and that is staged in an [`Overlay`] or published by `commit`, under the journal.
 
 mod commit;
-mod diff;
-pub mod encoding;
-mod entry;
-mod fault;
+mod disk;
 mod files;
-mod folder;
 mod journal;
-mod lock;
-mod miss;
-mod missing;
-mod overlay;
-pub mod patch;
-pub mod paths;
-mod plan;
-mod reading;
-mod record;
-mod recorder;
-mod recovery;
-pub mod replace;
-mod scratch;
-mod seen;
-mod undo;
-mod view;
-mod window;
 
 use std::{
     fs::File,
@@ -35,20 +14,21 @@ use std::{
     sync::Mutex,
 };
 
+use self::{commit::plan, disk::loaded, files::seen::Seen, journal::store::Journal};
 pub use self::{
-    diff::unified_diff,
-    entry::{Entry, MAX_FILE_BYTES, State},
-    files::Files,
-    overlay::Overlay,
-    reading::{Kind, MAX_ENTRIES},
-    recorder::Recorder,
-    scratch::Scratch,
-    undo::Request as PastRequest,
-    view::View,
-    window::Window,
+    commit::undo::Request as PastRequest,
+    disk::{
+        loaded::{Entry, State},
+        paths,
+        scratch::Scratch,
+    },
+    files::{changing::Files, diff::unified_diff, reading::Kind, window::Window},
+    journal::recorder::Recorder,
 };
-use self::{journal::Journal, seen::Seen};
-use crate::error::{Code, Failure, Result, fail};
+use crate::{
+    base::error::{Code, Failure, Result, fail},
+    edit_text::encoding,
+};
 
 pub struct Settings<'a> {
     pub root: &'a Path,
@@ -134,7 +114,7 @@ pub fn read_named_file(path: &Path) -> Result<String> {
 }
 
 pub fn read_text(input: impl std::io::Read, name: &str) -> Result<String> {
-    let bytes = entry::read_limited(input, 0, name)?;
+    let bytes = loaded::read_limited(input, 0, name)?;
     // JSON and JavaScript begin with ASCII, which gives UTF-16 away even without a BOM.
     let label = match bytes[..] {
         [1..128, 0, ..] => Some(encoding_rs::UTF_16LE),

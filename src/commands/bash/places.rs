@@ -8,7 +8,7 @@ use std::{
 
 use regex::Regex;
 
-use crate::{text, workspace::Files};
+use crate::{base::text, workspace::Files};
 
 const MAX_PLACES: usize = 4;
 /// How many different mentions are looked up on disk.

@@ -1,0 +1,10 @@
+//! What every layer uses.
+
+pub mod control_codes;
+pub mod deadline;
+pub mod error;
+pub mod json;
+pub mod limits;
+pub mod sync;
+pub mod text;
+pub mod value;

@@ -1,0 +1,5 @@
+//! `read`
+
+pub mod file;
+pub mod find;
+pub mod help;

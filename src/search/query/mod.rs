@@ -1,0 +1,8 @@
+//! From a name or a question to the lines that answer it.
+
+pub mod about;
+pub mod document;
+pub mod evidence;
+pub mod lookup;
+pub mod question;
+pub mod symbol;

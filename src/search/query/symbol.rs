@@ -1,0 +1,198 @@
+//! From a name to its declaration: a text search narrows the files, and only those are parsed.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use memchr::memmem::Finder;
+
+use super::document::{Document, Span, is_markdown, is_minified};
+use crate::{
+    base::{error::Result, sync::lock, text::is_name_char},
+    search::{
+        files::walk::{Area, Content, Visited},
+        syntax::languages::Language,
+    },
+};
+
+const MAX_PARSED_FILES: usize = 500;
+/// What stands before a name where most other languages declare one.
+const DECLARING_WORDS: [&str; 16] = [
+    "def",
+    "defp",
+    "class",
+    "module",
+    "function",
+    "func",
+    "fun",
+    "sub",
+    "proc",
+    "struct",
+    "interface",
+    "enum",
+    "type",
+    "object",
+    "message",
+    "table",
+];
+
+/// A name, perhaps behind the names of what holds it.
+pub struct Symbol {
+    pub name: String,
+    owners: Vec<String>,
+}
+
+/// The equally good places for something, and whether a limit may have hidden others.
+#[derive(Default)]
+pub struct Matches {
+    pub spans: Vec<Span>,
+    pub incomplete: bool,
+}
+
+/// The offsets where `finder`'s needle stands as a whole word.
+pub fn whole_words<'t>(finder: &'t Finder<'_>, text: &'t str) -> impl Iterator<Item = usize> + 't {
+    finder.find_iter(text.as_bytes()).filter(|at| {
+        !text[..*at].ends_with(is_name_char) && !text[at + finder.needle().len()..].starts_with(is_name_char)
+    })
+}
+
+/// The files of `area` that are `wanted` by path and then by text, sorted.
+pub fn files_where(
+    area: &Area<'_>,
+    by_path: impl Fn(&Path) -> bool + Sync,
+    by_text: impl Fn(&Path, &str) -> bool + Sync,
+) -> Result<Vec<PathBuf>> {
+    let paths = Mutex::new(Vec::new());
+    area.visit(|| {
+        let (mut buffer, paths, by_path, by_text) = (Vec::new(), &paths, &by_path, &by_text);
+        move |file: Visited<'_>| {
+            if by_path(file.path) && matches!(file.content(&mut buffer), Content::Text(text) if by_text(file.path, &text) && !is_minified(&text)) {
+                lock(paths).push(file.path.to_owned());
+            }
+            Ok(())
+        }
+    })?;
+    let mut paths = std::mem::take(&mut *lock(&paths));
+    paths.sort();
+    Ok(paths)
+}
+
+impl Symbol {
+    /// `None` if `query` is not `name`, `Type::name` or `Type.name`.
+    pub fn parse(query: &str) -> Option<Self> {
+        let query = query.trim().trim_end_matches("()").trim_end_matches('!');
+        let mut owners: Vec<String> = query
+            .split("::")
+            .flat_map(|part| part.split('.'))
+            .filter(|part| *part != "prototype")
+            .map(Into::into)
+            .collect();
+        let is_name = |part: &String| {
+            Some(part.trim_start_matches(['#', '~']))
+                .is_some_and(|name| !name.is_empty() && name.chars().all(is_name_char))
+        };
+        owners.iter().all(is_name).then_some(())?;
+        Some(Self { name: owners.pop()?, owners })
+    }
+
+    /// How well `span` is this symbol: 0 is not at all.
+    fn fit(&self, span: &Span) -> u8 {
+        if (span.what.name != self.name && span.what.name.strip_prefix('#') != Some(&self.name))
+            || span.what.kind == "impl"
+        {
+            return 0;
+        }
+        // A module is often a file or a folder.
+        let in_path = |owner: &String| {
+            matches!(owner.as_str(), "crate" | "self") || span.document.name.split(['/', '.']).any(|step| step == owner)
+        };
+        let standing = match &self.owners[..] {
+            owners if span.what.owners.ends_with(owners) => 4,
+            owners if owners.iter().all(|owner| span.what.owners.contains(owner) || in_path(owner)) => 2,
+            _ => return 0,
+        };
+        standing + u8::from(span.what.is_definition)
+    }
+
+    pub fn find(&self, area: &Area<'_>) -> Result<Matches> {
+        let (finder, used_in_code) = (Finder::new(&self.name), AtomicBool::new(false));
+        let names_owners = |path: &Path, text: &str| {
+            self.owners
+                .last()
+                .is_none_or(|owner| text.contains(owner) || path.to_string_lossy().contains(owner) || owner == "crate")
+        };
+        let mut paths = files_where(
+            area,
+            |path| Language::of(path).is_some(),
+            |path, text| {
+                let mut uses = whole_words(&finder, text).inspect(|_| used_in_code.store(true, Relaxed));
+                Language::of(path).is_some_and(|language| uses.any(|at| language.may_declare_after(&text[..at])))
+                    && names_owners(path, text)
+            },
+        )?;
+        let mut incomplete = paths.len() > MAX_PARSED_FILES;
+        paths.truncate(MAX_PARSED_FILES);
+        let documents = Document::load_all(area.files, &paths)?;
+        incomplete |= documents.iter().any(|document| document.declarations.is_none());
+        let mut spans = best(documents.iter().flat_map(|document| document.declared()), |span| self.fit(span));
+        if spans.is_empty() && !incomplete {
+            (spans, incomplete) = self.in_other_text(area, &finder, used_in_code.load(Relaxed))?;
+        }
+        Ok(Matches { spans, incomplete })
+    }
+
+    /// Where no declaration is known: a line that looks like one, or a heading, or else any mention.
+    fn in_other_text(&self, area: &Area<'_>, finder: &Finder<'_>, used_in_code: bool) -> Result<(Vec<Span>, bool)> {
+        let mentions = |_: &Path, text: &str| {
+            whole_words(finder, text).next().is_some() && self.owners.iter().all(|owner| text.contains(owner))
+        };
+        // Prose about a name that the code uses is not its declaration.
+        let is_prose = |path: &Path| {
+            is_markdown(path)
+                || path
+                    .extension()
+                    .is_none_or(|extension| ["txt", "rst", "html"].iter().any(|prose| extension == *prose))
+        };
+        let paths =
+            files_where(area, |path| Language::of(path).is_none() && !(used_in_code && is_prose(path)), mentions)?;
+        let documents = Document::load_all(area.files, &paths[..paths.len().min(MAX_PARSED_FILES)])?;
+        let places = documents.iter().flat_map(|document| {
+            whole_words(finder, &document.text).take(50).map(move |at| {
+                let (line, (before, after)) = (document.line_at(at), document.text.split_at(at));
+                let words: Vec<_> = before.rsplit('\n').next().unwrap_or_default().split_whitespace().collect();
+                let span = document.around(line);
+                let standing = match &words[..] {
+                    [.., last]
+                        if words.len() <= 4 && DECLARING_WORDS.iter().any(|word| last.eq_ignore_ascii_case(word)) =>
+                    {
+                        4
+                    }
+                    _ if used_in_code => 0,
+                    _ if span.what.kind == "heading" && span.what.line == line => 3,
+                    [] if after[self.name.len()..].trim_start().starts_with([':', '=', '(']) => 2,
+                    _ => 1,
+                };
+                (standing, span)
+            })
+        });
+        let mut places = best(places, |(standing, _)| *standing);
+        // Mere mentions close together are one place. Two declarations never are.
+        places.dedup_by(|(standing, later), (_, earlier)| {
+            later.overlaps(earlier) && (later.what.line == earlier.what.line || *standing == 1)
+        });
+        let spans = places.into_iter().map(|(_, span)| span).collect();
+        Ok((spans, paths.len() > MAX_PARSED_FILES))
+    }
+}
+
+/// All that share the highest `rank` above 0.
+fn best<T>(items: impl Iterator<Item = T>, rank: impl Fn(&T) -> u8) -> Vec<T> {
+    let mut items: Vec<_> = items.filter(|item| rank(item) > 0).collect();
+    let highest = items.iter().map(&rank).max();
+    items.retain(|item| Some(rank(item)) == highest);
+    items
+}

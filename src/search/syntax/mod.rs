@@ -1,0 +1,7 @@
+//! What the text of one file declares, and whether it parses.
+
+pub mod check;
+pub mod conditionals;
+pub mod declarations;
+pub mod headings;
+pub mod languages;

@@ -1,0 +1,106 @@
+//! How far commands are confined: what was asked for, against what the kernel can enforce.
+
+use std::{
+    env,
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use super::grants::Grants;
+use crate::{
+    base::error::{Failure, Result, fail},
+    config::ShellMode,
+    os,
+    shell::reaper::supervisor::Confinement,
+    workspace::{Workspace, paths},
+};
+
+pub struct Settings<'a> {
+    pub mode: ShellMode,
+    pub allow_write: &'a [PathBuf],
+    pub no_network: bool,
+}
+
+pub struct Policy {
+    /// Never `Auto`.
+    pub mode: ShellMode,
+    pub no_network: bool,
+    pub grants: Grants,
+    /// Confinement was wanted and is not to be had, and nobody has been told yet.
+    must_warn: AtomicBool,
+}
+
+fn landlock_works() -> bool {
+    // Lets tests reach the fallback on a kernel that has Landlock.
+    let hidden = cfg!(debug_assertions) && env::var_os("SUPERNOVA_TEST_NO_LANDLOCK").is_some();
+    !hidden && os::landlock_version().is_some()
+}
+
+impl Policy {
+    /// Refuses a guarantee that was asked for and cannot be kept.
+    pub fn new(settings: &Settings<'_>, workspace: &Workspace) -> Result<Self> {
+        const NO_LANDLOCK: &str = "this kernel cannot enforce it (it needs Landlock 3, from Linux 6.2)";
+        let mode = match (settings.mode, workspace.read_only) {
+            (ShellMode::Auto | ShellMode::Confined, _) if landlock_works() => ShellMode::Confined,
+            (ShellMode::Confined, _) => {
+                fail!(InvalidRequest, "--shell confined was asked for, but {NO_LANDLOCK}. Use --shell open or off")
+            }
+            (ShellMode::Auto, true) => {
+                fail!(InvalidRequest, "--read-only must hold for commands too, but {NO_LANDLOCK}. Add --shell off")
+            }
+            (ShellMode::Open, true) => {
+                fail!(InvalidRequest, "--read-only cannot hold with --shell open. Use --shell confined or off")
+            }
+            (ShellMode::Auto, false) => ShellMode::Open,
+            (mode, _) => mode,
+        };
+        if settings.no_network && mode != ShellMode::Off && !os::seccomp_available() {
+            fail!(
+                InvalidRequest,
+                "--no-network was asked for, but this kernel has no seccomp to enforce it. Add --shell off"
+            );
+        }
+        let mut allowed = Vec::new();
+        for folder in settings.allow_write {
+            let real = paths::expand_home(folder)
+                .canonicalize()
+                .map_err(|error| Failure::io(format!("grant --allow-write {}", folder.display()), error))?;
+            if workspace.read_only && workspace.root.starts_with(&real) {
+                fail!(
+                    InvalidRequest,
+                    "--allow-write {} would let commands write the --read-only workspace",
+                    folder.display()
+                );
+            }
+            allowed.push(real);
+        }
+        Ok(Self {
+            mode,
+            no_network: settings.no_network,
+            grants: Grants::new(workspace, allowed),
+            must_warn: AtomicBool::new(settings.mode == ShellMode::Auto && mode == ShellMode::Open),
+        })
+    }
+
+    pub fn is_off(&self) -> bool {
+        self.mode == ShellMode::Off
+    }
+
+    /// The first time only.
+    pub fn warning(&self) -> Option<String> {
+        self.must_warn.swap(false, Ordering::Relaxed).then(|| "warning: commands are not confined, because this kernel has no Landlock 3. --shell open accepts that; --shell off forbids commands".into())
+    }
+
+    /// Everything that a command can write, or `None` if it is not confined.
+    pub fn writable(&self) -> Option<impl Iterator<Item = &PathBuf>> {
+        (self.mode == ShellMode::Confined).then(|| self.grants.paths())
+    }
+
+    pub fn confinement(&self) -> Confinement {
+        let writable = self.writable().map(|paths| paths.cloned().collect());
+        if writable.is_some() {
+            self.grants.make_caches();
+        }
+        Confinement { writable, no_network: self.no_network }
+    }
+}

@@ -1,0 +1,137 @@
+//! The host's side of a reaper, and of the command that it runs.
+
+use std::{
+    io,
+    os::fd::{AsFd, OwnedFd},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use rustix::{
+    io::Errno,
+    process::{Pid, Signal},
+};
+use serde::{Deserialize, Serialize};
+
+use super::supervisor::{Confinement, Event, Exit, Order};
+use crate::{
+    base::error::{Code, Failure, Result},
+    ipc::{channel::Channel, role::Role},
+    shell::confine::grants::{Inode, inodes},
+};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub program: String,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    /// On top of supernova's own environment.
+    pub env: Vec<(String, String)>,
+    pub on_terminal: bool,
+}
+
+/// A reaper that has been started ahead of need, and not yet told how to confine itself.
+pub struct Spare(Channel);
+
+/// Dropping it ends its command, and then the reaper itself.
+pub struct Reaper {
+    channel: Channel,
+    /// What its grants were when it started.
+    pub grants: Vec<Option<Inode>>,
+}
+
+pub struct Process {
+    pub pid: i32,
+    reaper: Reaper,
+}
+
+impl Spare {
+    pub fn start(executable: &Path) -> io::Result<Self> {
+        let (channel, theirs) = Channel::pair(64 * 1024)?;
+        let child = Role::Reaper.command(executable, theirs).spawn()?;
+        // Waiting keeps an ended reaper from lingering as a zombie.
+        tokio::spawn(child.wait_with_output());
+        Ok(Self(channel))
+    }
+
+    pub fn confine(self, confinement: &Confinement) -> io::Result<Reaper> {
+        let Self(mut channel) = self;
+        channel.queue(confinement)?;
+        channel.flush(&[])?;
+        Ok(Reaper { channel, grants: inodes(confinement.writable.iter().flatten()) })
+    }
+}
+
+impl Reaper {
+    pub fn start(executable: &Path, confinement: &Confinement) -> io::Result<Self> {
+        Spare::start(executable)?.confine(confinement)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.channel.is_quiet()
+    }
+
+    pub async fn run(mut self, launch: Launch, stdio: [OwnedFd; 3]) -> Result<Process> {
+        let program = launch.program.clone();
+        let cannot_start = |error: io::Error| match Errno::from_io_error(&error) {
+            Some(Errno::NOENT) if program.contains(' ') => Code::NotFound
+                .because(format!("there is no program {program:?}. With args, command is the program alone")),
+            Some(Errno::NOENT) => Code::NotFound.because(format!(
+                "there is no program {program:?}{}",
+                if program.contains('/') { "" } else { " on PATH" }
+            )),
+            Some(Errno::ACCESS | Errno::NOEXEC) => Failure::io(format!("run {program}"), error)
+                .and(". It must be an executable file (chmod +x), and a script must start with #!"),
+            Some(Errno::TOOBIG) => Code::InvalidArgument
+                .because("the command is too long for the system. Pass long text as `input`, or in a file"),
+            _ => Failure::io(format!("run {program}"), error),
+        };
+        self.channel
+            .queue(&Order::Run(launch))
+            .and_then(|()| self.channel.flush(&stdio.each_ref().map(AsFd::as_fd)))
+            .map_err(cannot_start)?;
+        drop(stdio);
+        // A command can kill its reaper before the reaper has said that it started.
+        let lost = |_| {
+            Code::Io.because(
+                "the command was ended as it started, because the process that watched over it (sn-reaper) was killed",
+            )
+        };
+        match self.channel.receive().await.map_err(lost)? {
+            Event::Started { pid } => Ok(Process { pid, reaper: self }),
+            Event::CannotStart { errno, reason } => {
+                Err(cannot_start(errno.map_or_else(|| io::Error::other(reason), io::Error::from_raw_os_error)))
+            }
+            Event::Ended(_) => Err(Code::Internal.because("the reaper is out of step")),
+        }
+    }
+}
+
+impl Process {
+    /// Waits until the command and all that it started have ended. `None` if the reaper was lost. Safe to cancel.
+    pub async fn ended(&mut self) -> Option<Exit> {
+        match self.reaper.channel.receive().await {
+            Ok(Event::Ended(exit)) => Some(exit),
+            _ => {
+                self.kill_group();
+                None
+            }
+        }
+    }
+
+    /// Ends the command now. `None` if it is not known to have ended.
+    pub async fn stop(&mut self) -> Option<Exit> {
+        let _ = self.reaper.channel.queue(&Order::Stop);
+        let ended = tokio::time::timeout(Duration::from_secs(2), self.ended()).await;
+        ended.inspect_err(|_| self.kill_group()).ok()?
+    }
+
+    /// The most that can be done without a reaper.
+    fn kill_group(&self) {
+        Pid::from_raw(self.pid).inspect(|group| _ = rustix::process::kill_process_group(*group, Signal::KILL));
+    }
+
+    pub fn into_reaper(self) -> Reaper {
+        self.reaper
+    }
+}

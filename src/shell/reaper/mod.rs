@@ -1,0 +1,4 @@
+//! The process that runs a command and ends all that it started, and the host's side of it.
+
+pub mod handle;
+pub mod supervisor;

@@ -1,0 +1,258 @@
+//! The reaper process: runs one command at a time, and leaves nothing of it behind.
+//!
+//! A command can kill or suspend its parent, so the reaper works under a keeper: a copy of itself that
+//! only waits to take over.
+
+use std::{
+    io::{self, Write},
+    os::{
+        fd::{IntoRawFd, OwnedFd},
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    path::PathBuf,
+    process::Command,
+    sync::atomic::{AtomicBool, AtomicI32, Ordering},
+    time::{Duration, Instant},
+};
+
+use rustix::{
+    event::{PollFd, PollFlags, Timespec},
+    pipe::PipeFlags,
+    process::{self, Pid, Signal, WaitOptions},
+};
+use serde::{Deserialize, Serialize};
+
+use super::handle::Launch;
+use crate::{ipc::channel, os};
+
+/// How long a stopped command has to tidy up, as git removes its lock files.
+const GRACE: Duration = Duration::from_millis(300);
+/// How long what a finished command left may take to end by itself, as `> >(tee log)` does.
+const LINGER: Duration = Duration::from_millis(40);
+const FRUITLESS_SEARCHES: usize = 20;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Confinement {
+    /// `None` leaves writes open.
+    pub writable: Option<Vec<PathBuf>>,
+    pub no_network: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// With stdin, stdout and stderr attached.
+    Run(Launch),
+    Stop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Event {
+    Started { pid: i32 },
+    CannotStart { errno: Option<i32>, reason: String },
+    Ended(Exit),
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Exit {
+    /// 128 + n for signal n.
+    pub code: i32,
+    pub signal: Option<i32>,
+    /// Descendants that outlived the command, and were ended.
+    pub strays: usize,
+    /// Descendants that could not be ended, such as those that sudo started.
+    pub survivors: usize,
+}
+
+static WAKE: AtomicI32 = AtomicI32::new(-1);
+static TERMINATED: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn on_signal(signal: i32) {
+    TERMINATED.fetch_or(signal != libc::SIGCHLD, Ordering::Relaxed);
+    // SAFETY: `write` is async-signal-safe, and the pipe stays open for the life of the process.
+    unsafe { libc::write(WAKE.load(Ordering::Relaxed), [0u8].as_ptr().cast(), 1) };
+}
+
+struct Supervisor {
+    host: UnixStream,
+    signals: OwnedFd,
+    command: Option<Pid>,
+    exit: Exit,
+}
+
+pub fn run_reaper(host: UnixStream) -> io::Result<()> {
+    let (signals, wake) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+    WAKE.store(wake.into_raw_fd(), Ordering::Relaxed);
+    for signal in [libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT] {
+        // SAFETY: the handler only touches atomics and writes to a pipe.
+        unsafe { libc::signal(signal, on_signal as *const () as usize) };
+    }
+    let mut supervisor = Supervisor { host, signals, command: None, exit: Exit::default() };
+    os::adopt_orphans()?;
+    // SAFETY: this process has one thread, so the child inherits no lock that another holds.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => serve(supervisor),
+        _ => {
+            keep_child_running();
+            // The keeper holds the socket too, so the host learns of the loss only after this.
+            supervisor.end_descendants();
+            Ok(())
+        }
+    }
+}
+
+/// Returns when the only child has ended.
+fn keep_child_running() {
+    while let Ok(Some((child, status))) = rustix::io::retry_on_intr(|| process::wait(WaitOptions::UNTRACED))
+        && status.stopped()
+    {
+        let _ = process::kill_process(child, Signal::CONT);
+    }
+}
+
+fn serve(mut supervisor: Supervisor) -> io::Result<()> {
+    let confinement: Confinement = channel::receive(&mut supervisor.host)?;
+    let confined = os::adopt_orphans()
+        .and_then(|()| confinement.writable.as_deref().map_or(Ok(()), os::limit_writes_to))
+        .and_then(|()| if confinement.no_network { os::deny_ip_sockets() } else { Ok(()) });
+
+    while !TERMINATED.load(Ordering::Relaxed) {
+        if !supervisor.wait_for_host() {
+            continue;
+        }
+        // A `Stop` here crossed with the end of its command.
+        let (Order::Run(launch), stdio) = channel::receive_with_descriptors(&supervisor.host)? else { continue };
+        match confined
+            .as_ref()
+            .map_err(|error| io::Error::other(format!("it cannot be confined: {error}")))
+            .and_then(|()| spawn(&launch, stdio))
+        {
+            Ok(command) => supervisor.supervise(command)?,
+            Err(error) => {
+                supervisor.tell(&Event::CannotStart { errno: error.raw_os_error(), reason: error.to_string() })?
+            }
+        }
+    }
+    Ok(())
+}
+
+fn spawn(launch: &Launch, stdio: Vec<OwnedFd>) -> io::Result<Pid> {
+    let [stdin, stdout, stderr] =
+        <[OwnedFd; 3]>::try_from(stdio).map_err(|_| io::Error::other("its streams did not arrive"))?;
+    let mut command = Command::new(&launch.program);
+    command
+        .args(&launch.args)
+        .envs(launch.env.iter().cloned())
+        .current_dir(&launch.cwd)
+        .stdin(stdin)
+        .stdout(stdout)
+        .stderr(stderr);
+    if launch.on_terminal {
+        let take_terminal = || Ok(process::setsid().and_then(|_| process::ioctl_tiocsctty(rustix::stdio::stdin()))?);
+        // SAFETY: the closure makes two system calls and allocates nothing.
+        unsafe { command.pre_exec(take_terminal) };
+    } else {
+        // So that `kill 0` in a script does not reach the reaper.
+        command.process_group(0);
+    }
+    // The command inherits this choice.
+    os::use_huge_pages(true);
+    let child = command.spawn();
+    os::use_huge_pages(false);
+    Ok(Pid::from_child(&child?))
+}
+
+impl Supervisor {
+    fn tell(&mut self, event: &Event) -> io::Result<()> {
+        let mut frame = Vec::new();
+        channel::encode(event, &mut frame)?;
+        self.host.write_all(&frame)
+    }
+
+    /// Returns true when the host speaks or closes its socket, and false at any signal.
+    fn wait_for_host(&self) -> bool {
+        let mut sources = [PollFd::new(&self.host, PollFlags::IN), PollFd::new(&self.signals, PollFlags::IN)];
+        let _ = rustix::event::poll(&mut sources, None);
+        let _ = rustix::io::read(&self.signals, &mut [0; 64]);
+        !sources[0].revents().is_empty()
+    }
+
+    /// Collects ended children, and returns whether any are left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if self.command.take_if(|command| *command == pid).is_some() => {
+                    let signal = status.terminating_signal();
+                    self.exit = Exit {
+                        code: status.exit_status().or(signal.map(|signal| 128 + signal)).unwrap_or(1),
+                        signal,
+                        ..Exit::default()
+                    };
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+
+    fn all_end_within(&mut self, wait: Duration) -> bool {
+        let deadline = Instant::now() + wait;
+        while self.reap() {
+            let Some(left) =
+                deadline.checked_duration_since(Instant::now()).and_then(|left| Timespec::try_from(left).ok())
+            else {
+                return false;
+            };
+            let _ = rustix::event::poll(&mut [PollFd::new(&self.signals, PollFlags::IN)], Some(&left));
+            let _ = rustix::io::read(&self.signals, &mut [0; 64]);
+        }
+        true
+    }
+
+    fn supervise(&mut self, command: Pid) -> io::Result<()> {
+        self.command = Some(command);
+        // If the host is gone, the wait below finds that out.
+        let _ = self.tell(&Event::Started { pid: command.as_raw_pid() });
+        while self.reap() && self.command.is_some() && !TERMINATED.load(Ordering::Relaxed) && !self.wait_for_host() {}
+
+        let ended_by_itself = self.command.is_none();
+        let mut exit = self.exit;
+        if !(ended_by_itself && self.all_end_within(LINGER)) {
+            let signalled = self.end_descendants();
+            exit = Exit {
+                strays: if ended_by_itself { signalled } else { 0 },
+                survivors: if self.reap() { os::descendants().len() } else { 0 },
+                ..self.exit
+            };
+        }
+        // Leaving without a word keeps the host from trusting this reaper with another command.
+        if self.command.is_some() || TERMINATED.load(Ordering::Relaxed) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        self.tell(&Event::Ended(exit))
+    }
+
+    /// Asks them to end, then kills them. Returns how many were asked.
+    fn end_descendants(&mut self) -> usize {
+        let signal_all = |signals: &[Signal]| {
+            // One that ends at the first signal may be gone by the second.
+            let reaches =
+                |pid: &Pid| signals.iter().filter(|signal| process::kill_process(*pid, **signal).is_ok()).count() > 0;
+            os::descendants().into_iter().filter(reaches).count()
+        };
+        if !self.reap() {
+            return 0;
+        }
+        let asked = signal_all(&[Signal::TERM, Signal::CONT]);
+        let mut wait = GRACE;
+        // A dying process may still fork, and one that keeps forking and exiting can slip past a
+        // search. One that sudo started cannot be signalled, and is left.
+        let mut fruitless = 0;
+        while !self.all_end_within(wait) && fruitless < FRUITLESS_SEARCHES {
+            fruitless += usize::from(signal_all(&[Signal::KILL]) == 0);
+            wait = Duration::from_millis(10);
+        }
+        asked
+    }
+}

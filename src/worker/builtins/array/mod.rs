@@ -1,0 +1,5 @@
+//! The methods of `Array`, and sets made from arrays.
+
+pub mod callbacks;
+pub mod copying;
+pub mod sets;

@@ -1,0 +1,4 @@
+//! `Date`.
+
+pub mod local_time;
+pub mod parse;

@@ -1,0 +1,183 @@
+//! Each replacement against Boa's own built-in, on generated input in both string forms.
+
+use std::{cell::RefCell, rc::Rc};
+
+use boa_engine::{Context, JsString, JsValue, Source, js_string, string::JsStr};
+
+use super::{date::local_time::Zone, objects};
+
+use proptest::{
+    prelude::*,
+    sample::select,
+    test_runner::{Config, RngSeed},
+};
+
+/// `outcome(source, s, t)` shows what `source` gives or throws, using none of the replaced built-ins.
+const HARNESS: &str = r#"
+function show(v) {
+  if (typeof v == "string") { let o = "'"; for (let i = 0; i < v.length; i++) o += v.charCodeAt(i) + " "; return o + "'" }
+  if (typeof v != "object" || v === null) return Object.is(v, -0) ? "-0" : String(v);
+  let o = Array.isArray(v) ? "[" + v.length : "{";
+  for (const k of Object.keys(v)) o += "," + show(k) + ":" + show(v[k]);
+  return o + "}";
+}
+function outcome(source, s, t) {
+  try { return show(new Function("s", "t", source)(s, t)) } catch (e) { return "throws " + e.name }
+}"#;
+
+fn engine(replaced: bool) -> Context {
+    let mut context = Context::default();
+    if replaced {
+        context.insert_data(Rc::new(Zone::default()));
+        super::install(&mut context).unwrap();
+        objects::define(&context.global_object(), "add", super::add, &context);
+    } else {
+        context.eval(Source::from_bytes("function add(a, b) { return a + b }")).unwrap();
+    }
+    context.eval(Source::from_bytes(HARNESS)).unwrap();
+    context
+}
+
+/// Units, and whether to store them as Latin-1 if they fit.
+type Text = (Vec<u16>, bool);
+
+fn string((units, narrow): &Text) -> JsValue {
+    match units.iter().map(|unit| u8::try_from(*unit)).collect::<Result<Vec<_>, _>>() {
+        Ok(bytes) if *narrow => JsString::from(JsStr::latin1(&bytes)).into(),
+        _ => JsString::from(&units[..]).into(),
+    }
+}
+
+fn agree(source: &str, s: &Text, t: &Text) -> Result<(), TestCaseError> {
+    // Leaked, because a context must not outlive the thread's garbage collector.
+    thread_local!(static ENGINES: &'static RefCell<[Context; 2]> = Box::leak(Box::new(RefCell::new([engine(false), engine(true)]))));
+    let [stock, ours] = ENGINES.with(|engines| {
+        engines.borrow_mut().each_mut().map(|context| {
+            let outcome =
+                context.global_object().get(js_string!("outcome"), context).unwrap().to_object(context).unwrap();
+            let args = [JsString::from(source).into(), string(s), string(t)];
+            outcome.call(&JsValue::undefined(), &args, context).unwrap().as_string().unwrap().to_std_string_escaped()
+        })
+    });
+    prop_assert_eq!(ours, stock, "{}", source);
+    Ok(())
+}
+
+fn text(longest: usize) -> impl Strategy<Value = Text> {
+    let latin1 = "aaabbAB1 _\n\r/é\u{a0}ÿ\0";
+    let wide: Vec<u16> = format!("{latin1}aabĀ\u{6100}\u{212a}\u{2028}\u{feff}→😀").encode_utf16().collect();
+    let of = |alphabet: Vec<u16>| prop::collection::vec(select(alphabet), 0..=longest);
+    (prop_oneof![of("ab\n".encode_utf16().collect()), of(latin1.encode_utf16().collect()), of(wide)], any::<bool>())
+}
+
+fn pieces(choices: &'static [&'static str], most: usize) -> impl Strategy<Value = Text> {
+    (prop::collection::vec(select(choices), 0..=most), any::<bool>())
+        .prop_map(|(parts, narrow)| (parts.concat().encode_utf16().collect(), narrow))
+}
+
+fn pattern() -> impl Strategy<Value = String> {
+    const ATOMS: &[&str] = &[
+        "a", "a", "b", "b", "ab", "A", "k", ".", "\\d", "\\w", "\\W", "\\s", "\\S", "[ab]", "[^a]", "[^\\s]", "[a-é]",
+        "[^]", "é", "→", "😀", "\\n", "\\/", "\\ud83d", "^", "$", "\\b", "\\B", "\\1", "",
+    ];
+    select(ATOMS).prop_map(String::from).prop_recursive(4, 16, 3, |inner| {
+        let quantifiers = &["*", "+", "?", "*?", "+?", "??", "{2}", "{0,2}", "{0}"][..];
+        prop_oneof![
+            3 => prop::collection::vec(inner.clone(), 2..4).prop_map(|parts| parts.concat()),
+            2 => (inner.clone(), inner.clone()).prop_map(|(a, b)| format!("{a}|{b}")),
+            1 => (inner.clone(), inner.clone(), inner.clone()).prop_map(|(start, a, b)| format!("{start}{a}|{start}{b}")),
+            3 => (select(&["(", "(?:"][..]), inner.clone(), select(quantifiers)).prop_map(|(open, body, repeat)| format!("{open}{body}){repeat}")),
+            2 => (select(&["(", "(", "(?<n>", "(?=", "(?<!"][..]), inner).prop_map(|(open, body)| format!("{open}{body})")),
+        ]
+    })
+}
+
+fn json() -> impl Strategy<Value = String> {
+    const ATOMS: &[&str] = &[
+        "0",
+        "-0",
+        "12",
+        "1234567890",
+        "0.1",
+        "1e21",
+        "-1.5E-7",
+        "true",
+        "null",
+        "\"\"",
+        "\"é\"",
+        "\"→😀\"",
+        r#""\u00e9\n\"\\\/""#,
+        r#""\ud83d\ude00""#,
+    ];
+    let keys = &["a", "b", "2", "1", "é", "", r"\u0061"][..];
+    select(ATOMS).prop_map(String::from).prop_recursive(3, 12, 4, move |inner| {
+        let member = (select(keys), inner.clone()).prop_map(|(key, value)| format!("\"{key}\" : {value}"));
+        prop_oneof![
+            prop::collection::vec(inner, 0..4).prop_map(|items| format!("[ {}]", items.join(",\n"))),
+            prop::collection::vec(member, 0..4).prop_map(|members| format!("{{{}}}", members.join(","))),
+        ]
+    })
+}
+
+const TEMPLATES: &[&str] =
+    &["x", "→", "$", "$$", "$&", "$`", "$'", "$0", "$1", "$2", "$01", "$10", "$<n>", "$<m>", "$<"];
+
+proptest! {
+    #![proptest_config(Config { cases: 800, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn searching_and_splitting(s in text(14), t in text(2), at in select(&["", ", 0", ", 1", ", 3.5", ", -1", ", 99", ", NaN", ", '2'"][..])) {
+        agree(&format!("const long = s.repeat(40); return [s.indexOf(t{at}), s.lastIndexOf(t{at}), s.includes(t{at}), s.split(t{at}), long.split(t).length, long.indexOf(t, 99)]"), &s, &t)?;
+        agree("return [s.toLowerCase(), s.toUpperCase(), [s, 1, null, t].join(t), [...s].sort(), s.split('').sort((a, b) => a.length - b.length || (a > b) - (a < b))]", &s, &t)?;
+    }
+
+    #[test]
+    fn array_methods(s in text(8), meddle in select(&["0", "a.pop()", "a.length < 20 && a.push(i)", "delete a[i + 1]", "a[i + 1] = 1"][..]), prepare in select(&["", "a[12] = -0", "Object.freeze(a)", "Object.preventExtensions(a)", "a.constructor = undefined"][..])) {
+        for call in ["a.map(f)", "a.filter(f)", "a.forEach(f)", "a.push(1, s)", "[...new Set(a)]", "a.sort()", "a.join()", "a.slice(1, -2), a.slice(-3.5), a.slice(NaN, 99)", "a.concat(a, 1, [[2]], {})", "a.splice(1, 2, s), a.splice(-2), a.splice(0, -1, 1)", "a.unshift(s, 1), a.reverse()", "a.includes(NaN), a.indexOf(NaN), a.indexOf(0, -4), a.includes(undefined), a.indexOf('a', 1)"] {
+            agree(&format!("const a = [...s, 0, -0, NaN, NaN, undefined], f = (x, i) => ({meddle}, i % 2 && x); {prepare}; return [{call}, a]"), &s, &s)?;
+        }
+    }
+
+    #[test]
+    fn replacing_strings(s in text(10), t in pieces(TEMPLATES, 3), needle in select(&["''", "'a'", "'ab'", "s.slice(1, 2)"][..])) {
+        agree(&format!("return [s.replace({needle}, t), s.replaceAll({needle}, t), s.replaceAll({needle}, (...all) => all.length + all[0] + all[1] + t)]"), &s, &t)?;
+    }
+
+    #[test]
+    fn regular_expressions(s in text(9), t in pieces(TEMPLATES, 2), pattern in pattern(), flags in prop::sample::subsequence(vec!['d', 'g', 'i', 'm', 's', 'u', 'y'], 0..4), last_index in 0..4) {
+        let flags: String = flags.into_iter().collect();
+        // Boa may start a Unicode search inside a surrogate pair, which the language does not.
+        let last_index = if flags.contains('u') { 0 } else { last_index };
+        let setup = format!("const r = new RegExp({}, '{flags}'); r.lastIndex = {last_index};", crate::base::value::quoted(&pattern));
+        for call in ["r.exec(s), r.exec(s)", "r.test(s), r.test(s)", "s.match(r)", "[...s.matchAll(r)]", "s.search(r)", "s.split(r), s.split(r, 2)", "s.replace(r, t)", "s.replaceAll(r, (...all) => show(all))"] {
+            agree(&format!("{setup} return [{call}, r.lastIndex]"), &s, &t)?;
+        }
+    }
+
+    #[test]
+    fn slices_of_a_long_subject(s in text(9), from in 0..9, pattern in select(&["^.", "\\s\\S$", "(?<!a)b|^", "\\b\\w+"][..]), flags in select(&["", "m", "u"][..])) {
+        agree(&format!("const r = /{pattern}/{flags}, long = (s + 'ab').repeat(300); return [long, long.slice({from}), long.slice(0, -{from} - 1)].map(x => [x.search(r), x.match(r)?.[0]])"), &s, &s)?;
+    }
+
+    #[test]
+    fn parsing_json(json in json(), damage in prop::option::weighted(0.4, (any::<prop::sample::Index>(), select(&b",]}\"\\.- \n\0"[..]))), narrow: bool) {
+        // No damage makes a number overflow, which Boa refuses and Node does not.
+        let mut units: Vec<u16> = json.encode_utf16().collect();
+        if let Some((at, unit)) = damage.filter(|_| json.is_ascii() && !json.contains("\\ud")) {
+            units.insert(at.index(units.len()), unit.into());
+        }
+        let text = (units, narrow);
+        agree("return [JSON.parse(s), JSON.parse(s + ' '.repeat(5000)), JSON.parse(s, (k, v) => k == 'b' ? undefined : typeof v == 'number' ? k : v)]", &text, &text)?;
+    }
+
+    #[test]
+    fn writing_json(s in text(8), json in json(), rest in select(&["", ", null, 2", ", null, '→\\t'", ", null, 99", ", (k, v) => k == 'a' ? undefined : v", ", ['a']"][..])) {
+        agree(&format!("return JSON.stringify([s, {{[s]: {json}, u: undefined, f() {{}}, d: new Date(0), j: {{toJSON: k => k}}}}, , NaN, new Number(1), Object(s), new Map, new Proxy([1], {{}})]{rest})"), &s, &s)?;
+    }
+
+    #[test]
+    fn appending(s in text(6), t in text(300), steps in prop::collection::vec((0..3usize, 0..3usize, select(&["s", "t", "1", "v[0]", "{valueOf: () => s}"][..])), 1..8)) {
+        let steps: String = steps.iter().map(|(to, from, what)| format!("v[{to}] = add(v[{from}], {what}); kept.push(v[{to}]);")).collect();
+        agree(&format!("const v = ['x'.repeat(300), t, ''], kept = []; {steps} return kept.map(k => [k.length, k.slice(-9), k.concat(s, 2).slice(-9)])"), &s, &t)?;
+    }
+}

@@ -1,0 +1,4 @@
+//! `JSON.parse` and `JSON.stringify`.
+
+pub mod parse;
+pub mod stringify;

@@ -1,0 +1,131 @@
+//! Loads `guest-prelude/`. Each module is compiled when a program first touches it, so most pay for none.
+
+use std::{cell::OnceCell, rc::Rc};
+
+use boa_engine::{Context, JsArgs, JsObject, JsResult, JsValue, NativeFunction, Source, property::PropertyDescriptor};
+
+use super::{
+    builtins::{
+        self,
+        objects::{define, function, key, put_hidden, record, state},
+        web,
+    },
+    calls,
+};
+
+#[derive(Clone, Copy)]
+enum Module {
+    Checkpoint,
+    Tools,
+    Encoding,
+    Url,
+    Clone,
+    Numbers,
+    Dates,
+    Intl,
+}
+
+/// In the order of [`Module`].
+const SOURCES: [&str; 8] = [
+    include_str!("../../guest-prelude/checkpoint.js"),
+    include_str!("../../guest-prelude/tools.js"),
+    include_str!("../../guest-prelude/encoding.js"),
+    include_str!("../../guest-prelude/url.js"),
+    include_str!("../../guest-prelude/clone.js"),
+    include_str!("../../guest-prelude/numbers.js"),
+    include_str!("../../guest-prelude/dates.js"),
+    include_str!("../../guest-prelude/intl.js"),
+];
+
+const GLOBALS: [(&str, Module); 7] = [
+    ("tools", Module::Tools),
+    ("TextEncoder", Module::Encoding),
+    ("TextDecoder", Module::Encoding),
+    ("URL", Module::Url),
+    ("URLSearchParams", Module::Url),
+    ("structuredClone", Module::Clone),
+    ("Intl", Module::Intl),
+];
+
+#[derive(Default)]
+struct Loaded([OnceCell<JsObject>; SOURCES.len()]);
+
+pub fn install(context: &mut Context) {
+    context.insert_data(Rc::new(Loaded::default()));
+    let global = context.global_object();
+    define(&global, "atob", web::atob, context);
+    define(&global, "btoa", web::btoa, context);
+    for (name, module) in GLOBALS {
+        let get =
+            move |_: &JsValue, _: &[JsValue], context: &mut Context| export(module, name, context).map(JsValue::from);
+        let set = move |_: &JsValue, args: &[JsValue], context: &mut Context| {
+            put_hidden(&context.global_object(), key(name), args.get_or_undefined(0).clone());
+            Ok(JsValue::undefined())
+        };
+        let (get, set) = (
+            function(name, 0, NativeFunction::from_copy_closure(get), context),
+            function(name, 1, NativeFunction::from_copy_closure(set), context),
+        );
+        global.insert_property(
+            key(name),
+            PropertyDescriptor::builder().get(get).set(set).enumerable(false).configurable(true),
+        );
+    }
+
+    let constructors = context.intrinsics().constructors();
+    let methods = [
+        (constructors.number(), "toLocaleString", Module::Numbers),
+        (constructors.bigint(), "toLocaleString", Module::Numbers),
+        (constructors.date(), "toLocaleString", Module::Dates),
+        (constructors.date(), "toLocaleDateString", Module::Dates),
+        (constructors.date(), "toLocaleTimeString", Module::Dates),
+    ];
+    for (class, name, module) in methods {
+        let forward = move |this: &JsValue, args: &[JsValue], context: &mut Context| {
+            export(module, name, context)?.call(this, args, context)
+        };
+        put_hidden(
+            &class.prototype(),
+            key(name),
+            function(name, 0, NativeFunction::from_copy_closure(forward), context),
+        );
+    }
+}
+
+pub fn checkpoint(context: &mut Context) -> JsResult<JsObject> {
+    export(Module::Checkpoint, "checkpoint", context)
+}
+
+fn export(module: Module, name: &str, context: &mut Context) -> JsResult<JsObject> {
+    load(module, context)?.get(key(name), context)?.to_object(context)
+}
+
+/// A module's default export is a function from the host's natives to the module's own exports.
+fn load(module: Module, context: &mut Context) -> JsResult<JsObject> {
+    let loaded = state::<Loaded>(context);
+    if let Some(exports) = loaded.0[module as usize].get() {
+        return Ok(exports.clone());
+    }
+    let script = format!("'use strict';({}\n)", SOURCES[module as usize].replacen("export default", "", 1));
+    let factory = context.eval(Source::from_bytes(&script))?.to_object(context)?;
+    let exports = factory.call(&JsValue::undefined(), &[host(context).into()], context)?.to_object(context)?;
+    Ok(loaded.0[module as usize].get_or_init(|| exports).clone())
+}
+
+/// Declared for the type checker in `guest-prelude/host.d.ts`.
+fn host(context: &Context) -> JsObject {
+    let host = record(context);
+    calls::lend(&host, context);
+    define(&host, "encodeUtf8", web::encode_utf8, context);
+    define(&host, "encodingName", web::encoding_name, context);
+    define(&host, "decode", web::decode, context);
+    define(&host, "parseUrl", web::parse_url, context);
+    define(&host, "changeUrl", web::change_url, context);
+    define(&host, "parseForm", web::parse_form, context);
+    define(&host, "encodeForm", web::encode_form, context);
+    define(&host, "collate", builtins::collate, context);
+    define(&host, "zoneAt", builtins::zone_at, context);
+    define(&host, "numbers", |_, _, context| load(Module::Numbers, context).map(JsValue::from), context);
+    define(&host, "dates", |_, _, context| load(Module::Dates, context).map(JsValue::from), context);
+    host
+}

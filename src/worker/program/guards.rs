@@ -1,0 +1,428 @@
+//! The walk that notes every place where the engine can fail, and rewrites those that Boa would
+//! report without a position or run slowly.
+//!
+//! Boa records positions for calls, assignments and property reads only. So a doubtful name becomes
+//! an assignment, `($snT=name)`, and a method's object gets a call, `(object??$snNullish())`.
+
+use oxc_ast::ast::*;
+
+use oxc_ast_visit::{Visit, walk};
+use oxc_semantic::{Scoping, SymbolId};
+use oxc_span::{GetSpan, Span};
+use oxc_syntax::{scope::ScopeFlags, symbol::SymbolFlags};
+use rustc_hash::FxHashSet;
+
+use super::{
+    appends,
+    edits::Edits,
+    hoist::{self, NamedRegexes},
+    loops,
+    parse::Parsed,
+    sites::{Kind, Site},
+    types,
+};
+
+pub struct Guarded {
+    pub sites: Vec<Site>,
+    pub hoisted_regexes: usize,
+    pub indexes_loops: bool,
+    /// The variables that start as numbers.
+    pub numeric: FxHashSet<SymbolId>,
+}
+
+pub fn insert(parsed: &Parsed<'_>, text: &str, is_global: &dyn Fn(&str) -> bool, edits: &mut Edits) -> Guarded {
+    let guarded =
+        Guarded { sites: Vec::new(), hoisted_regexes: 0, indexes_loops: false, numeric: FxHashSet::default() };
+    let mut walker = Walker {
+        text,
+        scoping: &parsed.scoping,
+        is_global,
+        edits,
+        guarded,
+        statement: None,
+        awaited: None,
+        interpolated: None,
+        declaring: Vec::new(),
+        other_collections: FxHashSet::default(),
+        regexes: NamedRegexes::default(),
+        labelled: None,
+        in_with: false,
+    };
+    walker.visit_function_body(parsed.body);
+    std::mem::take(&mut walker.regexes).shareable(&parsed.scoping).for_each(|literal| walker.hoist(literal));
+    walker.guarded
+}
+
+struct Walker<'s> {
+    text: &'s str,
+    scoping: &'s Scoping,
+    is_global: &'s dyn Fn(&str) -> bool,
+    edits: &'s mut Edits,
+    guarded: Guarded,
+    /// The current expression statement, until something is put before it.
+    statement: Option<Span>,
+    /// The operand of the latest `await`, and where the keyword is.
+    awaited: Option<(Span, u32)>,
+    interpolated: Option<Span>,
+    /// The patterns whose initial values are being computed in the current function.
+    declaring: Vec<Span>,
+    other_collections: FxHashSet<SymbolId>,
+    regexes: NamedRegexes,
+    /// The body of the latest label, which `continue` may name.
+    labelled: Option<Span>,
+    /// In a `with` block any name may be a property.
+    in_with: bool,
+}
+
+impl Walker<'_> {
+    fn note(&mut self, within: Span, kind: Kind) {
+        self.guarded.sites.push(Site { within, kind });
+    }
+
+    /// A statement that begins with a bracket would continue a previous line that lacks its semicolon.
+    fn before_bracket(&mut self, at: u32) {
+        if let Some(statement) = self.statement.take_if(|statement| statement.start == at) {
+            self.edits.wrap_outermost(statement, "0,");
+        }
+    }
+
+    fn bracket(&mut self, origin: u32, span: Span, open: &str, close: &str) {
+        self.before_bracket(span.start);
+        self.edits.wrap_blaming(origin, span, open, close);
+    }
+
+    fn symbol(&self, name: &IdentifierReference<'_>) -> Option<SymbolId> {
+        self.scoping.get_reference(name.reference_id.get()?).symbol_id()
+    }
+
+    /// Whether `name` may be undeclared, or used before its declaration has run.
+    fn is_doubtful(&self, name: &IdentifierReference<'_>) -> bool {
+        let Some(symbol) = self.symbol(name) else {
+            return !self.in_with && name.name != "arguments" && !(self.is_global)(&name.name);
+        };
+        let declared = self.scoping.symbol_span(symbol);
+        self.scoping.symbol_flags(symbol).intersects(SymbolFlags::BlockScopedVariable | SymbolFlags::Class)
+            && (name.span.start < declared.start
+                || self.declaring.iter().any(|pattern| pattern.contains_inclusive(declared)))
+    }
+
+    fn is_numeric(&self, name: &IdentifierReference<'_>) -> bool {
+        self.symbol(name).is_some_and(|symbol| self.guarded.numeric.contains(&symbol))
+    }
+
+    fn may_be_nullish(&self, expression: &Expression<'_>) -> bool {
+        match expression {
+            Expression::Identifier(name) => {
+                self.symbol(name).is_some()
+                    || matches!(name.name.as_str(), "data" | "undefined")
+                    || !(self.is_global)(&name.name)
+            }
+            Expression::Super(_)
+            | Expression::NewExpression(_)
+            | Expression::ArrayExpression(_)
+            | Expression::ObjectExpression(_) => false,
+            Expression::StringLiteral(_) | Expression::TemplateLiteral(_) | Expression::RegExpLiteral(_) => false,
+            other => !continues_optional_chain(other),
+        }
+    }
+
+    /// For a member that is called or assigned, whose object Boa checks without a position.
+    fn guard_object(&mut self, member: &MemberExpression<'_>) {
+        if !member.optional() && self.may_be_nullish(member.object()) {
+            self.bracket(key_span(member).start, member.object().span(), "(", "??$snNullish())");
+        }
+    }
+
+    fn guard_iterable(&mut self, value: &Expression<'_>) {
+        if !matches!(value, Expression::ArrayExpression(_)) {
+            self.note(value.span(), Kind::Iterated);
+            self.edits.wrap(value.span(), "$snIterable(", ")");
+        }
+    }
+
+    fn hoist(&mut self, literal: Span) {
+        self.bracket(literal.start, literal, &format!("($snRe{}??=", self.guarded.hoisted_regexes), ")");
+        self.guarded.hoisted_regexes += 1;
+    }
+
+    fn hoist_regexes(&mut self, call: &CallExpression<'_>) {
+        match hoist::passing_use(call) {
+            Some((Expression::RegExpLiteral(literal), stateful)) if !literal.regex.flags.intersects(stateful) => {
+                self.hoist(literal.span)
+            }
+            Some((Expression::Identifier(name), stateful)) => {
+                self.symbol(name).into_iter().for_each(|symbol| self.regexes.count_use(symbol, stateful))
+            }
+            _ => {}
+        }
+    }
+
+    /// `parts.reduce((all, part) => all + part, "")`
+    fn append_in_reducer(&mut self, call: &CallExpression<'_>) {
+        if call.callee_name() == Some("reduce")
+            && let [
+                Argument::ArrowFunctionExpression(reducer),
+                Argument::StringLiteral(_) | Argument::TemplateLiteral(_),
+            ] = &call.arguments[..]
+            && let Some(all) = reducer.params.items.first().and_then(|first| first.pattern.get_identifier_name())
+        {
+            let value = match &reducer.body {
+                ArrowFunctionBody::FunctionBody(body)
+                    if let Some(Statement::ReturnStatement(last)) = body.statements.last() =>
+                {
+                    last.argument.as_ref()
+                }
+                value => value.as_expression(),
+            };
+            value.inspect(|value| appends::chain(value, &|first| first.is_specific_id(&all), self.text, self.edits));
+        }
+    }
+
+    fn in_function(&mut self, walk: impl FnOnce(&mut Self)) {
+        let outer = std::mem::take(&mut self.declaring);
+        walk(self);
+        self.declaring = outer;
+    }
+}
+
+fn key_span(member: &MemberExpression<'_>) -> Span {
+    match member {
+        MemberExpression::ComputedMemberExpression(it) => it.expression.span(),
+        MemberExpression::StaticMemberExpression(it) => it.property.span,
+        MemberExpression::PrivateFieldExpression(it) => it.field.span,
+    }
+}
+
+/// Brackets around part of `a?.b.c` would end its short circuit.
+fn continues_optional_chain(expression: &Expression<'_>) -> bool {
+    match expression {
+        Expression::CallExpression(call) => call.optional || continues_optional_chain(&call.callee),
+        Expression::TSNonNullExpression(inner) => continues_optional_chain(&inner.expression),
+        other => other
+            .as_member_expression()
+            .is_some_and(|member| member.optional() || continues_optional_chain(member.object())),
+    }
+}
+
+impl<'a> Visit<'a> for Walker<'_> {
+    fn visit_statement(&mut self, it: &Statement<'a>) {
+        if !types::is_only_a_type(it) {
+            walk::walk_statement(self, it);
+        }
+    }
+
+    fn visit_ts_type(&mut self, _: &TSType<'a>) {}
+
+    fn visit_expression_statement(&mut self, it: &ExpressionStatement<'a>) {
+        self.statement = Some(it.span);
+        walk::walk_expression_statement(self, it);
+    }
+
+    fn visit_expression(&mut self, it: &Expression<'a>) {
+        match it {
+            Expression::Identifier(name) if self.is_doubtful(name) => {
+                self.bracket(name.span.start, name.span, "($snT=", ")")
+            }
+            Expression::ChainExpression(chain) if matches!(chain.expression, ChainElement::CallExpression(_)) => {
+                self.note(Span::sized(chain.span.start, 1), Kind::Chain(chain.span));
+                self.bracket(chain.span.start, chain.span, "($snT=", ")");
+            }
+            Expression::BinaryExpression(binary)
+                if matches!(binary.operator, BinaryOperator::In | BinaryOperator::Instanceof)
+                    || binary.left.is_big_int_literal()
+                    || binary.right.is_big_int_literal() =>
+            {
+                self.bracket(binary.span.start, binary.span, "($snT=", ")");
+            }
+            _ => {}
+        }
+        walk::walk_expression(self, it);
+    }
+
+    fn visit_identifier_reference(&mut self, it: &IdentifierReference<'a>) {
+        if self.is_doubtful(it) {
+            self.note(
+                it.span,
+                Kind::Name { declared: self.symbol(it).is_some(), interpolated: self.interpolated == Some(it.span) },
+            );
+        }
+    }
+
+    fn visit_unary_expression(&mut self, it: &UnaryExpression<'a>) {
+        let tolerates_undeclared = matches!(it.operator, UnaryOperator::Typeof | UnaryOperator::Delete);
+        if !(tolerates_undeclared && it.argument.get_inner_expression().is_identifier_reference()) {
+            walk::walk_unary_expression(self, it);
+        }
+    }
+
+    fn visit_object_property(&mut self, it: &ObjectProperty<'a>) {
+        if let (true, Expression::Identifier(name)) = (it.shorthand, &it.value)
+            && self.is_doubtful(name)
+        {
+            self.edits.wrap(it.span, format!("[\"{}\"]:", name.name), "");
+            return self.visit_expression(&it.value);
+        }
+        walk::walk_object_property(self, it);
+    }
+
+    fn visit_template_literal(&mut self, it: &TemplateLiteral<'a>) {
+        for expression in &it.expressions {
+            // `${NAME-default}`, `${NAME/a/b}` and `${NAME[0]}` happen to parse.
+            let mut first = expression;
+            while let Expression::BinaryExpression(binary) = first {
+                first = &binary.left;
+            }
+            if let Expression::ComputedMemberExpression(item) = first {
+                first = &item.object;
+            }
+            self.interpolated = Some(first.span());
+            self.visit_expression(expression);
+        }
+    }
+
+    fn visit_await_expression(&mut self, it: &AwaitExpression<'a>) {
+        self.awaited = Some((it.argument.get_inner_expression().span(), it.span.start));
+        walk::walk_await_expression(self, it);
+    }
+
+    fn visit_member_expression(&mut self, it: &MemberExpression<'a>) {
+        self.note(key_span(it), Kind::Member { object: it.object().span(), computed: it.is_computed() });
+        walk::walk_member_expression(self, it);
+    }
+
+    fn visit_call_expression(&mut self, it: &CallExpression<'a>) {
+        let callee = it.callee.span();
+        let method = it.callee.get_inner_expression().as_member_expression();
+        let name = method.map_or(callee, key_span).start;
+        let blamed =
+            self.awaited.filter(|(operand, _)| *operand == it.span).map_or(it.span.start, |(_, keyword)| keyword);
+        let bracket = Span::new(callee.end, it.arguments.first().map_or(it.span.end, |first| first.span().start));
+        self.note(bracket, if it.callee.is_super() { Kind::Super } else { Kind::Call { callee, name, blamed } });
+        method.inspect(|method| self.guard_object(method));
+        self.hoist_regexes(it);
+        self.append_in_reducer(it);
+        walk::walk_call_expression(self, it);
+    }
+
+    fn visit_new_expression(&mut self, it: &NewExpression<'a>) {
+        self.note(Span::sized(it.span.start, 1), Kind::New { callee: it.callee.span() });
+        walk::walk_new_expression(self, it);
+    }
+
+    fn visit_assignment_expression(&mut self, it: &AssignmentExpression<'a>) {
+        let numeric = appends::looks_numeric(&it.right)
+            || matches!(&it.left, AssignmentTarget::AssignmentTargetIdentifier(name) if self.is_numeric(name));
+        match it.operator {
+            _ if numeric || self.in_with => {}
+            AssignmentOperator::Addition if appends::compound(it, self.text, self.edits) => {
+                self.before_bracket(it.span.start)
+            }
+            AssignmentOperator::Assign => {
+                let (text, target) = (self.text, it.left.span().source_text(self.text));
+                appends::chain(&it.right, &|first| first.span().source_text(text) == target, text, self.edits);
+            }
+            _ => {}
+        }
+        walk::walk_assignment_expression(self, it);
+    }
+
+    fn visit_simple_assignment_target(&mut self, it: &SimpleAssignmentTarget<'a>) {
+        it.as_member_expression().inspect(|member| self.guard_object(member));
+        walk::walk_simple_assignment_target(self, it);
+    }
+
+    fn visit_variable_declarator(&mut self, it: &VariableDeclarator<'a>) {
+        self.visit_binding_pattern(&it.id);
+        let Some(value) = &it.init else { return };
+        match &it.id {
+            BindingPattern::BindingIdentifier(name) if appends::looks_numeric(value) => {
+                self.guarded.numeric.extend(name.symbol_id.get())
+            }
+            BindingPattern::BindingIdentifier(name) if loops::is_other_collection(value) => {
+                self.other_collections.extend(name.symbol_id.get())
+            }
+            BindingPattern::BindingIdentifier(name) if let Expression::RegExpLiteral(literal) = value => {
+                self.regexes.declare(name.symbol_id(), literal)
+            }
+            BindingPattern::ArrayPattern(pattern) if loops::index_pattern(pattern, value.span(), self.edits) => {
+                self.guarded.indexes_loops = true;
+                self.note(value.span(), Kind::Iterated);
+            }
+            BindingPattern::ArrayPattern(_) => self.guard_iterable(value),
+            BindingPattern::ObjectPattern(_) => {
+                self.note(Span::sized(it.span.start, 1), Kind::Destructured { value: value.span() });
+                self.edits.wrap_blaming(it.span.start, value.span(), "(", ")??$snNullish()");
+            }
+            _ => {}
+        }
+        self.declaring.push(it.id.span());
+        self.visit_expression(value);
+        self.declaring.pop();
+    }
+
+    fn visit_for_of_statement(&mut self, it: &ForOfStatement<'a>) {
+        let is_other = loops::is_other_collection(&it.right)
+            || matches!(&it.right, Expression::Identifier(name) if self.symbol(name).is_some_and(|symbol| self.other_collections.contains(&symbol)));
+        if !it.r#await && !is_other && self.labelled != Some(it.span) && loops::index_loop(it, self.edits) {
+            self.guarded.indexes_loops = true;
+            self.note(it.right.span(), Kind::Iterated);
+        } else if !it.r#await {
+            self.guard_iterable(&it.right);
+        }
+        walk::walk_for_of_statement(self, it);
+    }
+
+    fn visit_labeled_statement(&mut self, it: &LabeledStatement<'a>) {
+        self.labelled = Some(it.body.span());
+        walk::walk_labeled_statement(self, it);
+    }
+
+    fn visit_array_expression_element(&mut self, it: &ArrayExpressionElement<'a>) {
+        if let ArrayExpressionElement::SpreadElement(spread) = it {
+            self.guard_iterable(&spread.argument);
+        }
+        walk::walk_array_expression_element(self, it);
+    }
+
+    fn visit_argument(&mut self, it: &Argument<'a>) {
+        if let Argument::SpreadElement(spread) = it {
+            self.guard_iterable(&spread.argument);
+        }
+        walk::walk_argument(self, it);
+    }
+
+    fn visit_throw_statement(&mut self, it: &ThrowStatement<'a>) {
+        // Only an Error remembers where it came from.
+        self.edits.wrap_blaming(it.span.start, it.argument.span(), " $snThrown((", "))");
+        walk::walk_throw_statement(self, it);
+    }
+
+    fn visit_catch_clause(&mut self, it: &CatchClause<'a>) {
+        if let Some(name) = it.param.as_ref().and_then(|caught| caught.pattern.get_identifier_name()) {
+            self.edits.insert(it.body.span.start + 1, format!("$snCaught({name});"));
+        }
+        walk::walk_catch_clause(self, it);
+    }
+
+    fn visit_method_definition(&mut self, it: &MethodDefinition<'a>) {
+        // Boa places `super()` at its constructor's start.
+        if let Some(body) = it.value.body.as_ref().filter(|_| it.kind.is_constructor()) {
+            self.note(Span::new(it.span.start, body.span.start + 1), Kind::Super);
+        }
+        walk::walk_method_definition(self, it);
+    }
+
+    fn visit_with_statement(&mut self, it: &WithStatement<'a>) {
+        let outer = std::mem::replace(&mut self.in_with, true);
+        walk::walk_with_statement(self, it);
+        self.in_with = outer;
+    }
+
+    fn visit_function(&mut self, it: &Function<'a>, flags: ScopeFlags) {
+        self.in_function(|walker| walk::walk_function(walker, it, flags));
+    }
+
+    fn visit_arrow_function_expression(&mut self, it: &ArrowFunctionExpression<'a>) {
+        self.in_function(|walker| walk::walk_arrow_function_expression(walker, it));
+    }
+}

@@ -1,0 +1,131 @@
+//! An overlay as a diff that `git apply` accepts.
+
+use std::{fmt::Write, time::Duration};
+
+use super::overlay::Overlay;
+use crate::workspace::{
+    Workspace,
+    disk::loaded::{Entry, State},
+};
+
+pub fn unified_diff(overlay: &Overlay, workspace: &Workspace) -> String {
+    // Git reads names from the top of the repository, and silently skips those outside the current folder.
+    let top = workspace.repository();
+    let mut diff = String::new();
+    for change in overlay.changes().iter().filter(|change| !workspace.is_scratch(&change.path)) {
+        let name = change.path.strip_prefix(top).unwrap_or(&change.path).to_string_lossy();
+        match (&change.before, &change.after) {
+            // Git shows a change of kind as a removal and an addition.
+            (Some(before), Some(after)) if before.attributes.symlink != after.attributes.symlink => {
+                file_diff(&name, &change.before, &None, &mut diff);
+                file_diff(&name, &None, &change.after, &mut diff);
+            }
+            (before, after) => file_diff(&name, before, after, &mut diff),
+        }
+    }
+    diff
+}
+
+fn git_mode(entry: &Entry) -> &'static str {
+    match entry.attributes.mode {
+        _ if entry.attributes.symlink => "120000",
+        Some(mode) if mode & 0o100 != 0 => "100755",
+        _ => "100644",
+    }
+}
+
+fn git_name(prefix: &str, name: &str) -> String {
+    if !name.contains(|c: char| c.is_ascii_control() || matches!(c, '"' | '\\')) && !name.ends_with(' ') {
+        return format!("{prefix}/{name}");
+    }
+    let escaped: String = name
+        .chars()
+        .map(|c| if c.is_ascii_control() || matches!(c, '"' | '\\') { format!("\\{:03o}", c as u8) } else { c.into() })
+        .collect();
+    format!("\"{prefix}/{escaped}\"")
+}
+
+fn file_diff(name: &str, before: &State, after: &State, diff: &mut String) {
+    let (old_name, new_name) = (git_name("a", name), git_name("b", name));
+    let _ = writeln!(diff, "diff --git {old_name} {new_name}");
+    let _ = match (before.as_deref().map(git_mode), after.as_deref().map(git_mode)) {
+        (None, Some(mode)) => writeln!(diff, "new file mode {mode}"),
+        (Some(mode), None) => writeln!(diff, "deleted file mode {mode}"),
+        (Some(old), Some(new)) if old != new => writeln!(diff, "old mode {old}\nnew mode {new}"),
+        _ => Ok(()),
+    };
+    let [old, new] = [before, after].map(|state| state.as_ref().map_or(&[][..], |entry| &entry.bytes));
+    if old == new {
+        return;
+    }
+    let [Some(old), Some(new)] = [old, new].map(|bytes| str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')))
+    else {
+        let _ =
+            writeln!(diff, "index {}..{}\nGIT binary patch\n{}", blob_id(before), blob_id(after), binary_literal(new));
+        return;
+    };
+    let label = |state: &State, name: String| {
+        if state.is_none() {
+            "/dev/null".into()
+        } else if name.contains(' ') {
+            name + "\t"
+        } else {
+            name
+        }
+    };
+    let _ = writeln!(diff, "--- {}\n+++ {}", label(before, old_name), label(after, new_name));
+    write_hunks(old, new, diff);
+}
+
+/// Lines end at LF alone, as they do for git.
+fn write_hunks(old: &str, new: &str, diff: &mut String) {
+    let (old, new): (Vec<_>, Vec<_>) = (old.split_inclusive('\n').collect(), new.split_inclusive('\n').collect());
+    let deadline = std::time::Instant::now() + Duration::from_millis(500);
+    let steps = similar::capture_diff_slices_deadline(similar::Algorithm::Myers, &old, &new, Some(deadline));
+    let (mut old_line, mut new_line) = (0, 0);
+    for hunk in similar::group_diff_ops(steps, 3) {
+        let lines: Vec<_> = hunk.iter().flat_map(|step| step.iter_changes(&old, &new)).collect();
+        // Counted from the lines, because a step's index on the side that it does not touch is unreliable.
+        let skipped = lines.first().map_or(0, |first| {
+            first.old_index().map_or_else(|| first.new_index().unwrap_or(new_line) - new_line, |index| index - old_line)
+        });
+        let (old_count, new_count) = (
+            lines.iter().filter_map(|line| line.old_index()).count(),
+            lines.iter().filter_map(|line| line.new_index()).count(),
+        );
+        let range = |start: usize, count: usize| format!("{},{count}", start + skipped + usize::from(count > 0));
+        let _ = writeln!(diff, "@@ -{} +{} @@", range(old_line, old_count), range(new_line, new_count));
+        (old_line, new_line) = (old_line + skipped + old_count, new_line + skipped + new_count);
+        for line in lines {
+            let _ = write!(
+                diff,
+                "{}{}{}",
+                line.tag(),
+                line.value(),
+                if line.value().ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" }
+            );
+        }
+    }
+}
+
+fn blob_id(state: &State) -> String {
+    let Some(entry) = state else { return "0".repeat(40) };
+    let mut hasher = sha1_smol::Sha1::from(format!("blob {}\0", entry.bytes.len()));
+    hasher.update(&entry.bytes);
+    hasher.digest().to_string()
+}
+
+/// Git's form for raw bytes: zlib, then base 85 in lines that each start with their length.
+fn binary_literal(bytes: &[u8]) -> String {
+    const DIGITS: &[u8; 85] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+    let mut literal = format!("literal {}\n", bytes.len());
+    for line in miniz_oxide::deflate::compress_to_vec_zlib(bytes, 6).chunks(52) {
+        literal.push(DIGITS[9 + line.len()].into());
+        for group in line.chunks(4) {
+            let number = group.iter().chain(&[0; 3]).take(4).fold(0, |number, byte| number << 8 | u32::from(*byte));
+            literal.extend((0..5).rev().map(|place| char::from(DIGITS[(number / 85u32.pow(place) % 85) as usize])));
+        }
+        literal.push('\n');
+    }
+    literal
+}

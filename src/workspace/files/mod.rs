@@ -1,0 +1,10 @@
+//! The files as one program sees them: its paths, its reads and its staged changes.
+
+pub mod changing;
+pub mod diff;
+pub mod near_paths;
+pub mod overlay;
+pub mod reading;
+pub mod resolving;
+pub mod seen;
+pub mod window;

@@ -1,0 +1,159 @@
+//! Reading files and folders through a program's overlays.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, Cursor, Read},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use super::changing::Files;
+use crate::{
+    base::{
+        error::{Failure, Result, fail},
+        limits::MAX_ENTRIES,
+    },
+    edit_text::encoding::Codec,
+    workspace::disk::{
+        folder::Folder,
+        loaded::{self, Stamp, State},
+    },
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Missing,
+    File,
+    Folder,
+    /// A FIFO, socket or device.
+    Special,
+}
+
+impl Files {
+    /// `path` is real.
+    pub fn kind(&self, path: &Path) -> Result<Kind> {
+        let has_staged_files =
+            || self.layers.iter().any(|layer| !layer.below(path, 1, |change| change.after.is_some()).is_empty());
+        Ok(match self.staged(path).ok_or_else(|| path.metadata()) {
+            Ok(Some(_)) => Kind::File,
+            Err(Ok(metadata)) if metadata.is_dir() => Kind::Folder,
+            Err(Ok(metadata)) if metadata.is_file() => Kind::File,
+            Err(Ok(_)) => Kind::Special,
+            Err(Err(error))
+                if !matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidFilename
+                ) =>
+            {
+                return Err(Failure::io(format!("read {}", self.workspace.name(path)), error));
+            }
+            _ if has_staged_files() => Kind::Folder,
+            // The link from /dev/stdin to a pipe names no real path.
+            _ if path.starts_with("/proc") && path.parent().is_some_and(|parent| parent.ends_with("fd")) => {
+                Kind::Special
+            }
+            _ => Kind::Missing,
+        })
+    }
+
+    pub fn expect_file(&self, path: &Path) -> Result<()> {
+        match self.kind(path)? {
+            Kind::File => Ok(()),
+            Kind::Missing => Err(self.missing(path)),
+            Kind::Folder => fail!(NotAFile, "{} is a folder, not a file", self.workspace.name(path)),
+            Kind::Special => fail!(NotAFile, "{} is a FIFO, socket or device, not a file", self.workspace.name(path)),
+        }
+    }
+
+    /// For a real path that is known to be a file. Gives its size too.
+    pub fn open_on_disk(&self, path: &Path) -> Result<(File, u64)> {
+        let opened = if self.workspace.confine_reads {
+            Folder::of(path).and_then(|(folder, name)| folder.open_file(name))
+        } else {
+            File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)
+        };
+        match opened.and_then(|file| Ok((file.metadata()?, file))) {
+            Ok((metadata, file)) if metadata.is_file() => Ok((file, metadata.len())),
+            Ok(_) => fail!(NotAFile, "{} is not a file", self.workspace.name(path)),
+            Err(error) => Err(loaded::failed("read", &self.workspace.name(path), error)),
+        }
+    }
+
+    /// A file's content as a stream, and its size.
+    pub fn open(&self, path: &Path) -> Result<(Box<dyn Read>, u64)> {
+        self.expect_file(path)?;
+        Ok(match self.staged(path).flatten() {
+            Some(entry) => (Box::new(Cursor::new(entry.bytes.clone())), entry.bytes.len() as u64),
+            None => self.open_on_disk(path).map(|(file, size)| (Box::new(file) as Box<dyn Read>, size))?,
+        })
+    }
+
+    pub fn bytes(&self, path: &Path) -> Result<Vec<u8>> {
+        let (input, size) = self.open(path)?;
+        loaded::read_limited(input, size, &self.workspace.name(path))
+    }
+
+    /// Without marking it as read.
+    pub fn text(&self, path: &Path, label: Option<&'static encoding_rs::Encoding>) -> Result<String> {
+        let bytes = self.bytes(path)?;
+        Codec::detect(&bytes, label).decode(&bytes, &self.workspace.name(path))
+    }
+
+    /// The source of a program that a request names by `file`.
+    pub fn program(&self, input: &str) -> Result<String> {
+        let path = self.resolve_inside(input)?;
+        let stamp = || rustix::fs::stat(&path).ok().as_ref().map(Stamp::of);
+        let (before, bytes) = (stamp(), self.bytes(&path)?);
+        if stamp() != before {
+            fail!(Conflict, "{input} changed while it was being read, so it was not run. Try again");
+        }
+        Codec::detect(&bytes, None).decode(&bytes, input).map_err(|_| crate::workspace::not_unicode(input))
+    }
+
+    /// What the overlays hold inside `folder`, at any depth. `None` is a removed file.
+    pub fn staged_below(&self, folder: &Path) -> BTreeMap<PathBuf, State> {
+        self.layers
+            .iter()
+            .flat_map(|layer| layer.below(folder, usize::MAX, |_| true))
+            .map(|change| (change.path, change.after))
+            .collect()
+    }
+
+    /// Sorted names, with a slash after each folder.
+    pub fn list(&self, folder: &Path) -> Result<Vec<String>> {
+        let (name, staged) = (self.workspace.name(folder), self.staged_below(folder));
+        let failed = |error| Failure::io(format!("list {name}"), error);
+        let mut names = BTreeMap::new();
+        let entries = match folder.read_dir() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !staged.is_empty() => None,
+            entries => Some(entries.map_err(failed)?),
+        };
+        for entry in entries.into_iter().flatten() {
+            let entry = entry.map_err(failed)?;
+            let is_folder =
+                entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
+            names.insert(entry.file_name(), is_folder);
+            if names.len() > MAX_ENTRIES {
+                fail!(
+                    TooLarge,
+                    "{name} has more than {MAX_ENTRIES} entries. Narrow it with read({{glob, path}}), or use bash"
+                );
+            }
+        }
+        for (path, state) in &staged {
+            let mut steps = path.strip_prefix(folder).unwrap_or(path).iter();
+            match (steps.next().unwrap_or_default(), steps.next(), state) {
+                (first, deeper, Some(_)) => _ = names.insert(first.to_owned(), deeper.is_some()),
+                (first, None, None) => _ = names.remove(first),
+                _ => {}
+            }
+        }
+        let mut names: Vec<_> = names
+            .into_iter()
+            .map(|(name, is_folder)| format!("{}{}", name.display(), if is_folder { "/" } else { "" }))
+            .collect();
+        names.sort();
+        Ok(names)
+    }
+}
