@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf};
 use crate::{
     config::Config,
     report::Report,
-    request::{Caller, Dialect, services},
+    request::{self, Caller, Dialect, Services},
 };
 
 /// Chooses a [`Sandbox`]'s settings.
@@ -24,7 +24,7 @@ pub struct Builder {
 #[derive(Clone)]
 pub struct Sandbox(std::sync::Arc<Owner>);
 
-struct Owner(services::Sandbox);
+struct Owner(std::sync::Arc<Services>);
 
 /// Why a [`Sandbox`] could not be built.
 #[derive(Debug)]
@@ -68,7 +68,7 @@ impl Builder {
                 self.executable.display()
             ))
         })?;
-        let opened = config.and_then(|config| services::Sandbox::open(config, executable));
+        let opened = config.and_then(|config| Services::open(config, executable));
         opened.map(|sandbox| Sandbox(Owner(sandbox).into())).map_err(|failure| Error(failure.message))
     }
 }
@@ -87,7 +87,7 @@ impl Sandbox {
         let caller = Caller { is_server: true, ..Caller::default() };
         let _cancel_on_drop = caller.cancel.clone().drop_guard();
         let (this, request) = (self.clone(), self.0.0.admit(request, Dialect::Plain));
-        let answering = tokio::spawn(async move { this.0.0.answer(request, caller).await });
+        let answering = tokio::spawn(async move { request::answer(&this.0.0, request, caller).await });
         answering.await.unwrap_or_else(|panic| Report::refusal(crate::base::sync::bug(panic), usize::MAX))
     }
 }

@@ -11,22 +11,10 @@ use serde::Deserialize;
 
 use crate::{
     base::error::{Code, Failure, Result},
+    downstream::ServerEntry,
+    shell::ShellMode,
     workspace::{self, paths},
 };
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum ShellMode {
-    /// Confined where the kernel can enforce it, and otherwise open
-    #[default]
-    Auto,
-    /// Commands write only to the workspace, scratch, temp folders and caches
-    Confined,
-    /// Commands write wherever you can
-    Open,
-    /// No commands
-    Off,
-}
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default, expecting = "an object of settings")]
@@ -47,30 +35,10 @@ pub struct Config {
     pub max_return_chars: NonZeroUsize,
     pub max_log_lines: NonZeroUsize,
     pub max_guests: NonZeroUsize,
-    pub mcp_servers: BTreeMap<String, Server>,
+    pub mcp_servers: BTreeMap<String, ServerEntry>,
     /// The file that these settings came from.
     #[serde(skip)]
     pub file: Option<PathBuf>,
-}
-
-/// An entry of a client's `.mcp.json`.
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Server {
-    #[serde(rename = "type")]
-    _transport: Option<Transport>,
-    pub command: String,
-    #[serde(default)]
-    pub args: Vec<String>,
-    #[serde(default)]
-    pub env: BTreeMap<String, String>,
-    pub allow: Option<Vec<String>>,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Transport {
-    Stdio,
 }
 
 impl Default for Config {

@@ -9,20 +9,20 @@ const MAX_LINES: usize = 100_000;
 /// What a program has been given that holds terminal controls, so that its report can tell a
 /// command's output from a file's text after both have passed through JavaScript.
 #[derive(Default)]
-pub struct Noise {
-    commands: NoisyLines,
-    files: NoisyLines,
+pub struct OutputCleaner {
+    commands: CodedLines,
+    files: CodedLines,
 }
 
 /// Their hashes.
 #[derive(Default)]
-struct NoisyLines(HashSet<u64>);
+struct CodedLines(HashSet<u64>);
 
-impl NoisyLines {
+impl CodedLines {
     fn note(&mut self, text: &str) {
-        if is_noisy(text) {
+        if has_codes(text) {
             let room = MAX_LINES.saturating_sub(self.0.len());
-            self.0.extend(text.lines().filter(|line| is_noisy(line)).take(room).map(fingerprint));
+            self.0.extend(text.lines().filter(|line| has_codes(line)).take(room).map(fingerprint));
         }
     }
 
@@ -31,7 +31,7 @@ impl NoisyLines {
     }
 }
 
-fn is_noisy(text: &str) -> bool {
+fn has_codes(text: &str) -> bool {
     let bytes = text.as_bytes();
     memchr::memchr3_iter(b'\x1b', b'\r', b'\x08', bytes)
         .any(|at| bytes[at] != b'\r' || bytes.get(at + 1) != Some(&b'\n'))
@@ -41,7 +41,7 @@ fn fingerprint(line: &str) -> u64 {
     rustc_hash::FxBuildHasher.hash_one(line.trim())
 }
 
-impl Noise {
+impl OutputCleaner {
     pub fn note_command(&mut self, output: &str) {
         self.commands.note(output);
     }
@@ -50,7 +50,7 @@ impl Noise {
         self.files.note(text);
     }
 
-    /// When files were noisy too, only lines known to be a command's alone are cleaned.
+    /// When files had codes too, only lines known to be a command's alone are cleaned.
     pub fn clean<'t>(&self, text: &'t str) -> Cow<'t, str> {
         if self.commands.0.is_empty() {
             return text.into();
@@ -64,12 +64,12 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 }
 
 fn clean_lines(text: &str, is_output: impl Fn(&str) -> bool) -> Cow<'_, str> {
-    if !is_noisy(text) {
+    if !has_codes(text) {
         return text.into();
     }
     let mut cleaned = String::new();
     for line in text.split_inclusive('\n') {
-        if !is_noisy(line) || !is_output(line) {
+        if !has_codes(line) || !is_output(line) {
             cleaned.push_str(line);
             continue;
         }

@@ -10,15 +10,15 @@ use super::error::{Code, Failure, Result};
 pub const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Clone)]
-pub struct Stop {
+pub struct Deadline {
     timeout: Duration,
-    deadline: Instant,
+    at: Instant,
     token: CancellationToken,
 }
 
-impl Stop {
+impl Deadline {
     pub fn after(timeout: Duration, token: CancellationToken) -> Self {
-        Self { timeout, deadline: Instant::now() + timeout.min(FOREVER), token }
+        Self { timeout, at: Instant::now() + timeout.min(FOREVER), token }
     }
 
     /// Stops when this does, and can also be cancelled by itself.
@@ -31,7 +31,7 @@ impl Stop {
     }
 
     pub fn remaining(&self) -> Duration {
-        self.deadline.saturating_duration_since(Instant::now())
+        self.at.saturating_duration_since(Instant::now())
     }
 
     pub fn is_due(&self) -> bool {
@@ -43,7 +43,7 @@ impl Stop {
     }
 
     pub async fn due(&self) -> Failure {
-        let _ = tokio::time::timeout_at(self.deadline.into(), self.token.cancelled()).await;
+        let _ = tokio::time::timeout_at(self.at.into(), self.token.cancelled()).await;
         self.failure()
     }
 

@@ -4,10 +4,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueHint};
 
-use crate::{
-    base::error::Result,
-    config::{Config, ShellMode},
-};
+use crate::{base::error::Result, config::Config, shell::ShellMode};
 
 /// A sandbox in which a coding agent sends one JavaScript program instead of a dozen tool calls.
 #[derive(Parser)]
@@ -25,15 +22,15 @@ pub enum Command {
     )]
     Run(Run),
     /// Serve the supernova tool to an MCP client over stdio
-    Mcp(Settings),
+    Mcp(SettingFlags),
     /// List the requests that changed files, newest first
-    History(Journal),
+    History(JournalFlags),
     /// Restore the files that a request changed
     Undo {
         /// A request from `history` [default: the newest not yet undone]
         id: Option<String>,
         #[command(flatten)]
-        journal: Journal,
+        journal: JournalFlags,
     },
     /// Print the tool description that a model is given
     Reference {
@@ -42,7 +39,7 @@ pub enum Command {
         full: bool,
     },
     /// Show what is enforced on this machine, and every path that commands can write
-    Doctor(Settings),
+    Doctor(SettingFlags),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -65,20 +62,20 @@ pub struct Run {
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
-    pub settings: Settings,
+    pub settings: SettingFlags,
 }
 
 #[derive(Args)]
-pub struct Journal {
+pub struct JournalFlags {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub place: Place,
+    pub place: WorkspaceFlags,
 }
 
 #[derive(Args)]
-pub struct Place {
+pub struct WorkspaceFlags {
     /// The workspace [default: the current folder]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     root: Option<PathBuf>,
@@ -88,9 +85,9 @@ pub struct Place {
 }
 
 #[derive(Args)]
-pub struct Settings {
+pub struct SettingFlags {
     #[command(flatten)]
-    place: Place,
+    place: WorkspaceFlags,
     /// The deadline of a request that gives none [default: 55000]
     #[arg(long, value_name = "N")]
     timeout_ms: Option<NonZeroUsize>,
@@ -114,14 +111,14 @@ pub struct Settings {
     no_network: bool,
 }
 
-impl Place {
+impl WorkspaceFlags {
     pub fn config(&self) -> Result<Config> {
         let file = Config::load(self.config.as_deref())?;
         Ok(Config { root: self.root.clone().or(file.root), ..file })
     }
 }
 
-impl Settings {
+impl SettingFlags {
     pub fn config(&self) -> Result<Config> {
         let file = self.place.config()?;
         Ok(Config {

@@ -1,21 +1,22 @@
 //! `supernova doctor`: what is enforced here, found by trying it.
 
-use super::{Status, output};
+use super::{
+    output,
+    process::{Status, executable},
+};
 use crate::{
     base::error::Result,
-    config::{self, Config, ShellMode},
+    config::{self, Config},
     os,
-    request::{
-        Caller, Request,
-        services::{Sandbox, shell_policy},
-    },
+    request::{Caller, Request, Services, answer, shell_policy},
+    shell::ShellMode,
 };
 
 pub async fn doctor(config: Config) -> Result<Status> {
-    let sandbox = Sandbox::open(Config { dry_run: false, ..config }, super::executable()?)?;
-    let (config, workspace) = (sandbox.config(), sandbox.workspace());
+    let services = Services::open(Config { dry_run: false, ..config }, executable()?)?;
+    let (config, workspace) = (&services.config, &services.workspace);
     let policy = shell_policy(config, workspace)?;
-    let try_out = async |code| sandbox.answer(Request::of_code(code, None, usize::MAX), Caller::default()).await;
+    let try_out = async |code| answer(&services, Request::of_code(code, None, usize::MAX), Caller::default()).await;
     let guest = try_out("return 1").await;
     let shell = if policy.is_off() { None } else { Some(try_out("return bash('echo \"bash $BASH_VERSION\"')").await) };
 
@@ -78,7 +79,7 @@ pub async fn doctor(config: Config) -> Result<Status> {
             "reads, chmod and timestamps, Unix sockets, signals, and granted files that other programs run".into(),
         ));
     }
-    sandbox.close().await;
+    services.close().await;
     output::print(&rows.iter().map(|(name, value)| format!("{name:10} {value}\n")).collect::<String>())?;
     Ok(guest.failure().or(shell.and_then(|shell| shell.failure())))
 }

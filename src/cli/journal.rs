@@ -2,20 +2,20 @@
 
 use jiff::tz::TimeZone;
 
-use super::{Status, args::Journal, output};
+use super::{args::JournalFlags, output, process::Status};
 use crate::{
     base::{
         error::{Result, fail},
         text,
         value::{Fields, Value, fields},
     },
-    request::services::open_workspace,
+    request::open_workspace,
     workspace::{PastRequest, Workspace},
 };
 
 const SHELL_NOTE: &str = "undo does not cover what shell commands changed";
 
-fn open(args: &Journal) -> Result<Workspace> {
+fn open(args: &JournalFlags) -> Result<Workspace> {
     let config = args.place.config()?;
     let workspace = open_workspace(&config)?;
     workspace.recover(!config.read_only).into_iter().for_each(output::tell);
@@ -26,7 +26,7 @@ fn as_fields(request: &PastRequest) -> Fields {
     fields!["id" => &request.id, "time" => request.time.to_string(), "program" => &request.summary, "files" => Value::list(&request.files), "undone" => request.undone, "problem" => request.problem.as_ref()]
 }
 
-pub fn history(args: &Journal) -> Result<Status> {
+pub fn history(args: &JournalFlags) -> Result<Status> {
     let workspace = open(args)?;
     let requests = workspace.history();
     if args.json {
@@ -53,7 +53,7 @@ pub fn history(args: &Journal) -> Result<Status> {
     Ok(None)
 }
 
-pub fn undo(id: Option<&str>, args: &Journal) -> Result<Status> {
+pub fn undo(id: Option<&str>, args: &JournalFlags) -> Result<Status> {
     let undone = open(args).and_then(|workspace| {
         if workspace.read_only {
             fail!(Denied, "the config sets readOnly, so nothing can be undone");

@@ -4,22 +4,21 @@ mod args;
 mod doctor;
 mod journal;
 mod output;
+mod process;
 mod run;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
-use self::args::{Cli, Command};
+use self::{
+    args::{Cli, Command},
+    process::{Status, executable, on_signal},
+};
 use crate::{
     base::error::{Code, Failure, Result},
     commands, mcp,
 };
-
-/// `None` is success.
-type Status = Option<Code>;
 
 pub fn main() -> ExitCode {
     let status = dispatch(Cli::parse().command).unwrap_or_else(|failure| {
@@ -64,24 +63,4 @@ fn with_runtime<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     // A thread may be stuck in a read that nobody waits for any more.
     runtime.shutdown_background();
     outcome
-}
-
-fn executable() -> Result<std::path::PathBuf> {
-    crate::os::own_executable().map_err(|error| Failure::io("find supernova's own executable", error))
-}
-
-/// Cancelled by a signal to end, so that commands are killed and a `verify` is put back first.
-/// A second signal ends the process at once.
-fn on_signal() -> Result<CancellationToken> {
-    let token = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signals, token) = (signal(kind).map_err(|error| Failure::io("handle signals", error))?, token.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            token.cancel();
-            signals.recv().await;
-            std::process::exit(130);
-        });
-    }
-    Ok(token)
 }

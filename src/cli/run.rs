@@ -11,9 +11,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Status,
     args::{Cli, Run},
     output::{self, DIM},
+    process::{Status, executable, on_signal},
 };
 use crate::{
     base::{
@@ -22,8 +22,8 @@ use crate::{
         value::Value,
     },
     config::Config,
-    report::{Outcome, Outcomes, Report, Stream},
-    request::{Activity, Caller, Dialect, Request, services::Sandbox},
+    report::{LogStream, Outcome, Outcomes, Report},
+    request::{Activity, Caller, Dialect, Request, Services, answer},
     workspace,
 };
 
@@ -37,31 +37,30 @@ pub async fn run(args: Run) -> Result<Status> {
         return Ok(Some(Code::InvalidRequest));
     }
     let opened = args.settings.config().and_then(|config| {
-        Sandbox::open(
+        Services::open(
             Config { json: args.json || config.json, dry_run: args.dry_run || config.dry_run, ..config },
-            super::executable()?,
+            executable()?,
         )
     });
-    let sandbox = match opened {
+    let services = match opened {
         Err(failure) if args.json => {
             return output::print(&Report::refusal(failure.clone(), usize::MAX).to_json()).map(|()| Some(failure.code));
         }
         opened => opened?,
     };
-    let request = request(&args, &sandbox);
-    let (as_json, reader_left) = (sandbox.config().json, CancellationToken::new());
+    let request = request(&args, &services);
+    let (as_json, reader_left) = (services.config.json, CancellationToken::new());
     let (logs, lines) = mpsc::channel(64);
-    let caller =
-        Caller { cancel: super::on_signal()?.child_token(), logs: (!as_json).then_some(logs), ..Caller::default() };
+    let caller = Caller { cancel: on_signal()?.child_token(), logs: (!as_json).then_some(logs), ..Caller::default() };
 
     // Under --dry-run, stdout is for the diff alone.
     let printer = tokio::spawn(follow(
         lines,
         caller.activity.clone(),
-        sandbox.config().dry_run,
+        services.config.dry_run,
         [caller.cancel.clone(), reader_left.clone()],
     ));
-    let answering = sandbox.answer(request, caller.clone());
+    let answering = answer(&services, request, caller.clone());
     let (activity, sender) = (caller.activity, caller.logs);
     let report = if as_json && io::stderr().is_terminal() {
         tokio::select! { report = answering => report, never = show_progress(&activity) => never }
@@ -69,7 +68,7 @@ pub async fn run(args: Run) -> Result<Status> {
         answering.await
     };
     drop(sender);
-    sandbox.close().await;
+    services.close().await;
     let _ = printer.await;
 
     if reader_left.is_cancelled() {
@@ -84,8 +83,8 @@ pub async fn run(args: Run) -> Result<Status> {
     }))
 }
 
-fn request(args: &Run, sandbox: &Sandbox) -> Result<Request> {
-    let max_chars = sandbox.config().max_code_chars.get();
+fn request(args: &Run, services: &Services) -> Result<Request> {
+    let max_chars = services.config.max_code_chars.get();
     let code = match (&args.code, &args.file) {
         (Some(code), _) => code.clone(),
         (_, Some(file)) => workspace::read_named_file(file)?,
@@ -95,7 +94,7 @@ fn request(args: &Run, sandbox: &Sandbox) -> Result<Request> {
                 return Err(Code::InvalidRequest
                     .because("there is no program: pass --code or --file, or a JSON request on stdin"));
             }
-            return sandbox.admit(&request, Dialect::Plain);
+            return services.admit(&request, Dialect::Plain);
         }
     };
     let data = args.data.as_ref().map(|data| match data.strip_prefix('@') {
@@ -115,7 +114,7 @@ fn request(args: &Run, sandbox: &Sandbox) -> Result<Request> {
 
 /// Prints log lines as they come. On a terminal, a pause shows what the program is waiting for.
 async fn follow(
-    mut lines: mpsc::Receiver<(Stream, String)>,
+    mut lines: mpsc::Receiver<(LogStream, String)>,
     activity: Activity,
     all_to_stderr: bool,
     on_closed_stdout: [CancellationToken; 2],
@@ -131,7 +130,7 @@ async fn follow(
         // A full pipe must not stop the thread that keeps the deadline.
         let written = tokio::task::spawn_blocking(move || {
             batch.into_iter().try_for_each(|(stream, line)| match stream {
-                Stream::Out if !all_to_stderr => writeln!(io::stdout(), "{line}"),
+                LogStream::Out if !all_to_stderr => writeln!(io::stdout(), "{line}"),
                 _ => writeln!(io::stderr(), "{line}").or(Ok(())),
             })
         });

@@ -30,7 +30,7 @@ use self::{
     tools::ToolCall,
 };
 use crate::{
-    base::{deadline::Stop, error::Result, sync::blocking, value::Value},
+    base::{deadline::Deadline, error::Result, sync::blocking, value::Value},
     downstream::Servers,
     shell::Shell,
     workspace::{Files, paths::Last},
@@ -72,7 +72,7 @@ pub struct Scope {
     pub servers: Arc<Servers>,
     pub notes: Arc<Notes>,
     /// Also comes when the program ends.
-    pub stop: Stop,
+    pub deadline: Deadline,
     pub dry_run: bool,
     /// The open checkpoint, if the call belongs to it.
     pub checkpoint: Option<Arc<Checkpoint>>,
@@ -174,13 +174,13 @@ impl Command {
     pub async fn run(self, scope: Scope) -> Result<Value> {
         match self {
             Self::Read(read) => {
-                blocking(move || read.run(&Files { stop: scope.stop, ..scope.files }, &scope.notes)).await
+                blocking(move || read.run(&Files { deadline: scope.deadline, ..scope.files }, &scope.notes)).await
             }
             Self::Write(write) => blocking(move || write.run(&scope.files, &scope.notes)).await,
             Self::Edit(edit) => blocking(move || edit.run(&scope.files, &scope.notes)).await,
             Self::Bash(bash) => bash.run(&scope).await,
             Self::Tool(call) => call.run(scope).await,
-            Self::ToolHelp(page) => help::tools(&page, &scope.servers, &scope.stop).await.map(Into::into),
+            Self::ToolHelp(page) => help::tools(&page, &scope.servers, &scope.deadline).await.map(Into::into),
             Self::Begin(verify) => checkpoint::check_start(verify.as_ref(), &scope),
             Self::Commit => checkpoint::commit(scope).await,
             Self::Discard => checkpoint::discard(&scope),

@@ -7,7 +7,7 @@ use std::{
 
 use super::view_origins::Origins;
 use crate::{
-    base::{control_codes::Noise, sync::lock},
+    base::{control_codes::OutputCleaner, sync::lock},
     report::Outcome,
     search::Syntax,
     shell::Job,
@@ -17,7 +17,7 @@ use crate::{
 pub struct Notes {
     changes: Mutex<Changes>,
     lines: Mutex<Vec<String>>,
-    pub noise: Mutex<Noise>,
+    pub cleaner: Mutex<OutputCleaner>,
     pub views: Mutex<Origins>,
     pub jobs_started: Mutex<Vec<Arc<Job>>>,
 }
@@ -52,7 +52,7 @@ impl Notes {
     }
 
     pub fn receipt(&self, receipt: &str) {
-        lock(&self.noise).note_file(receipt);
+        lock(&self.cleaner).note_file(receipt);
         lock(&self.changes).receipts.push(receipt.into());
     }
 
@@ -93,6 +93,6 @@ impl Notes {
         outcome.notices.extend(
             changes.warnings.iter().map(|(file, warning)| warning.line(file)).chain(lock(&self.lines).drain(..)),
         );
-        outcome.noise = std::mem::take(&mut lock(&self.noise));
+        outcome.cleaner = std::mem::take(&mut lock(&self.cleaner));
     }
 }

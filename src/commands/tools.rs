@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Scope, access::Access, args::Options, read::find};
 use crate::{
     base::{
-        deadline::Stop,
+        deadline::Deadline,
         error::{Code, Result, fail},
         sync::blocking,
         value::Value,
@@ -106,13 +106,13 @@ impl ToolCall {
     /// The first time, the work of finding the tool. It also gives its failure, in case the call never runs.
     pub fn find(&self, scope: &Scope) -> Option<impl Future<Output = Result<()>> + use<>> {
         self.is_being_found.set(()).ok()?;
-        let (server, tool, found, servers, stop) =
-            (self.server.clone(), self.tool.clone(), self.found.clone(), scope.servers.clone(), scope.stop.clone());
+        let (server, tool, found, servers, deadline) =
+            (self.server.clone(), self.tool.clone(), self.found.clone(), scope.servers.clone(), scope.deadline.clone());
         Some(async move {
             let outcome = match server.map(|server| servers.find(&server)) {
-                Some(Ok(server)) => server.tool(&tool, &stop).await.map(|tool| (server, tool)),
+                Some(Ok(server)) => server.tool(&tool, &deadline).await.map(|tool| (server, tool)),
                 Some(Err(failure)) => Err(failure),
-                None => find_index(&servers, &stop).await,
+                None => find_index(&servers, &deadline).await,
             };
             found.get_or_init(|| outcome).as_ref().map(drop).map_err(Clone::clone)
         })
@@ -133,20 +133,21 @@ impl ToolCall {
         if let (None, Some(path)) = (&self.server, self.arguments.get("path").and_then(|path| path.as_str())) {
             scope.files.resolve_inside(path)?;
         }
-        let result = server.connection(&scope.stop).await?.call(&tool.name, self.arguments, &scope.stop).await?;
+        let result =
+            server.connection(&scope.deadline).await?.call(&tool.name, self.arguments, &scope.deadline).await?;
         let value = value_of(result, &name)?;
         if self.server.is_some() { Ok(value) } else { blocking(move || view_of_hits(&value, &name, &scope)).await }
     }
 }
 
-async fn find_index(servers: &Servers, stop: &Stop) -> Result<(Arc<Server>, Tool)> {
+async fn find_index(servers: &Servers, deadline: &Deadline) -> Result<(Arc<Server>, Tool)> {
     let mut failure = Code::Unavailable.because(format!(
         "indexed:true needs a server in mcpServers with a tool named {INDEX_TOOL}. read({{query}}) works without one"
     ));
     for server in servers.all().filter(|server| server.allows(INDEX_TOOL)) {
-        match server.tool(INDEX_TOOL, stop).await {
+        match server.tool(INDEX_TOOL, deadline).await {
             Ok(tool) => return Ok((server.clone(), tool)),
-            Err(other) if stop.is_due() => return Err(other),
+            Err(other) if deadline.is_due() => return Err(other),
             Err(other) if other.code != Code::NotFound => failure = failure.and(format!("\n{other}")),
             Err(_) => {}
         }

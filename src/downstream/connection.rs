@@ -1,7 +1,6 @@
 //! One running server: starting it, listing its tools and calling them.
 
 use std::{
-    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -21,13 +20,13 @@ use rmcp::{
     },
 };
 
-use super::transport::{self, Life, Stderr};
-use crate::{
-    base::{
-        deadline::Stop,
-        error::{Code, Failure, Result, fail},
-    },
-    config,
+use super::{
+    settings::{ServerEntry, Site},
+    transport::{self, Life, Stderr},
+};
+use crate::base::{
+    deadline::Deadline,
+    error::{Code, Failure, Result, fail},
 };
 
 /// Long enough for `npx` to download a server.
@@ -35,12 +34,6 @@ const START_LIMIT: Duration = Duration::from_secs(120);
 const MAX_PAGES: usize = 200;
 /// A server that is not initialized sends no list changes unasked, so its list is only trusted this long.
 const FRESH_WITHOUT_NOTICES: Duration = Duration::from_secs(1);
-
-#[derive(Clone)]
-pub struct Site {
-    pub executable: PathBuf,
-    pub root: PathBuf,
-}
 
 pub struct Connection {
     name: String,
@@ -68,7 +61,7 @@ impl ClientHandler for Client {
 
 impl Connection {
     /// Tries `initialize` first, since older servers may hang or die on anything else.
-    pub(super) async fn open(name: &str, settings: &config::Server, site: &Site, stderr: Stderr) -> Result<Self> {
+    pub(super) async fn open(name: &str, settings: &ServerEntry, site: &Site, stderr: Stderr) -> Result<Self> {
         let unavailable = |why: &dyn std::fmt::Display| {
             Code::Unavailable.because(format!("the server {name} did not start: {why}{}", stderr.quote()))
         };
@@ -129,7 +122,7 @@ impl Connection {
         }
     }
 
-    pub(super) async fn tools(&self, afresh: bool, stop: &Stop) -> Result<Arc<Vec<Tool>>> {
+    pub(super) async fn tools(&self, afresh: bool, deadline: &Deadline) -> Result<Arc<Vec<Tool>>> {
         let what = format!("listing the tools of {}", self.name);
         let listing = async {
             let mut known = self.tools.lock().await;
@@ -144,7 +137,7 @@ impl Connection {
             let tools = Arc::new(self.service.list_all_tools_with_max_pages(MAX_PAGES).await?.items);
             Ok(known.insert((Instant::now(), tools)).1.clone())
         };
-        match stop
+        match deadline
             .within(listing)
             .await
             .map_err(|failure| failure.and(format!(" while {what}{}", self.stderr.quote())))?
@@ -155,17 +148,17 @@ impl Connection {
     }
 
     /// Sends the call once. If `stop` comes first, the server is told to cancel it.
-    pub async fn call(&self, tool: &str, arguments: JsonObject, stop: &Stop) -> Result<CallToolResult> {
+    pub async fn call(&self, tool: &str, arguments: JsonObject, deadline: &Deadline) -> Result<CallToolResult> {
         let what = format!("{}.{tool}", self.name);
         let request = ClientRequest::CallToolRequest(CallToolRequest::new(
             CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments),
         ));
-        let answer = match stop
+        let answer = match deadline
             .within(self.service.send_cancellable_request(request, PeerRequestOptions::no_options()))
             .await?
         {
             Err(error) => Err(error),
-            Ok(mut sent) => match stop.within(&mut sent.rx).await {
+            Ok(mut sent) => match deadline.within(&mut sent.rx).await {
                 Ok(answer) => answer.unwrap_or(Err(ServiceError::TransportClosed)),
                 Err(failure) => {
                     let _ = tokio::time::timeout(Duration::from_millis(100), sent.cancel(None)).await;

@@ -1,6 +1,6 @@
 //! A server's process and pipes. It runs under a reaper, so it ends with supernova whatever happens.
 //!
-//! Noise on stdout is passed over, and a reply that is too large or unreadable fails its own call alone.
+//! OutputCleaner on stdout is passed over, and a reply that is too large or unreadable fails its own call alone.
 
 use std::{
     io,
@@ -18,7 +18,7 @@ use serde_json::json;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Site;
+use super::settings::{ServerEntry, Site};
 use crate::{
     base::{
         error::{Failure, Result},
@@ -26,7 +26,6 @@ use crate::{
         sync::lock,
         text,
     },
-    config,
     shell::{Confinement, Launch, Process, Reaper, Stream},
     workspace::paths,
 };
@@ -95,7 +94,7 @@ pub struct Pipes {
     incoming: mpsc::Receiver<ServerJsonRpcMessage>,
 }
 
-pub async fn start(settings: &config::Server, site: &Site, stderr: Stderr) -> Result<(Pipes, Life)> {
+pub async fn start(settings: &ServerEntry, site: &Site, stderr: Stderr) -> Result<(Pipes, Life)> {
     let streams = || {
         io::Result::Ok((
             Stream::to_command()?,

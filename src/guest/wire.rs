@@ -8,7 +8,7 @@ use crate::{
         value::Value,
     },
     commands::Verb,
-    report::{Image, Stream},
+    report::{Image, LogStream},
 };
 
 /// To the template. `Fork` carries the new worker's socket.
@@ -47,7 +47,7 @@ pub enum FromGuest {
     /// The worker is sealed, and waits for its program.
     Ready,
     Call(Call),
-    Log(Stream, String),
+    Log(LogStream, String),
     Finished(Finished),
     Failed(Failure),
 }

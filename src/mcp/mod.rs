@@ -22,7 +22,7 @@ use crate::{
     commands,
     config::Config,
     report::{Outcomes, Report},
-    request::{Caller, Dialect, services::Sandbox},
+    request::{Caller, Dialect, Services, answer},
     workspace::paths,
 };
 
@@ -32,9 +32,9 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 const IDLE_AFTER: Duration = Duration::from_secs(11);
 
 #[derive(Clone)]
-struct Server {
+struct McpServer {
     /// An error if no workspace was chosen. The client still gets a server that can say so.
-    sandbox: Result<Sandbox>,
+    services: Result<Arc<Services>>,
     tool: Tool,
     ending: CancellationToken,
     /// Each call holds this for reading, so that shutting down can wait for them all.
@@ -49,16 +49,16 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
     }
     crate::os::use_huge_pages(false);
     let tool = tool(&config);
-    let sandbox = match unchosen_root(&config) {
+    let services = match unchosen_root(&config) {
         Some(failure) => Err(failure),
-        None => Ok(Sandbox::open(config, executable)?),
+        None => Ok(Services::open(config, executable)?),
     };
-    if let Ok(sandbox) = &sandbox {
-        let workspace = sandbox.workspace().clone();
+    if let Ok(services) = &services {
+        let workspace = services.workspace.clone();
         tokio::task::spawn_blocking(move || workspace.scratch.sweep());
-        sandbox.recover().await;
+        services.recover().await;
     }
-    let server = Server { sandbox, tool, ending: ending.clone(), calls: Arc::default(), answered: Arc::default() };
+    let server = McpServer { services, tool, ending: ending.clone(), calls: Arc::default(), answered: Arc::default() };
     tokio::spawn(shrink_when_idle(server.answered.clone()));
     let (stdio, written) = Stdio::start(ending.clone());
     // An error here is a client that left before its first request.
@@ -67,8 +67,8 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
     }
     ending.cancel();
     let _all_done = server.calls.write().await;
-    if let Ok(sandbox) = &server.sandbox {
-        sandbox.close().await;
+    if let Ok(services) = &server.services {
+        services.close().await;
     }
     let _ = tokio::time::timeout(Duration::from_millis(500), written).await;
     Ok(())
@@ -120,7 +120,7 @@ fn reply(report: &Report) -> CallToolResult {
     if report.ok() { CallToolResult::success(content) } else { CallToolResult::error(content) }
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new(TOOL, env!("CARGO_PKG_VERSION")))
@@ -145,8 +145,8 @@ impl ServerHandler for Server {
                 None,
             ));
         }
-        let sandbox = match &self.sandbox {
-            Ok(sandbox) => sandbox,
+        let services = match &self.services {
+            Ok(services) => services,
             Err(failure) => return Ok(reply(&Report::refusal(failure.clone(), usize::MAX)).into()),
         };
         let _running = self.calls.read().await;
@@ -172,7 +172,7 @@ impl ServerHandler for Server {
         };
         let report = tokio::select! {
             biased;
-            report = sandbox.answer(sandbox.admit(arguments, Dialect::Mcp), caller) => report,
+            report = answer(services, services.admit(arguments, Dialect::Mcp), caller) => report,
             never = steer => never,
         };
         self.answered.notify_one();

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::clip::Piece;
 use crate::base::{
-    control_codes::Noise,
+    control_codes::OutputCleaner,
     text,
     value::{Value, number_text, quoted},
 };
@@ -12,26 +12,26 @@ use crate::base::{
 const HIT_WIDTH: usize = 300;
 
 pub fn literal(value: &Value) -> String {
-    layout(value, &Noise::default()).whole()
+    layout(value, &OutputCleaner::default()).whole()
 }
 
 /// At the top, a string stands as it is.
-pub fn layout(value: &Value, noise: &Noise) -> Piece {
+pub fn layout(value: &Value, cleaner: &OutputCleaner) -> Piece {
     match value {
-        Value::Text(text) => Piece::text(noise.clean(text)),
+        Value::Text(text) => Piece::text(cleaner.clean(text)),
         Value::Json(json) if json.starts_with('"') => Piece::text(json.as_str()),
-        other => listing(other).unwrap_or_else(|| nested(other, noise)),
+        other => listing(other).unwrap_or_else(|| nested(other, cleaner)),
     }
 }
 
-fn nested(value: &Value, noise: &Noise) -> Piece {
+fn nested(value: &Value, cleaner: &OutputCleaner) -> Piece {
     if let Some(listing) = listing(value) {
         return listing.framed("`", "`");
     }
     match value {
-        Value::Text(text) => string(&noise.clean(text)),
+        Value::Text(text) => string(&cleaner.clean(text)),
         Value::List(items) => {
-            Piece::group("[", ",", "]", "item", items.iter().map(|item| nested(item, noise)).collect())
+            Piece::group("[", ",", "]", "item", items.iter().map(|item| nested(item, cleaner)).collect())
         }
         Value::Record(fields) | Value::View(fields) => {
             let present = fields.iter().filter(|(_, value)| !matches!(value, Value::Undefined));
@@ -40,7 +40,7 @@ fn nested(value: &Value, noise: &Noise) -> Piece {
                 ",",
                 "}",
                 "field",
-                present.map(|(name, value)| nested(value, noise).framed(format!("{}:", key(name)), "")).collect(),
+                present.map(|(name, value)| nested(value, cleaner).framed(format!("{}:", key(name)), "")).collect(),
             );
             let is_rejection = value.get("status").and_then(Value::as_text) == Some("rejected");
             if is_rejection || exactly(value, ["name", "message"]).is_some() { record.into_error() } else { record }

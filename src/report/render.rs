@@ -1,9 +1,9 @@
 //! A report's text: only what tells a model something, within the budget.
 
 use super::{
-    Outcome, Outcomes,
     clip::{self, Kept, Piece},
     layout::layout,
+    outcome::{Outcome, Outcomes},
 };
 use crate::base::{error::Position, text, value::Value};
 
@@ -72,7 +72,7 @@ fn frame<'t>(outcomes: &Outcomes, texts: impl Iterator<Item = (usize, &'t str)>)
 
 /// A notice that the result repeats is left out only if all `fits`: otherwise its copy may be clipped.
 fn program(outcome: &Outcome, fits: bool) -> Piece {
-    let logs = outcome.logs.shown().iter().map(|line| Piece::text(outcome.noise.clean(line))).collect::<Vec<_>>();
+    let logs = outcome.logs.shown().iter().map(|line| Piece::text(outcome.cleaner.clean(line))).collect::<Vec<_>>();
     let logs = (!logs.is_empty()).then(|| Piece::lines("log", logs));
     let saved = (!outcome.saved.is_empty())
         .then(|| Piece::group("saved: ", ", ", "", "file", outcome.saved.iter().map(Piece::text).collect()));
@@ -80,7 +80,7 @@ fn program(outcome: &Outcome, fits: bool) -> Piece {
     let mut warnings_shown = String::new();
     let trailing = if let Some(error) = &outcome.error {
         let (headline, place, details) = error.parts();
-        parts.push(Piece::text(format!("error: {}{place}", outcome.noise.clean(headline))));
+        parts.push(Piece::text(format!("error: {}{place}", outcome.cleaner.clean(headline))));
         parts.extend(
             outcome
                 .error_line
@@ -88,13 +88,13 @@ fn program(outcome: &Outcome, fits: bool) -> Piece {
                 .zip(error.position)
                 .map(|(line, at)| Piece::text(source_excerpt(line, at).0.trim_start())),
         );
-        parts.extend(details.map(|details| Piece::text(outcome.noise.clean(details.trim_end()))));
+        parts.extend(details.map(|details| Piece::text(outcome.cleaner.clean(details.trim_end()))));
         parts.extend(saved);
         logs
     } else {
         parts.extend(logs);
         let has_result = outcome.result != Value::Undefined;
-        parts.extend(has_result.then(|| layout(&outcome.result, &outcome.noise)));
+        parts.extend(has_result.then(|| layout(&outcome.result, &outcome.cleaner)));
         if !outcome.notices.is_empty() || (!outcome.returns && !outcome.receipts.is_empty()) {
             warnings_shown = parts.iter().map(Piece::whole).collect();
         }

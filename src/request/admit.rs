@@ -6,7 +6,6 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::value::RawValue;
 
-use super::{Entry, Request, Source};
 use crate::base::{
     error::{Code, Failure, Result, fail},
     json::{self, Members},
@@ -16,6 +15,25 @@ use crate::base::{
 
 const FIELDS: [&str; 7] = ["code", "file", "data", "timeoutMs", "programs", "mergeData", "parallel"];
 const MAX_PROGRAMS: usize = 32;
+
+pub struct Request {
+    pub(super) entries: Vec<Submitted>,
+    pub(super) is_batch: bool,
+    pub(super) parallel: bool,
+    pub(super) timeout: Option<Duration>,
+}
+
+pub struct Submitted {
+    pub(super) source: Source,
+    /// JSON text.
+    pub(super) data: Option<Arc<str>>,
+}
+
+#[derive(Clone)]
+pub enum Source {
+    Code(Arc<str>),
+    File(String),
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -61,7 +79,7 @@ pub fn admit(request: &str, dialect: Dialect, max_chars: usize) -> Result<Reques
         }
         check_size("code", code_size(&source), max_chars)?;
         check_size("data", data_size(&data), max_chars)?;
-        request.entries.push(Entry { source: source.ok_or_else(|| missing(""))?, data });
+        request.entries.push(Submitted { source: source.ok_or_else(|| missing(""))?, data });
         return Ok(request);
     };
     let programs: Vec<&RawValue> = serde_json::from_str(&programs)
@@ -79,9 +97,10 @@ pub fn admit(request: &str, dialect: Dialect, max_chars: usize) -> Result<Reques
         } else {
             own_data.or_else(|| data.clone())
         };
-        request
-            .entries
-            .push(Entry { source: own_source.or_else(|| source.clone()).ok_or_else(|| missing(&own.place))?, data });
+        request.entries.push(Submitted {
+            source: own_source.or_else(|| source.clone()).ok_or_else(|| missing(&own.place))?,
+            data,
+        });
     }
     check_size("the batch's code and data", size, max_chars)?;
     Ok(Request { is_batch: true, ..request })
@@ -92,7 +111,7 @@ impl Request {
     pub fn of_code(code: &str, data: Option<&str>, max_chars: usize) -> Result<Self> {
         check_code(code, max_chars)?;
         Ok(Self {
-            entries: vec![Entry { source: Source::Code(code.into()), data: data.map(Into::into) }],
+            entries: vec![Submitted { source: Source::Code(code.into()), data: data.map(Into::into) }],
             is_batch: false,
             parallel: false,
             timeout: None,

@@ -2,60 +2,40 @@
 
 use std::{
     io::Write,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::{Arc, Mutex, atomic::AtomicUsize},
     time::{Duration, Instant},
 };
 
 use tokio::task::JoinSet;
 
-use super::{Caller, Request, Services, Source, execute};
+use super::{
+    admit::{Request, Source},
+    caller::Caller,
+    execute,
+    services::Services,
+    shared::Shared,
+};
 use crate::{
     base::{
-        deadline::Stop,
-        error::{Code, Failure, Result},
-        sync::{blocking, bug, lock},
+        deadline::Deadline,
+        error::Result,
+        sync::{bug, lock},
     },
-    report::{ImageBudget, Logs, Outcome, Outcomes, Report},
+    report::{Logs, Outcome, Outcomes, Report},
     workspace::{Files, Recorder, unified_diff},
 };
 
 const PARALLEL_PROGRAMS: usize = 8;
 
-/// What the programs of one request share.
-pub struct Shared {
-    pub services: Arc<Services>,
-    pub caller: Caller,
-    /// Each program has its own ledger in these.
-    pub files: Files,
-    pub images: Mutex<ImageBudget>,
-    started: Instant,
-    calls: AtomicUsize,
-    stopped: Mutex<Option<Failure>>,
-}
-
-impl Shared {
-    pub fn elapsed_ms(&self) -> f64 {
-        self.started.elapsed().as_micros() as f64 / 1000.0
-    }
-
-    /// No further program starts. The first reason stands.
-    pub fn stop_batch(&self, reason: &Failure) {
-        lock(&self.stopped).get_or_insert_with(|| reason.clone());
-    }
-
-    pub fn spend_call(&self) -> Result<()> {
-        let limit = self.services.config.max_host_calls;
-        if self.calls.fetch_add(1, Ordering::Relaxed) < limit {
-            return Ok(());
-        }
-        Err(Code::Budget.because(format!("the request has made its {limit} calls (maxHostCalls). Do more in each: read([paths]), edit with several edits, or one bash command"))).inspect_err(|failure| self.stop_batch(failure))
+/// A request that was not admitted gets a report too.
+pub async fn answer(services: &Arc<Services>, request: Result<Request>, caller: Caller) -> Report {
+    match request {
+        Ok(request) => run(services.clone(), request, caller).await,
+        Err(failure) => services.refuse(failure),
     }
 }
 
-pub async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Report {
+async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Report {
     let (config, workspace) = (&services.config, &services.workspace);
     let timeout = request.timeout.unwrap_or(Duration::from_millis(config.timeout_ms.get() as u64));
     let summary = match &request.entries[0].source {
@@ -68,7 +48,7 @@ pub async fn run(services: Arc<Services>, request: Request, caller: Caller) -> R
         ledger: Arc::default(),
         recorder: Arc::new(Recorder::new(summary)),
         layers,
-        stop: Stop::after(timeout, caller.cancel.child_token()),
+        deadline: Deadline::after(timeout, caller.cancel.child_token()),
     };
     let shared = Arc::new(Shared {
         services: services.clone(),
@@ -80,7 +60,8 @@ pub async fn run(services: Arc<Services>, request: Request, caller: Caller) -> R
         stopped: Mutex::default(),
     });
 
-    recover(&services).await;
+    // Another process may have died while this server ran.
+    services.recover().await;
     let mut notices = std::mem::take(&mut *lock(&services.recovered));
     let is_batch = request.is_batch;
     let mut entries = run_entries(request, &shared).await;
@@ -103,20 +84,8 @@ pub async fn run(services: Arc<Services>, request: Request, caller: Caller) -> R
         file.write_all(whole.as_bytes()).ok().map(|()| name)
     };
     let mut report = Report::new(outcomes, diff, shared.elapsed_ms(), config.max_return_chars.get(), &keep);
-    report.ran_out_of_time = shared.files.stop.remaining().is_zero();
+    report.ran_out_of_time = shared.files.deadline.remaining().is_zero();
     report
-}
-
-/// Looked for before every request, since another process may have died while this server ran.
-pub async fn recover(services: &Services) {
-    let (workspace, may_change) = (services.workspace.clone(), !services.config.read_only && !services.config.dry_run);
-    if workspace.has_open_records() {
-        let lines =
-            blocking(move || Ok(workspace.recover(may_change))).await.unwrap_or_else(|failure| vec![failure.message]);
-        let mut recovered = lock(&services.recovered);
-        recovered.retain(|line| !lines.contains(line));
-        recovered.extend(lines);
-    }
 }
 
 async fn run_entries(request: Request, shared: &Arc<Shared>) -> Vec<Option<Outcome>> {
@@ -127,7 +96,7 @@ async fn run_entries(request: Request, shared: &Arc<Shared>) -> Vec<Option<Outco
         while running.len() < if request.parallel { PARALLEL_PROGRAMS } else { 1 }
             && let Some((index, entry)) = waiting.next()
         {
-            let _ = shared.files.stop.check().inspect_err(|failure| shared.stop_batch(failure));
+            let _ = shared.files.deadline.check().inspect_err(|failure| shared.stop_batch(failure));
             if index > 0 && lock(&shared.stopped).is_some() {
                 break;
             }
@@ -136,8 +105,8 @@ async fn run_entries(request: Request, shared: &Arc<Shared>) -> Vec<Option<Outco
             } else {
                 Logs::after(max_log_lines, outcomes.iter().flatten().map(|earlier| &earlier.logs), waiting.len())
             };
-            let role = execute::Role { streams_logs: !request.is_batch, has_successor: waiting.len() > 0 };
-            let program = tokio::spawn(execute::run(entry, logs, role, shared.clone()));
+            let place = execute::Place { streams_logs: !request.is_batch, has_successor: waiting.len() > 0 };
+            let program = tokio::spawn(execute::run(entry, logs, place, shared.clone()));
             let crashed = |panic| Outcome { error: Some(bug(panic)), ..Outcome::default() };
             running.spawn(async move { (index, program.await.unwrap_or_else(crashed)) });
         }

@@ -4,10 +4,15 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::task::JoinSet;
 
-use super::{Entry, Source, admit::check_code, batch::Shared, scheduler::Scheduler};
+use super::{
+    admit::{Source, Submitted, check_code},
+    scheduler::Scheduler,
+    shared::Shared,
+};
 use crate::{
     base::{
         error::{Code, Failure, Result},
+        source_lines::source_line,
         sync::{blocking, bug, lock},
         value::Value,
     },
@@ -17,7 +22,6 @@ use crate::{
         wire::{Call, Finished, FromGuest},
     },
     report::{Logs, Outcome, Traced},
-    worker::program,
     workspace::Files,
 };
 
@@ -27,7 +31,7 @@ const MAX_BACKLOG: usize = 32 << 20;
 const WIND_DOWN: Duration = Duration::from_secs(3);
 const WIND_DOWN_FOR_CHANGES: Duration = Duration::from_secs(60);
 
-pub struct Role {
+pub struct Place {
     pub streams_logs: bool,
     pub has_successor: bool,
 }
@@ -71,11 +75,11 @@ struct Execution {
     outcome: Outcome,
 }
 
-pub async fn run(entry: Entry, logs: Logs, role: Role, shared: Arc<Shared>) -> Outcome {
+pub async fn run(entry: Submitted, logs: Logs, place: Place, shared: Arc<Shared>) -> Outcome {
     let (started_ms, services) = (shared.elapsed_ms(), shared.services.clone());
     let files = Files { ledger: Arc::default(), ..shared.files.clone() };
     let scope = Scope {
-        stop: files.stop.child(),
+        deadline: files.deadline.child(),
         files,
         shell: services.shell.clone(),
         servers: services.servers.clone(),
@@ -98,7 +102,7 @@ pub async fn run(entry: Entry, logs: Logs, role: Role, shared: Arc<Shared>) -> O
 
     let source = execution.load(entry.source).await;
     let ending = match &source {
-        Ok(source) => execution.converse(source, entry.data.as_deref(), &role).await,
+        Ok(source) => execution.converse(source, entry.data.as_deref(), &place).await,
         Err(failure) => Err(failure.clone()),
     };
     let ending = execution.wind_down(ending).await;
@@ -119,7 +123,7 @@ pub async fn run(entry: Entry, logs: Logs, role: Role, shared: Arc<Shared>) -> O
             outcome.error_line = failure
                 .position
                 .zip(source.ok())
-                .and_then(|(at, source)| program::source_line(&source, at.line).map(Into::into));
+                .and_then(|(at, source)| source_line(&source, at.line).map(Into::into));
             outcome.error = Some(failure);
         }
     }
@@ -141,7 +145,7 @@ impl Execution {
             Source::Code(code) => Ok(code),
             Source::File(file) => {
                 self.scope
-                    .stop
+                    .deadline
                     .within(blocking(move || {
                         files.program(&file).and_then(|code| {
                             check_code(&code, max_chars)
@@ -155,42 +159,42 @@ impl Execution {
     }
 
     /// Runs until the program ends or must be ended. Unless it finished, the guest is killed on return.
-    async fn converse(&mut self, source: &str, data: Option<&str>, role: &Role) -> Result<Finished> {
-        let (services, stop) = (self.shared.services.clone(), self.scope.stop.clone());
+    async fn converse(&mut self, source: &str, data: Option<&str>, place: &Place) -> Result<Finished> {
+        let (services, deadline) = (self.shared.services.clone(), self.scope.deadline.clone());
         if source.contains("bash") {
             services.shell.prepare();
         }
-        let mut guest = stop.within(services.guests.start(source, data)).await.map_err(|stop| {
-            stop.and(" before the program could start. Others may have held every worker (maxGuests)")
+        let mut guest = deadline.within(services.guests.start(source, data)).await.map_err(|deadline| {
+            deadline.and(" before the program could start. Others may have held every worker (maxGuests)")
         })??;
-        if role.has_successor {
+        if place.has_successor {
             services.guests.prepare();
         }
-        let live_logs = self.shared.caller.logs.clone().filter(|_| role.streams_logs);
-        let stopped = stop.due();
+        let live_logs = self.shared.caller.logs.clone().filter(|_| place.streams_logs);
+        let stopped = deadline.due();
         tokio::pin!(stopped);
         loop {
-            while guest.backlog() < MAX_BACKLOG && !stop.is_due() && self.start_next() {}
+            while guest.backlog() < MAX_BACKLOG && !deadline.is_due() && self.start_next() {}
             tokio::select! {
                 biased;
                 failure = &mut stopped => return Err(failure),
-                Some(done) = self.tasks.join_next(), if !stop.is_due() => {
+                Some(done) = self.tasks.join_next(), if !deadline.is_due() => {
                     let (id, outcome) = self.finish(done.map_err(bug)?);
                     match outcome {
                         // Neither is the program's to catch.
-                        Err(failure) if failure.code == Code::Uncertain || (stop.is_due() && matches!(failure.code, Code::Timeout | Code::Cancelled)) => return Err(failure),
+                        Err(failure) if failure.code == Code::Uncertain || (deadline.is_due() && matches!(failure.code, Code::Timeout | Code::Cancelled)) => return Err(failure),
                         outcome => guest.reply(id, outcome),
                     }
                 }
-                Some(prepared) = self.preparing.join_next(), if !stop.is_due() => match prepared {
-                    Ok(Err(failure)) if stop.is_due() => return Err(failure),
+                Some(prepared) = self.preparing.join_next(), if !deadline.is_due() => match prepared {
+                    Ok(Err(failure)) if deadline.is_due() => return Err(failure),
                     _ => {}
                 },
                 message = guest.next() => match message {
                     Some(FromGuest::Call(call)) => self.accept(call, &mut guest),
                     Some(FromGuest::Log(stream, line)) => {
                         if let Some(live) = &live_logs {
-                            let _ = stop.within(live.send((stream, line.clone()))).await;
+                            let _ = deadline.within(live.send((stream, line.clone()))).await;
                         }
                         self.outcome.logs.push(line);
                     }
@@ -310,11 +314,11 @@ impl Execution {
         let stopped = self
             .scope
             .files
-            .stop
+            .deadline
             .check()
             .err()
-            .filter(|stop| ending.as_ref().is_err_and(|failure| failure.code == stop.code));
-        self.scope.stop.cancel();
+            .filter(|deadline| ending.as_ref().is_err_and(|failure| failure.code == deadline.code));
+        self.scope.deadline.cancel();
         if let (Some(Ok(Err(interrupted))), Some(_), Err(failure)) =
             (self.preparing.join_next().await, &stopped, &mut ending)
             && interrupted.code == failure.code
@@ -328,8 +332,10 @@ impl Execution {
             match (self.finish(done).1, &mut ending) {
                 (Err(uncertain), _) if uncertain.code == Code::Uncertain => ending = Err(uncertain),
                 // A command that the deadline killed has more to say: what it was, and its output so far.
-                (Err(killed), Err(failure)) if stopped.as_ref().is_some_and(|stop| stop.code == killed.code) => {
-                    *failure = if stopped.as_ref().is_some_and(|stop| stop.message == failure.message) {
+                (Err(killed), Err(failure))
+                    if stopped.as_ref().is_some_and(|deadline| deadline.code == killed.code) =>
+                {
+                    *failure = if stopped.as_ref().is_some_and(|deadline| deadline.message == failure.message) {
                         killed
                     } else {
                         failure.clone().and(format!("\n{killed}"))
@@ -351,10 +357,10 @@ impl Execution {
     fn spread(&self, failure: Failure, stopped: Option<Failure>) -> Failure {
         if failure.code == Code::Uncertain {
             self.shared.stop_batch(&failure);
-            self.shared.files.stop.cancel();
+            self.shared.files.deadline.cancel();
         }
-        match stopped.inspect(|stop| self.shared.stop_batch(stop)) {
-            Some(stop) if stop.code == Code::Timeout && stop.message == failure.message => {
+        match stopped.inspect(|deadline| self.shared.stop_batch(deadline)) {
+            Some(deadline) if deadline.code == Code::Timeout && deadline.message == failure.message => {
                 failure.and(". Look for an endless loop or a slow regex, or send a larger timeoutMs")
             }
             _ => failure,

@@ -3,21 +3,22 @@
 use std::{fs::File, io::Write, time::Duration};
 
 use super::{
-    Shell,
-    reaper::{handle::Launch, supervisor::Exit},
+    launcher::Shell,
+    reaper::messages::{Exit, Launch},
     stream::Stream,
 };
 use crate::{
     base::{
-        deadline::{FOREVER, Stop},
+        deadline::{Deadline, FOREVER},
         error::{Failure, Result},
+        limits::MAX_LOG_BYTES,
         text,
     },
     workspace::Scratch,
 };
 
 const MAX_CHARS: usize = 2 << 20;
-pub const MAX_LOG_BYTES: usize = 256 << 20;
+
 /// What stays in memory of each end of a stream that has overflowed.
 const KEPT_BYTES: usize = 2048;
 
@@ -101,7 +102,7 @@ impl Shell {
         launch: Launch,
         input: Option<String>,
         timeout: Option<Duration>,
-        stop: &Stop,
+        deadline: &Deadline,
     ) -> Result<Output> {
         let failed = |error| Failure::io("make a command's pipes", error);
         let ((stdout, their_stdout), (stderr, their_stderr)) =
@@ -111,7 +112,7 @@ impl Shell {
             None => File::open("/dev/null").map(|null| (None, null.into())),
         }
         .map_err(failed)?;
-        let mut process = self.spawn(launch, [their_stdin, their_stdout, their_stderr], stop).await?;
+        let mut process = self.spawn(launch, [their_stdin, their_stdout, their_stderr], deadline).await?;
 
         let feed = async move {
             if let Some((stdin, input)) = stdin {
@@ -122,7 +123,7 @@ impl Shell {
             std::future::pending::<()>().await;
         };
         let timeout = timeout.unwrap_or(FOREVER).min(FOREVER);
-        let (timer, stopped) = (tokio::time::sleep(timeout), stop.due());
+        let (timer, stopped) = (tokio::time::sleep(timeout), deadline.due());
         tokio::pin!(feed, timer, stopped);
         let mut capture =
             Capture { scratch: &self.workspace.scratch, streams: Default::default(), bytes: 0, log: None };

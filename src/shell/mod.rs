@@ -6,147 +6,19 @@
 mod confine;
 mod foreground;
 mod jobs;
+mod launcher;
 mod reaper;
 mod stream;
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex, OnceLock},
-    time::Duration,
-};
-
-use self::{confine::grants, jobs::table::Jobs, reaper::handle::Spare};
 pub use self::{
-    confine::policy::{Policy, Settings},
-    foreground::{Ending, MAX_LOG_BYTES, Output},
-    jobs::state::{Job, Snapshot, Until},
+    confine::policy::{Policy, ShellChoices, ShellMode},
+    foreground::{Ending, Output},
+    jobs::state::{Job, JobSnapshot, Until},
+    launcher::{Shell, off},
     reaper::{
-        handle::{Launch, Process, Reaper},
-        supervisor::{Confinement, Exit, run_reaper},
+        handle::{Process, Reaper},
+        messages::{Confinement, Exit, Launch},
+        supervisor::run_reaper,
     },
     stream::Stream,
 };
-use crate::{
-    base::{
-        deadline::Stop,
-        error::{Code, Failure, Result},
-        sync::lock,
-    },
-    workspace::Workspace,
-};
-
-const IDLE_REAPERS: usize = 4;
-/// How long a command that is starting gets to do so after a stop, so that it can be ended in good order.
-const START_GRACE: Duration = Duration::from_secs(1);
-
-/// Nobody is there to answer a prompt or quit a pager.
-const UNATTENDED: [(&str, &str); 11] = [
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("MANPAGER", "cat"),
-    ("GH_PAGER", "cat"),
-    ("EDITOR", "false"),
-    ("VISUAL", "false"),
-    // Accepts a prepared message, as for a merge. An empty one still aborts the commit.
-    ("GIT_EDITOR", "true"),
-    ("GIT_SEQUENCE_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GCM_INTERACTIVE", "never"),
-    ("SSH_ASKPASS_REQUIRE", "never"),
-];
-
-pub fn off() -> Failure {
-    Code::Denied.because("bash is off: supernova was started with --shell off. Use read, write and edit")
-}
-
-pub struct Shell {
-    pub policy: Policy,
-    pub jobs: Jobs,
-    executable: PathBuf,
-    workspace: Arc<Workspace>,
-    bash: OnceLock<String>,
-    spare: Mutex<Option<Spare>>,
-    idle: Mutex<Vec<Reaper>>,
-}
-
-impl Shell {
-    pub fn new(policy: Policy, executable: PathBuf, workspace: Arc<Workspace>) -> Self {
-        Self {
-            policy,
-            jobs: Jobs::default(),
-            executable,
-            workspace,
-            bash: OnceLock::new(),
-            spare: Mutex::default(),
-            idle: Mutex::default(),
-        }
-    }
-
-    /// Bash as supernova's own PATH finds it, since a command may be given a PATH without it.
-    pub fn bash(&self) -> &str {
-        self.bash.get_or_init(|| {
-            let candidates = grants::search_path().into_iter().map(|folder| folder.join("bash"));
-            let mut found = candidates
-                .filter(|bash| bash.is_file() && rustix::fs::access(bash, rustix::fs::Access::EXEC_OK).is_ok());
-            found.find_map(|bash| bash.to_str().map(Into::into)).unwrap_or_else(|| "/bin/bash".into())
-        })
-    }
-
-    /// Starts a reaper for a program that looks likely to run a command. It may not, so nothing is made on disk.
-    pub fn prepare(&self) {
-        let mut spare = lock(&self.spare);
-        if !self.policy.is_off() && spare.is_none() && lock(&self.idle).is_empty() {
-            *spare = Spare::start(&self.executable).ok();
-        }
-    }
-
-    fn reaper(&self) -> Result<Reaper> {
-        if self.policy.is_off() {
-            return Err(off());
-        }
-        self.workspace.scratch.path()?;
-        while let Some(reaper) = lock(&self.idle).pop() {
-            if reaper.is_alive() && reaper.grants == grants::inodes(self.policy.writable().into_iter().flatten()) {
-                return Ok(reaper);
-            }
-        }
-        let confinement = self.policy.confinement();
-        let spare = lock(&self.spare).take().and_then(|spare| spare.confine(&confinement).ok());
-        spare
-            .map_or_else(|| Reaper::start(&self.executable, &confinement), Ok)
-            .map_err(|error| Failure::io("start a command's reaper", error))
-    }
-
-    fn release(&self, reaper: Reaper) {
-        let mut idle = lock(&self.idle);
-        if idle.len() < IDLE_REAPERS {
-            idle.push(reaper);
-        }
-    }
-
-    async fn spawn(&self, mut launch: Launch, stdio: [std::os::fd::OwnedFd; 3], stop: &Stop) -> Result<Process> {
-        stop.check()?;
-        let reaper = self.reaper()?;
-        let scratch = self.workspace.scratch.location();
-        let mut env: Vec<_> = UNATTENDED.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        env.push(("TERM".into(), if launch.on_terminal { "xterm" } else { "dumb" }.into()));
-        env.push(("PWD".into(), launch.cwd.display().to_string()));
-        env.push(("SUPERNOVA_SCRATCH_DIR".into(), scratch.display().to_string()));
-        if self.policy.grants.lacks_temp {
-            let _ = std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700)
-                .create(scratch.join("tmp"));
-            env.push(("TMPDIR".into(), scratch.join("tmp").display().to_string()));
-        }
-        launch.env.splice(..0, env);
-        // Giving up at once would leave the command running for a moment after its call has ended.
-        let give_up = async {
-            let failure = stop.due().await;
-            tokio::time::sleep(START_GRACE).await;
-            failure
-        };
-        tokio::select! {
-            started = reaper.run(launch, stdio) => started,
-            failure = give_up => Err(failure),
-        }
-    }
-}

@@ -1,66 +1,52 @@
 //! The commands as a program sees them: functions that send a call and promise its reply.
 
-use std::collections::BTreeMap;
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 use boa_engine::{
-    Context, JsArgs, JsError, JsObject, JsResult, JsSymbol, JsValue, NativeFunction,
+    Context, JsArgs, JsObject, JsResult, JsValue,
     builtins::promise::{PromiseState, ResolvingFunctions},
     js_string,
     object::builtins::JsPromise,
-    property::PropertyDescriptor,
 };
 
 use super::{
-    builtins::{
-        self, from_utf8,
-        objects::{array, define, function, key, own_value, put, put_hidden, record, type_error},
-    },
-    errors, prelude,
-    session::{Scope, Session},
-    snapshot::{Purpose, Snapshot},
+    builtins::objects::{define, own_value, put, state},
+    error_places, errors,
+    replies::to_js,
+    session::{CheckpointId, Session},
+    snapshot::{Destination, Snapshot},
 };
 use crate::{
     base::{
         error::{Code, Result},
-        value::{Fields, Value},
+        value::Value,
     },
     commands::Verb,
     guest::wire::{Call, FromGuest},
 };
 
-/// What a program that takes a view for a string is likely to call.
-const STRING_METHODS: [&str; 11] = [
-    "toString",
-    "split",
-    "slice",
-    "substring",
-    "includes",
-    "indexOf",
-    "startsWith",
-    "match",
-    "matchAll",
-    "replace",
-    "trim",
-];
-
 #[derive(Default)]
 pub struct Calls {
     next_id: u32,
     pending: BTreeMap<u32, Pending>,
-    open_checkpoint: Scope,
+    open_checkpoint: CheckpointId,
     /// A checkpoint whose callback has returned, waiting for the calls that it did not await.
     draining: Option<ResolvingFunctions>,
 }
 
 struct Pending {
     verb: Verb,
-    scope: Scope,
+    scope: CheckpointId,
     settle: ResolvingFunctions,
     /// Made at the call, where it takes its backtrace, in case the call fails.
     error: JsObject,
 }
 
 impl Calls {
+    pub fn of(context: &Context) -> Rc<RefCell<Self>> {
+        state(context)
+    }
+
     pub fn is_idle(&self) -> bool {
         self.pending.is_empty() && self.open_checkpoint.is_none()
     }
@@ -72,11 +58,11 @@ impl Calls {
 }
 
 pub fn install(context: &mut Context) {
+    context.insert_data(Rc::new(RefCell::new(Calls::default())));
     let global = context.global_object();
     define(&global, "read", |_, args, context| send(Verb::Read, args, context), context);
     define(&global, "write", |_, args, context| send(Verb::Write, args, context), context);
     define(&global, "bash", |_, args, context| send(Verb::Bash, args, context), context);
-    define(&global, "edit", edit, context);
     put(&global, js_string!("data"), JsValue::undefined());
 }
 
@@ -88,18 +74,6 @@ pub fn lend(host: &JsObject, context: &Context) {
     define(host, "discard", |_, args, context| end_checkpoint(Verb::Discard, args, context), context);
     define(host, "within", within, context);
     define(host, "drained", drained, context);
-}
-
-fn edit(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
-    if !args.get_or_undefined(0).is_callable() {
-        return send(Verb::Edit, args, context);
-    }
-    let site = errors::here(context)?;
-    prelude::checkpoint(context)?.call(
-        &JsValue::undefined(),
-        &[site.into(), args[0].clone(), args.get_or_undefined(1).clone()],
-        context,
-    )
 }
 
 /// `paths.map(read)` passes an index and the array too.
@@ -118,16 +92,18 @@ fn without_map_extras(args: &[JsValue]) -> &[JsValue] {
 }
 
 /// A checkpoint's calls take, as their first argument, the error that marks where `edit` was called.
-fn send(verb: Verb, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+pub fn send(verb: Verb, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let (error, args) = match (verb, args) {
         (Verb::Begin | Verb::Commit | Verb::Discard, [site, rest @ ..]) => (site.to_object(context)?, rest),
-        _ => (errors::here(context)?, without_map_extras(args)),
+        _ => (error_places::here(context)?, without_map_extras(args)),
     };
     let (promise, settle) = JsPromise::new_pending(context);
     let session = Session::of(context);
-    match args.iter().map(|arg| Ok(Snapshot::take(arg, Purpose::Argument, context)?.value)).collect::<JsResult<_>>() {
+    match args.iter().map(|arg| Ok(Snapshot::take(arg, Destination::Argument, context)?.value)).collect::<JsResult<_>>()
+    {
         Ok(args) => {
-            let (mut calls, scope) = (session.calls.borrow_mut(), session.scope.get());
+            let (calls, scope) = (Calls::of(context), session.scope.get());
+            let mut calls = calls.borrow_mut();
             let id = calls.next_id;
             calls.next_id = id.wrapping_add(1);
             calls.pending.insert(id, Pending { verb, scope, settle, error });
@@ -141,7 +117,7 @@ fn send(verb: Verb, args: &[JsValue], context: &mut Context) -> JsResult<JsValue
     Ok(promise.into())
 }
 
-fn checkpoint_id(args: &[JsValue], context: &mut Context) -> JsResult<Scope> {
+fn checkpoint_id(args: &[JsValue], context: &mut Context) -> JsResult<CheckpointId> {
     args.get_or_undefined(0).to_u32(context).map(Some)
 }
 
@@ -159,7 +135,7 @@ fn end_checkpoint(verb: Verb, args: &[JsValue], context: &mut Context) -> JsResu
 
 fn drained(_: &JsValue, _: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let (promise, settle) = JsPromise::new_pending(context);
-    Session::of(context).calls.borrow_mut().draining = Some(settle);
+    Calls::of(context).borrow_mut().draining = Some(settle);
     Ok(promise.into())
 }
 
@@ -167,7 +143,8 @@ fn drained(_: &JsValue, _: &[JsValue], context: &mut Context) -> JsResult<JsValu
 /// `await` cannot publish half of a change. Returns whether there are new jobs to run.
 pub fn settle_drained(context: &mut Context) -> JsResult<bool> {
     let session = Session::of(context);
-    let mut calls = session.calls.borrow_mut();
+    let calls = Calls::of(context);
+    let mut calls = calls.borrow_mut();
     let (scope, busy) = (calls.open_checkpoint, calls.draining.is_some() && calls.expects_reply());
     let Some(settle) = calls.draining.take_if(|_| !busy) else { return Ok(false) };
     drop(calls);
@@ -184,7 +161,8 @@ pub fn settle_drained(context: &mut Context) -> JsResult<bool> {
 
 pub fn deliver(id: u32, outcome: Result<Value>, context: &mut Context) -> JsResult<()> {
     let session = Session::of(context);
-    let mut calls = session.calls.borrow_mut();
+    let calls = Calls::of(context);
+    let mut calls = calls.borrow_mut();
     let Some(call) = calls.pending.remove(&id) else { return Ok(()) };
     match call.verb {
         Verb::Begin if outcome.is_ok() => calls.open_checkpoint = Some(id),
@@ -206,43 +184,4 @@ pub fn deliver(id: u32, outcome: Result<Value>, context: &mut Context) -> JsResu
         ),
     }
     .map(drop)
-}
-
-pub fn to_js(value: Value, context: &mut Context) -> JsResult<JsValue> {
-    Ok(match value {
-        Value::Undefined | Value::Regex { .. } | Value::Opaque(_) => JsValue::undefined(),
-        Value::Null => JsValue::null(),
-        Value::Bool(flag) => flag.into(),
-        Value::Number(number) if f64::from(number as i32).to_bits() == number.to_bits() => (number as i32).into(),
-        Value::Number(number) => number.into(),
-        Value::Text(text) => from_utf8(&text).into(),
-        Value::Json(json) => builtins::parse_json(&from_utf8(&json), context)?,
-        Value::List(items) => {
-            array(items.into_iter().map(|item| to_js(item, context)).collect::<JsResult<Vec<_>>>()?, context).into()
-        }
-        Value::Record(fields) => fill(record(context), fields, context)?.into(),
-        Value::View(fields) => {
-            let refuse = |_: &JsValue, _: &[JsValue], _: &mut Context| {
-                Err::<JsValue, JsError>(type_error(
-                    "this is a view, not a string: use view.text, after checking that view.status is \"found\"",
-                ))
-            };
-            let view = fill(record(context), fields, context)?;
-            let refuse = function("toString", 0, NativeFunction::from_fn_ptr(refuse), context);
-            put_hidden(&view, JsSymbol::to_primitive(), refuse.clone());
-            for method in STRING_METHODS {
-                put_hidden(&view, key(method), refuse.clone());
-            }
-            let length = PropertyDescriptor::builder().get(refuse).enumerable(false).configurable(true);
-            view.insert_property(js_string!("length"), length);
-            view.into()
-        }
-    })
-}
-
-pub fn fill(object: JsObject, fields: Fields, context: &mut Context) -> JsResult<JsObject> {
-    for (name, value) in fields {
-        put(&object, key(&name), to_js(value, context)?);
-    }
-    Ok(object)
 }

@@ -8,12 +8,12 @@ use rustc_hash::FxHashMap;
 use super::{
     builtins::objects::{define, put_hidden, record, state},
     session::Session,
-    snapshot::{Purpose, Snapshot},
+    snapshot::{Destination, Snapshot},
 };
 use crate::{
     base::value::number_text,
     guest::wire::FromGuest,
-    report::{self, Stream},
+    report::{self, LogStream},
 };
 
 #[derive(Default)]
@@ -25,16 +25,16 @@ struct Labels {
 pub fn install(context: &mut Context) {
     let console = record(context);
     for name in ["log", "info", "debug", "group"] {
-        define(&console, name, |_, args, context| print(Stream::Out, args, context), context);
+        define(&console, name, |_, args, context| print(LogStream::Out, args, context), context);
     }
     for name in ["warn", "error", "trace"] {
-        define(&console, name, |_, args, context| print(Stream::Error, args, context), context);
+        define(&console, name, |_, args, context| print(LogStream::Error, args, context), context);
     }
     for name in ["dir", "table"] {
         define(
             &console,
             name,
-            |_, args, context| print(Stream::Out, args.get(..1).unwrap_or_default(), context),
+            |_, args, context| print(LogStream::Out, args.get(..1).unwrap_or_default(), context),
             context,
         );
     }
@@ -54,11 +54,11 @@ fn assert(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsVa
     if args.get_or_undefined(0).to_boolean() {
         return Ok(JsValue::undefined());
     }
-    print_headed("Assertion failed:", Stream::Error, args, context)
+    print_headed("Assertion failed:", LogStream::Error, args, context)
 }
 
 /// Prints `args` with `words` in the place of the first.
-fn print_headed(words: &str, stream: Stream, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+fn print_headed(words: &str, stream: LogStream, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let args: Vec<_> = std::iter::once(js_string!(words).into()).chain(args.iter().skip(1).cloned()).collect();
     print(stream, &args, context)
 }
@@ -77,14 +77,14 @@ fn time_log(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<Js
     let label = label(args, context)?;
     let elapsed = state::<Labels>(context).started.borrow().get(&label).map(Instant::elapsed);
     let time = elapsed.map_or("never started".into(), |elapsed| format!("{:.3}ms", elapsed.as_secs_f64() * 1000.0));
-    print_headed(&format!("{label}: {time}"), Stream::Out, args, context)
+    print_headed(&format!("{label}: {time}"), LogStream::Out, args, context)
 }
 
 fn count(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let label = label(args, context)?;
     let count =
         *state::<Labels>(context).counts.borrow_mut().entry(label.clone()).and_modify(|count| *count += 1).or_insert(1);
-    print(Stream::Out, &[js_string!(format!("{label}: {count}")).into()], context)
+    print(LogStream::Out, &[js_string!(format!("{label}: {count}")).into()], context)
 }
 
 fn count_reset(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
@@ -96,11 +96,11 @@ fn count_reset(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult
 fn show(value: &JsValue, context: &mut Context) -> JsResult<String> {
     match value.as_string() {
         Some(text) => Ok(crate::worker::builtins::to_utf8(&text).unwrap_or_else(|| text.to_std_string_lossy())),
-        None => Ok(report::literal(&Snapshot::take(value, Purpose::Log, context)?.value)),
+        None => Ok(report::literal(&Snapshot::take(value, Destination::Log, context)?.value)),
     }
 }
 
-fn print(stream: Stream, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+fn print(stream: LogStream, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let mut rest = args.iter();
     let mut line = rest.next().map_or(Ok(String::new()), |first| show(first, context))?;
     if args.len() > 1 && args[0].is_string() && line.contains('%') {
@@ -126,7 +126,7 @@ fn substitute(format: &str, values: &mut std::slice::Iter<'_, JsValue>, context:
             Some(('c', _)) => {}
             Some(('i', value)) if !value.is_bigint() => line.push_str(&number_text(value.to_number(context)?.trunc())),
             Some(('d' | 'f', value)) if !value.is_bigint() => line.push_str(&number_text(value.to_number(context)?)),
-            Some(('j', value)) => line.push_str(&Snapshot::take(value, Purpose::Result, context)?.value.to_json()),
+            Some(('j', value)) => line.push_str(&Snapshot::take(value, Destination::Result, context)?.value.to_json()),
             Some((_, value)) => line.push_str(&show(value, context)?),
         }
     }

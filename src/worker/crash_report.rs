@@ -6,13 +6,15 @@ use std::{
     sync::OnceLock,
 };
 
-use super::STACK_BYTES;
 use crate::{
     base::error::{Code, Failure},
     guest::wire::FromGuest,
     ipc::channel,
     os,
 };
+
+/// Parsers and built-ins recurse on the native stack. Only the part that is used takes memory.
+pub const STACK_BYTES: usize = 256 << 20;
 
 /// The worker's channel takes the place of stdin, and is its only descriptor.
 const CHANNEL: i32 = 0;

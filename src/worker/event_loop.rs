@@ -12,15 +12,15 @@ use super::{
         self,
         objects::{key, put, type_error},
     },
-    calls,
-    errors::{self, PROGRAM_PATH},
-    heap, images, program, rewrite_support,
+    calls::{self, Calls},
+    error_places::PROGRAM_PATH,
+    errors, heap, images, program, replies, rewrite_support,
     session::Session,
-    snapshot::{Purpose, Snapshot},
-    timers,
+    snapshot::{Destination, Snapshot},
+    timers::{self, Timers},
 };
 use crate::{
-    base::error::{Code, Result},
+    base::error::{Code, Failure, Result},
     guest::wire::{Finished, Rehearsal, ToGuest},
 };
 
@@ -36,7 +36,7 @@ pub fn run(source: String, data: Option<String>, context: &mut Context) -> Resul
     let outcome = start(&factory, data, context).and_then(|main| finish(&main, &session, context));
     let mut snapshot = match outcome {
         Ok(Some(snapshot)) => snapshot,
-        Ok(None) => return Err(stuck(&session)),
+        Ok(None) => return Err(stuck(context)),
         Err(error) => return Err(errors::uncaught(error, context)),
     };
     let images = images::attach(&mut snapshot.value)?;
@@ -57,7 +57,7 @@ pub fn rehearse(rehearsal: Rehearsal, context: &mut Context) {
     let main = context.eval(Source::from_bytes(&program.script)).and_then(|factory| start(&factory, None, context));
     if let Ok(Some(snapshot)) = main.and_then(|main| finish(&main, &Session::of(context), context)) {
         let _ = crate::ipc::channel::encode(&snapshot.value, &mut Vec::new())
-            .map(|()| calls::to_js(snapshot.value, context));
+            .map(|()| replies::to_js(snapshot.value, context));
     }
 }
 
@@ -86,15 +86,15 @@ fn finish(main: &JsPromise, session: &Session, context: &mut Context) -> JsResul
         }
         rejection(main)?;
         while awaited.pop_if(|promise| promise.state() != PromiseState::Pending).is_some() {}
-        if awaited.is_empty() && session.calls.borrow().is_idle() {
-            let mut snapshot = Snapshot::take(&main.clone().into(), Purpose::Result, context)?;
+        if awaited.is_empty() && Calls::of(context).borrow().is_idle() {
+            let mut snapshot = Snapshot::take(&main.clone().into(), Destination::Result, context)?;
             // A getter in the result may itself have made a call.
-            if snapshot.pending.is_empty() && session.calls.borrow().is_idle() {
+            if snapshot.pending.is_empty() && Calls::of(context).borrow().is_idle() {
                 break Some(snapshot);
             }
             // Each pass settles one level of promises, unless a getter makes a new one whenever it is read.
             passes += 1;
-            passes_with_calls += usize::from(!session.calls.borrow().is_idle());
+            passes_with_calls += usize::from(!Calls::of(context).borrow().is_idle());
             if passes > crate::base::value::MAX_DEPTH || passes_with_calls > 2 {
                 return Err(type_error(
                     "a getter or toJSON in the result starts new work each time it is read. Await the work, and return its value in a plain field",
@@ -115,9 +115,9 @@ fn finish(main: &JsPromise, session: &Session, context: &mut Context) -> JsResul
 /// Delivers the next reply or fires the next timer. False if there will never be either.
 fn wait(session: &Session, context: &mut Context) -> JsResult<bool> {
     session.flush();
-    let until_timer = session.timers.borrow().until_next();
+    let until_timer = Timers::of(context).borrow().until_next();
     match until_timer {
-        None if !session.calls.borrow().expects_reply() => return Ok(false),
+        None if !Calls::of(context).borrow().expects_reply() => return Ok(false),
         Some(wait) if !session.has_message_within(wait) => timers::fire_due(context)?,
         _ => {
             if let ToGuest::Reply { call, outcome } = session.receive() {
@@ -129,8 +129,8 @@ fn wait(session: &Session, context: &mut Context) -> JsResult<bool> {
     Ok(true)
 }
 
-fn stuck(session: &Session) -> crate::base::error::Failure {
-    Code::Exception.because(if session.calls.borrow().is_idle() {
+fn stuck(context: &Context) -> Failure {
+    Code::Exception.because(if Calls::of(context).borrow().is_idle() {
         "the program awaits a promise that nothing can settle: no call or timer is pending. Look for a promise that is never resolved, or for endless recursion"
     } else {
         "the checkpoint's callback awaits something that cannot happen until the checkpoint ends, so nothing was changed. Make that call inside the callback, or await it first"

@@ -1,156 +1,22 @@
-//! The template process and the workers that it forks.
+//! All that runs sealed: the template process, and the workers that it forks. Only this folder names Boa.
 
 mod builtins;
 mod calls;
 mod console;
 mod crash_report;
+mod error_places;
 mod errors;
 mod event_loop;
 mod heap;
+mod hooks;
 mod images;
 mod prelude;
-pub mod program;
+mod program;
+mod replies;
 mod rewrite_support;
 mod session;
 mod snapshot;
+mod template;
 mod timers;
 
-use std::{collections::HashMap, io, os::unix::net::UnixStream, panic::AssertUnwindSafe, rc::Rc, time::Duration};
-
-use boa_engine::{Context, JsResult};
-use rustix::{
-    event::{PollFd, PollFlags, Timespec},
-    process::{self, Pid, Resource, Rlimit, Signal, WaitOptions},
-};
-
-pub use self::heap::Allocator;
-use self::{builtins::Zone, session::Session};
-use crate::{
-    base::error::Code,
-    guest::wire::{FromGuest, Order, Rehearsal, ToGuest},
-    ipc::channel,
-    os,
-};
-
-/// Parsers and built-ins recurse on the native stack. Only the part that is used takes memory.
-const STACK_BYTES: usize = 256 << 20;
-
-/// Serves the host's orders until it closes the socket or dies.
-pub fn run_template(orders: UnixStream) -> io::Result<()> {
-    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-    let engine = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        let zone = Zone::read(std::env::args_os().nth(2).as_ref().and_then(|setting| setting.to_str()));
-        let mut context = new_context(zone).map_err(|error| io::Error::other(error.to_string()))?;
-        let mut workers = HashMap::new();
-        let _ = serve(&orders, &mut workers, &mut context);
-        workers.into_values().for_each(|worker| _ = process::kill_process(worker, Signal::KILL));
-        while process::wait(WaitOptions::empty()).is_ok() {}
-        crash_report::exit()
-    })?;
-    engine.join().unwrap_or(Ok(()))
-}
-
-fn new_context(zone: Zone) -> JsResult<Context> {
-    let zone = Rc::new(zone);
-    let session = Rc::new(Session::new(zone.clone()));
-    let mut context = Context::builder().host_hooks(session.clone()).job_executor(session.clone()).build()?;
-    context.insert_data(session);
-    context.insert_data(zone);
-    // A backstop for recursion that the rewritten program does not check for itself.
-    context.runtime_limits_mut().set_recursion_limit(3 * rewrite_support::MAX_CALL_DEPTH);
-    context.runtime_limits_mut().set_stack_size_limit(16 << 20);
-    context.runtime_limits_mut().set_backtrace_limit(16);
-    builtins::install(&mut context)?;
-    calls::install(&mut context);
-    console::install(&mut context);
-    errors::install(&mut context)?;
-    rewrite_support::install(&mut context)?;
-    timers::install(&mut context);
-    prelude::install(&mut context);
-    Ok(context)
-}
-
-/// A worker is reaped only after its `Kill`, so that its id cannot have passed to another process.
-fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Context) -> io::Result<()> {
-    const REAP_AFTER: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
-    let template = process::getpid();
-    let (mut dying, mut is_warm) = (Vec::new(), false);
-    loop {
-        dying.retain(|worker| matches!(process::waitpid(Some(*worker), WaitOptions::NOHANG), Ok(None)));
-        if !dying.is_empty()
-            && rustix::event::poll(&mut [PollFd::new(orders, PollFlags::IN)], Some(&REAP_AFTER)) != Ok(1)
-        {
-            continue;
-        }
-        match channel::receive_with_descriptors(orders)? {
-            (Order::Kill { id }, _) => {
-                dying.extend(workers.remove(&id).inspect(|worker| _ = process::kill_process(*worker, Signal::KILL)))
-            }
-            (Order::Fork { id, rehearsal }, mut descriptors) => {
-                let Some(socket) = descriptors.pop() else { continue };
-                // What the engine builds on first use is then built once, and not in every worker.
-                if rehearsal.is_some() && !std::mem::replace(&mut is_warm, true) {
-                    event_loop::rehearse(Rehearsal::Brief, context);
-                }
-                // SAFETY: the only other thread waits in `join` and holds no lock, so the child may
-                // go on using the allocator and everything else.
-                match unsafe { libc::fork() } {
-                    0 => become_worker(socket.into(), template, rehearsal, context),
-                    worker => workers.extend(Pid::from_raw(worker.max(0)).map(|worker| (id, worker))),
-                }
-            }
-        }
-    }
-}
-
-fn become_worker(socket: UnixStream, template: Pid, rehearsal: Option<Rehearsal>, context: &mut Context) -> ! {
-    let session = Session::of(context);
-    let sealed = crash_report::isolate(socket).and_then(|socket| {
-        session.connect(socket);
-        fastrand::seed(
-            u64::from(process::getpid().as_raw_pid().unsigned_abs()) << 32
-                ^ jiff::Timestamp::now().as_nanosecond() as u64,
-        );
-        os::die_with_parent(template)?;
-        os::seal_worker()
-    });
-    match sealed {
-        Ok(()) => session.send(&FromGuest::Ready),
-        Err(error) => crash_report::say(Code::Internal.because(format!("cannot seal the worker: {error}"))),
-    }
-    if let Some(rehearsal) = rehearsal.filter(|_| !session.has_message_within(Duration::ZERO)) {
-        event_loop::rehearse(rehearsal, context);
-    }
-    if let ToGuest::Start { source, data, heap_mb } = session.receive() {
-        crash_report::prepare(heap_mb);
-        heap::limit(heap_mb);
-        // The panic hook reports and exits, so nothing is used after an unwind.
-        let _ = std::panic::catch_unwind(AssertUnwindSafe(|| {
-            session.send(&event_loop::run(source, data, context).map_or_else(FromGuest::Failed, FromGuest::Finished))
-        }));
-        // The host chooses when the work of exiting is done.
-        session.receive();
-    }
-    crash_report::exit()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::{fs::File, io::ErrorKind::PermissionDenied, os::unix::net::UnixDatagram, process::Command};
-
-    /// A filter holds for the thread that takes it, so this one can try what a worker's native code could.
-    #[test]
-    fn a_sealed_worker_cannot_open_a_file_make_a_socket_or_start_a_process() {
-        let attempts = || {
-            [
-                File::open("/dev/null").map(drop),
-                UnixDatagram::unbound().map(drop),
-                Command::new("true").status().map(drop),
-            ]
-            .map(|tried| tried.map_err(|error| error.kind()))
-        };
-        assert_eq!(attempts(), [Ok(()); 3]);
-        let sealed = std::thread::spawn(move || crate::os::seal_worker().map(|()| attempts()));
-        assert_eq!(sealed.join().unwrap().unwrap(), [Err(PermissionDenied); 3]);
-    }
-}
+pub use self::{heap::Allocator, template::run_template};

@@ -10,8 +10,9 @@ use super::{
         objects::{define, function, key, put_hidden, record, state},
         web,
     },
-    calls,
+    calls, error_places,
 };
+use crate::commands::Verb;
 
 #[derive(Clone, Copy)]
 enum Module {
@@ -53,6 +54,7 @@ struct Loaded([OnceCell<JsObject>; SOURCES.len()]);
 pub fn install(context: &mut Context) {
     context.insert_data(Rc::new(Loaded::default()));
     let global = context.global_object();
+    define(&global, "edit", edit, context);
     define(&global, "atob", web::atob, context);
     define(&global, "btoa", web::btoa, context);
     for (name, module) in GLOBALS {
@@ -92,8 +94,17 @@ pub fn install(context: &mut Context) {
     }
 }
 
-pub fn checkpoint(context: &mut Context) -> JsResult<JsObject> {
-    export(Module::Checkpoint, "checkpoint", context)
+/// With a callback, `edit` is a checkpoint.
+fn edit(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    if !args.get_or_undefined(0).is_callable() {
+        return calls::send(Verb::Edit, args, context);
+    }
+    let site = error_places::here(context)?;
+    export(Module::Checkpoint, "checkpoint", context)?.call(
+        &JsValue::undefined(),
+        &[site.into(), args[0].clone(), args.get_or_undefined(1).clone()],
+        context,
+    )
 }
 
 fn export(module: Module, name: &str, context: &mut Context) -> JsResult<JsObject> {

@@ -12,7 +12,7 @@ use super::{
         self, from_utf8,
         objects::{array, function, key, range_error, speed_up, state, type_error, wrap},
     },
-    errors,
+    error_places, errors,
     program::{HELPERS, NOT_ITERABLE, NULLISH},
     session::Session,
 };
@@ -141,12 +141,12 @@ fn first(this: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<Js
 }
 
 fn thrown(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
-    errors::remember_thrown(args.get_or_undefined(0), context)?;
+    error_places::remember_thrown(args.get_or_undefined(0), context)?;
     Ok(args.get_or_undefined(0).clone())
 }
 
 fn caught(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
-    errors::clarify(args.get_or_undefined(0), context);
+    error_places::clarify(args.get_or_undefined(0), context);
     Ok(JsValue::undefined())
 }
 

@@ -1,4 +1,4 @@
-//! One program's state beside the engine, and the hooks through which the engine keeps it current.
+//! One program's state beside the engine, and its line to the host.
 
 use std::{
     cell::{Cell, OnceCell, RefCell},
@@ -9,25 +9,14 @@ use std::{
     time::Duration,
 };
 
-use boa_engine::{
-    Context, Finalize, JsData, JsObject, JsResult, JsValue, Trace,
-    builtins::promise::{OperationType, Promise},
-    context::HostHooks,
-    job::{Job, JobCallback, JobExecutor},
-    object::builtins::JsFunction,
-};
+use boa_engine::{Context, JsObject, builtins::promise::Promise, job::Job};
 use rustc_hash::FxHashMap;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::{
-    builtins::{
-        Zone,
-        objects::{address, state},
-    },
-    calls::Calls,
-    crash_report, errors,
+    builtins::{Zone, objects::state},
+    crash_report,
     program::Program,
-    timers::Timers,
 };
 use crate::{
     guest::wire::{FromGuest, ToGuest},
@@ -35,26 +24,24 @@ use crate::{
 };
 
 /// The checkpoint whose callback is running, however many awaits ago it was entered.
-pub type Scope = Option<u32>;
+pub type CheckpointId = Option<u32>;
 
 #[derive(Default)]
 pub struct Session {
     pub program: OnceCell<Program>,
-    pub scope: Cell<Scope>,
-    pub calls: RefCell<Calls>,
-    pub timers: RefCell<Timers>,
-    zone: Rc<Zone>,
-    jobs: RefCell<VecDeque<Job>>,
-    unhandled: RefCell<FxHashMap<usize, Rejection>>,
-    rejections: Cell<u64>,
+    pub scope: Cell<CheckpointId>,
+    pub zone: Rc<Zone>,
+    pub jobs: RefCell<VecDeque<Job>>,
+    pub unhandled: RefCell<FxHashMap<usize, Rejection>>,
+    pub rejections: Cell<u64>,
     socket: RefCell<Option<BufReader<UnixStream>>>,
     outbox: RefCell<Vec<u8>>,
 }
 
-struct Rejection {
-    promise: JsObject<Promise>,
-    order: u64,
-    scope: Scope,
+pub struct Rejection {
+    pub promise: JsObject<Promise>,
+    pub order: u64,
+    pub scope: CheckpointId,
 }
 
 impl Session {
@@ -101,7 +88,7 @@ impl Session {
         })
     }
 
-    pub fn in_scope<T>(&self, scope: Scope, run: impl FnOnce() -> T) -> T {
+    pub fn in_scope<T>(&self, scope: CheckpointId, run: impl FnOnce() -> T) -> T {
         let outer = self.scope.replace(scope);
         let outcome = run();
         self.scope.set(outer);
@@ -109,7 +96,7 @@ impl Session {
     }
 
     /// Takes the earliest promise that was rejected in a `wanted` scope and has no handler.
-    pub fn take_unhandled(&self, wanted: impl Fn(Scope) -> bool) -> Option<JsObject<Promise>> {
+    pub fn take_unhandled(&self, wanted: impl Fn(CheckpointId) -> bool) -> Option<JsObject<Promise>> {
         let mut unhandled = self.unhandled.borrow_mut();
         let first = unhandled
             .values()
@@ -119,65 +106,5 @@ impl Session {
             .clone();
         unhandled.retain(|_, rejection| !wanted(rejection.scope));
         Some(first)
-    }
-}
-
-#[derive(Trace, Finalize, JsData)]
-struct Carried(Scope);
-
-impl HostHooks for Session {
-    fn make_job_callback(&self, callback: JsFunction, _: &mut Context) -> JobCallback {
-        JobCallback::new(callback, Carried(self.scope.get()))
-    }
-
-    fn call_job_callback(
-        &self,
-        job: &JobCallback,
-        this: &JsValue,
-        args: &[JsValue],
-        context: &mut Context,
-    ) -> JsResult<JsValue> {
-        // Left set afterwards: a rejection that this job causes is tracked just after it returns.
-        self.scope.set(job.host_defined().downcast_ref::<Carried>().and_then(|carried| carried.0));
-        args.first().inspect(|value| errors::clarify(value, context));
-        job.callback().call(this, args, context)
-    }
-
-    fn promise_rejection_tracker(&self, promise: &JsObject<Promise>, operation: OperationType, _: &mut Context) {
-        let mut unhandled = self.unhandled.borrow_mut();
-        match operation {
-            OperationType::Reject => unhandled.insert(
-                address(promise),
-                Rejection {
-                    promise: promise.clone(),
-                    order: self.rejections.replace(self.rejections.get() + 1),
-                    scope: self.scope.get(),
-                },
-            ),
-            OperationType::Handle => unhandled.remove(&address(promise)),
-        };
-    }
-
-    fn local_timezone_offset_seconds(&self, unix_seconds: i64) -> i32 {
-        self.zone.offset_seconds(unix_seconds as f64 * 1000.0)
-    }
-}
-
-impl JobExecutor for Session {
-    fn enqueue_job(self: Rc<Self>, job: Job, _: &mut Context) {
-        self.jobs.borrow_mut().push_back(job);
-    }
-
-    fn run_jobs(self: Rc<Self>, context: &mut Context) -> JsResult<()> {
-        loop {
-            let job = self.jobs.borrow_mut().pop_front();
-            match job {
-                Some(Job::PromiseJob(job)) => _ = job.call(context)?,
-                Some(Job::GenericJob(job)) => _ = job.call(context)?,
-                // The rest serve Atomics.waitAsync and FinalizationRegistry, which need never fire.
-                Some(_) => {}
-                None => return Ok(()),
-            }
-        }
     }
 }

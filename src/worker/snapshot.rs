@@ -16,12 +16,12 @@ use super::{
         objects::{length_of, range_error, type_error},
         to_utf8,
     },
-    errors,
+    error_places,
 };
 use crate::base::value::{Fields, MAX_DEPTH, Value};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
+pub enum Destination {
     /// Exact: what a command cannot take is described, so that it can be refused.
     Argument,
     /// As the report's JSON has it, with promises awaited.
@@ -37,14 +37,14 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn take(value: &JsValue, purpose: Purpose, context: &mut Context) -> JsResult<Self> {
-        let mut walker = Walker { purpose, key: js_string!().into(), open: Vec::new(), pending: Vec::new() };
+    pub fn take(value: &JsValue, destination: Destination, context: &mut Context) -> JsResult<Self> {
+        let mut walker = Walker { destination, key: js_string!().into(), open: Vec::new(), pending: Vec::new() };
         Ok(Self { value: walker.value(value, context)?, pending: walker.pending })
     }
 }
 
 struct Walker {
-    purpose: Purpose,
+    destination: Destination,
     /// Of the value being copied, for its `toJSON`.
     key: PropertyKey,
     open: Vec<JsObject>,
@@ -57,15 +57,15 @@ fn lossy(text: &JsString) -> String {
 
 impl Walker {
     fn value(&mut self, value: &JsValue, context: &mut Context) -> JsResult<Value> {
-        Ok(match (value.variant(), self.purpose) {
-            (JsVariant::Undefined, Purpose::Log) => Value::Opaque("undefined".into()),
-            (JsVariant::Undefined, _) | (JsVariant::Symbol(_), Purpose::Result) => Value::Undefined,
+        Ok(match (value.variant(), self.destination) {
+            (JsVariant::Undefined, Destination::Log) => Value::Opaque("undefined".into()),
+            (JsVariant::Undefined, _) | (JsVariant::Symbol(_), Destination::Result) => Value::Undefined,
             (JsVariant::Null, _) => Value::Null,
             (JsVariant::Boolean(flag), _) => flag.into(),
             (JsVariant::Integer32(number), _) => number.into(),
             (JsVariant::Float64(number), _) => number.into(),
             (JsVariant::String(text), _) => self.text(&text)?,
-            (JsVariant::BigInt(number), Purpose::Result) => number.to_string().into(),
+            (JsVariant::BigInt(number), Destination::Result) => number.to_string().into(),
             (JsVariant::BigInt(number), _) => Value::Opaque(format!("{number}n")),
             (JsVariant::Symbol(symbol), _) => Value::Opaque(lossy(&symbol.descriptive_string())),
             (JsVariant::Object(object), _) => self.nested(&object, context)?,
@@ -81,7 +81,7 @@ impl Walker {
     fn text(&self, text: &JsString) -> JsResult<Value> {
         match to_utf8(text) {
             Some(text) => Ok(text.into()),
-            None if self.purpose == Purpose::Argument => Err(type_error(
+            None if self.destination == Destination::Argument => Err(type_error(
                 "a string holds a lone surrogate, which cannot be encoded: it was probably cut in the middle of a character. Cut elsewhere, or use toWellFormed()",
             )),
             None => Ok(Value::Json(lossy(&builtins::quote(text)))),
@@ -90,10 +90,10 @@ impl Walker {
 
     /// Stands for something that has no JSON form.
     fn label(&self, label: String, as_argument: &str) -> Value {
-        match self.purpose {
-            Purpose::Argument => Value::Opaque(as_argument.into()),
-            Purpose::Result => label.into(),
-            Purpose::Log => Value::Opaque(label),
+        match self.destination {
+            Destination::Argument => Value::Opaque(as_argument.into()),
+            Destination::Result => label.into(),
+            Destination::Log => Value::Opaque(label),
         }
     }
 
@@ -102,7 +102,7 @@ impl Walker {
             return Ok(self.label("[Circular]".into(), "a circular reference"));
         }
         if self.open.len() >= MAX_DEPTH {
-            return if self.purpose == Purpose::Log {
+            return if self.destination == Destination::Log {
                 Ok(Value::Opaque("…".into()))
             } else {
                 Err(range_error(format!(
@@ -130,9 +130,9 @@ impl Walker {
             return self.promise(promise, context);
         }
         if object.is::<Error>() {
-            errors::clarify(&this, context);
+            error_places::clarify(&this, context);
             let (name, message) = (text("name", context)?, text("message", context)?);
-            return Ok(if self.purpose == Purpose::Log {
+            return Ok(if self.destination == Destination::Log {
                 Value::Opaque(format!("{name}: {message}"))
             } else {
                 crate::base::value::fields!["name" => name, "message" => message].into()
@@ -140,7 +140,7 @@ impl Walker {
         }
         if object.is::<RegExp>() {
             let (source, flags) = (text("source", context)?, text("flags", context)?);
-            return Ok(if self.purpose == Purpose::Result {
+            return Ok(if self.destination == Destination::Result {
                 Fields::new().into()
             } else {
                 Value::Regex { source, flags }
@@ -171,7 +171,7 @@ impl Walker {
                 .collect::<JsResult<_>>()
                 .map(Value::List);
         }
-        if self.purpose == Purpose::Argument && object.is::<boa_engine::builtins::typed_array::TypedArray>() {
+        if self.destination == Destination::Argument && object.is::<boa_engine::builtins::typed_array::TypedArray>() {
             return Ok(Value::Opaque("a typed array (send bytes as base64 text, with encoding:\"base64\")".into()));
         }
         let mut fields = Fields::new();
@@ -194,9 +194,9 @@ impl Walker {
     }
 
     fn promise(&mut self, promise: JsPromise, context: &mut Context) -> JsResult<Value> {
-        match (promise.state(), self.purpose) {
-            (PromiseState::Fulfilled(value), Purpose::Result) => self.value(&value, context),
-            (PromiseState::Rejected(reason), Purpose::Result) => Err(JsError::from_opaque(reason)),
+        match (promise.state(), self.destination) {
+            (PromiseState::Fulfilled(value), Destination::Result) => self.value(&value, context),
+            (PromiseState::Rejected(reason), Destination::Result) => Err(JsError::from_opaque(reason)),
             _ => {
                 self.pending.push(promise);
                 Ok(self.label("[Promise: await it]".into(), "a promise (await it first)"))

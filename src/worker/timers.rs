@@ -1,7 +1,9 @@
 //! `setTimeout`, `setInterval`, `queueMicrotask` and `performance.now`.
 
 use std::{
+    cell::RefCell,
     collections::BTreeMap,
+    rc::Rc,
     time::{Duration, Instant},
 };
 
@@ -9,8 +11,8 @@ use boa_engine::{Context, JsArgs, JsObject, JsResult, JsValue, job::PromiseJob, 
 use rustc_hash::FxHashMap;
 
 use super::{
-    builtins::objects::{define, put_hidden, record, type_error},
-    session::{Scope, Session},
+    builtins::objects::{define, put_hidden, record, state, type_error},
+    session::{CheckpointId, Session},
 };
 
 #[derive(Default)]
@@ -26,10 +28,14 @@ struct Timer {
     callback: JsObject,
     args: Vec<JsValue>,
     repeat: Option<Duration>,
-    scope: Scope,
+    scope: CheckpointId,
 }
 
 impl Timers {
+    pub fn of(context: &Context) -> Rc<RefCell<Self>> {
+        state(context)
+    }
+
     pub fn until_next(&self) -> Option<Duration> {
         self.queue.keys().next().map(|(due, _)| due.saturating_duration_since(Instant::now()))
     }
@@ -42,30 +48,24 @@ impl Timers {
 }
 
 pub fn install(context: &mut Context) {
+    context.insert_data(Rc::new(RefCell::new(Timers::default())));
     let (global, performance) = (context.global_object(), record(context));
     define(&global, "setTimeout", |_, args, context| set(args, false, context), context);
     define(&global, "setInterval", |_, args, context| set(args, true, context), context);
     define(&global, "clearTimeout", clear, context);
     define(&global, "clearInterval", clear, context);
     define(&global, "queueMicrotask", queue_microtask, context);
-    define(
-        &performance,
-        "now",
-        |_, _, context| {
-            Ok(Session::of(context)
-                .timers
-                .borrow()
-                .started
-                .map_or(0.0, |started| started.elapsed().as_secs_f64() * 1000.0)
-                .into())
-        },
-        context,
-    );
+    define(&performance, "now", now, context);
     put_hidden(&global, js_string!("performance"), performance);
 }
 
+fn now(_: &JsValue, _: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    let started = Timers::of(context).borrow().started;
+    Ok(started.map_or(0.0, |started| started.elapsed().as_secs_f64() * 1000.0).into())
+}
+
 pub fn start_clock(context: &Context) {
-    Session::of(context).timers.borrow_mut().started = Some(Instant::now());
+    Timers::of(context).borrow_mut().started = Some(Instant::now());
 }
 
 fn callback(args: &[JsValue]) -> JsResult<JsObject> {
@@ -83,7 +83,8 @@ fn set(args: &[JsValue], repeats: bool, context: &mut Context) -> JsResult<JsVal
         1
     });
     let session = Session::of(context);
-    let mut timers = session.timers.borrow_mut();
+    let timers = Timers::of(context);
+    let mut timers = timers.borrow_mut();
     timers.last_id += 1;
     let id = timers.last_id;
     timers.schedule(
@@ -100,8 +101,9 @@ fn set(args: &[JsValue], repeats: bool, context: &mut Context) -> JsResult<JsVal
 }
 
 fn clear(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
-    let (id, session) = (args.get_or_undefined(0).to_u32(context)?, Session::of(context));
-    let mut timers = session.timers.borrow_mut();
+    let id = args.get_or_undefined(0).to_u32(context)?;
+    let timers = Timers::of(context);
+    let mut timers = timers.borrow_mut();
     if let Some(due) = timers.due.remove(&id) {
         timers.queue.remove(&(due, id));
     }
@@ -111,7 +113,8 @@ fn clear(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsVal
 /// Fires the earliest timer, if its time has come.
 pub fn fire_due(context: &mut Context) -> JsResult<()> {
     let session = Session::of(context);
-    let mut timers = session.timers.borrow_mut();
+    let timers = Timers::of(context);
+    let mut timers = timers.borrow_mut();
     let Some(((_, id), timer)) =
         timers.queue.first_entry().filter(|first| first.key().0 <= Instant::now()).map(|first| first.remove_entry())
     else {

@@ -4,7 +4,8 @@ mod changes;
 mod docs;
 mod finding;
 mod library;
+mod requests;
 mod shell;
-mod spine;
+
 mod support;
 mod tools;

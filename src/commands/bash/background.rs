@@ -10,7 +10,7 @@ use crate::{
         value::{Fields, Value, fields},
     },
     commands::{Scope, args::Options},
-    shell::{Job, Snapshot, Until},
+    shell::{Job, JobSnapshot, Until},
 };
 
 const JOB_LIFETIME: Duration = Duration::from_secs(30 * 60);
@@ -28,7 +28,7 @@ pub enum JobAction {
 
 pub async fn start(run: Run, on_terminal: bool, scope: &Scope) -> Result<Value> {
     let (launch, lifetime) = (run.launch(scope, on_terminal)?, run.timeout.unwrap_or(JOB_LIFETIME));
-    let job = scope.shell.start_job(launch, run.label(), lifetime, &scope.stop).await?;
+    let job = scope.shell.start_job(launch, run.label(), lifetime, &scope.deadline).await?;
     lock(&scope.notes.jobs_started).push(job.clone());
     run.input.iter().for_each(|input| warn_of_long_line(&job, input, scope));
     run.input.map_or(Ok(()), |input| job.write(Some(input), false))?;
@@ -41,7 +41,7 @@ fn warn_of_long_line(job: &Job, input: &str, scope: &Scope) {
     }
 }
 
-fn describe(job: &Job, now: Snapshot) -> Fields {
+fn describe(job: &Job, now: JobSnapshot) -> Fields {
     fields![
         "sessionId" => &job.id,
         "pid" => job.pid,
@@ -122,8 +122,8 @@ impl JobAction {
                 let (job, is_plain) = (jobs.find(&id)?, matches!(until, Until::Output));
                 let wait = wait
                     .unwrap_or(if is_plain { Duration::ZERO } else { UNTIL_WAIT })
-                    .min(scope.stop.remaining().saturating_sub(BEFORE_DEADLINE));
-                let (snapshot, matched) = scope.stop.within(job.poll(cursor, &until, wait)).await??;
+                    .min(scope.deadline.remaining().saturating_sub(BEFORE_DEADLINE));
+                let (snapshot, matched) = scope.deadline.within(job.poll(cursor, &until, wait)).await??;
                 (job, snapshot, (!is_plain).then_some(matched))
             }
             Self::Write { id, input, eof } => {
@@ -138,7 +138,7 @@ impl JobAction {
                 (job.clone(), job.snapshot(None), None)
             }
         };
-        lock(&scope.notes.noise).note_command(&snapshot.output);
+        lock(&scope.notes.cleaner).note_command(&snapshot.output);
         if let Some((code, output)) = job.failure() {
             denials(output, Some(code), &job.cwd, scope).await?.into_iter().for_each(|note| scope.notes.add(note));
         }

@@ -9,13 +9,14 @@ use super::{background::JobAction, places};
 use crate::{
     base::{
         error::{Code, Result, fail},
+        limits::MAX_LOG_BYTES,
         sync::{blocking, lock},
         text,
         value::{Value, fields},
     },
     commands::{Scope, args::Options},
     shell::{self, Ending, Launch, Output},
-    workspace::Kind,
+    workspace::PathKind,
 };
 
 /// For starting any command.
@@ -162,8 +163,8 @@ impl Run {
         let cwd =
             self.cwd.as_ref().map_or_else(|| Ok(files.workspace.root.clone()), |cwd| files.resolve_inside(cwd))?;
         match files.kind(&cwd)? {
-            Kind::Folder => {}
-            Kind::Missing => return Err(files.missing(&cwd).prefixed("cwd")),
+            PathKind::Folder => {}
+            PathKind::Missing => return Err(files.missing(&cwd).prefixed("cwd")),
             _ => fail!(InvalidArgument, "cwd must be a folder, but {} is not", files.workspace.name(&cwd)),
         }
         scope.shell.policy.warning().into_iter().for_each(|warning| scope.notes.add(warning));
@@ -196,7 +197,7 @@ impl Run {
         let sources =
             blocking(move || Ok(places::sources_mentioned(&crate::base::control_codes::clean(&output), &cwd, &files)))
                 .await?;
-        sources.iter().for_each(|source| lock(&scope.notes.noise).note_file(source));
+        sources.iter().for_each(|source| lock(&scope.notes.cleaner).note_file(source));
         parts.extend(sources);
         parts.extend(denials);
         parts.retain(|part| !part.is_empty());
@@ -211,13 +212,13 @@ impl Run {
     async fn finish(&self, scope: &Scope) -> Result<(i32, Output, PathBuf)> {
         let launch = self.launch(scope, false)?;
         let cwd = launch.cwd.clone();
-        let mut output = scope.shell.run(launch, self.input.clone(), self.timeout, &scope.stop).await?;
-        [&output.stdout, &output.stderr].into_iter().for_each(|text| lock(&scope.notes.noise).note_command(text));
+        let mut output = scope.shell.run(launch, self.input.clone(), self.timeout, &scope.deadline).await?;
+        [&output.stdout, &output.stderr].into_iter().for_each(|text| lock(&scope.notes.cleaner).note_command(text));
         let label = self.label();
         let overflow = output.overflow.take().map(|(file, bytes)| match file {
-            Ok(name) if bytes > shell::MAX_LOG_BYTES => format!(
+            Ok(name) if bytes > MAX_LOG_BYTES => format!(
                 "The first {} MiB of its output are in {name}: read windows of it, or filter it with bash. It ended:",
-                shell::MAX_LOG_BYTES >> 20
+                MAX_LOG_BYTES >> 20
             ),
             Ok(name) => format!(
                 "Its {bytes} bytes of output are in {name}: read windows of it, or filter it with bash. They end:"
@@ -239,8 +240,8 @@ impl Run {
             Ending::Exited(exit) => Code::TooLarge.because(format!("`{label}` exited with code {}, but wrote too much to return", exit.code)).with("exitCode", exit.code),
             Ending::Flooded => Code::TooLarge.because(format!("`{label}` was killed for writing too much")),
             Ending::TimedOut(limit) => Code::Timeout.because(format!("`{label}` was killed after its timeout of {} ms. Raise timeoutMs, or start it with {{background:true}}", limit.as_millis())),
-            Ending::Stopped(stop) if stop.code == Code::Timeout => stop.clone().and(format!(", so `{label}` was killed. Send a larger timeoutMs with the request, or start it with {{background:true}}")),
-            Ending::Stopped(stop) => stop.clone().and(format!(", so `{label}` was killed")),
+            Ending::Stopped(deadline) if deadline.code == Code::Timeout => deadline.clone().and(format!(", so `{label}` was killed. Send a larger timeoutMs with the request, or start it with {{background:true}}")),
+            Ending::Stopped(deadline) => deadline.clone().and(format!(", so `{label}` was killed")),
             Ending::Lost => Code::Io.because(format!("`{label}` was ended, because the process that watched over it (sn-reaper) was killed")),
         };
         // A command that is refused the network may well retry until its time is up.

@@ -17,7 +17,7 @@ use crate::{
         replace::{self, Edited, Replacement},
         view::View,
     },
-    workspace::{Entry, Files, Kind, State, paths::Last},
+    workspace::{FileState, Files, LoadedFile, PathKind, paths::Last},
 };
 
 pub enum Edit {
@@ -42,17 +42,17 @@ pub struct Revision {
 impl Revision {
     /// Changes the text of `entry`, keeping its encoding.
     pub fn make(
-        entry: &State,
+        entry: &FileState,
         encoding: Option<&'static Encoding>,
         name: &str,
         change: impl FnOnce(&str) -> Result<Edited>,
-    ) -> Result<(State, Self)> {
+    ) -> Result<(FileState, Self)> {
         let bytes = entry.as_ref().map_or(&[][..], |entry| &entry.bytes);
         let codec = if bytes.is_empty() { Codec::fresh(encoding) } else { Codec::detect(bytes, encoding) };
         let before = if bytes.is_empty() { String::new() } else { codec.decode_reversibly(bytes, name)? };
         let edited = change(&before)?;
         let after = if before.starts_with('\u{feff}') { &edited.text } else { codec.without_second_bom(&edited.text) };
-        Ok((Entry::replacing(entry, codec.encode(after)?)?, Self { before, edited }))
+        Ok((LoadedFile::replacing(entry, codec.encode(after)?)?, Self { before, edited }))
     }
 
     pub fn receipt(&self, name: &str, summary: &str, notes: &Notes) -> String {
@@ -146,7 +146,7 @@ fn remove(input: &str, files: &Files, notes: &Notes) -> Result<String> {
 fn rename(input: &str, to: &str, files: &Files, notes: &Notes) -> Result<String> {
     let paths = [files.resolve_for_changing(input, Last::Keep)?, files.resolve_for_changing(to, Last::Keep)?];
     let [from_name, to_name] = paths.each_ref().map(|path| files.workspace.name(path));
-    if paths[0] == paths[1] && files.kind(&paths[0])? != Kind::Missing {
+    if paths[0] == paths[1] && files.kind(&paths[0])? != PathKind::Missing {
         return Err(Code::Conflict.because(format!("{to_name} is the file's own path. Give moveTo its new one")));
     }
     let taken = || {
@@ -154,7 +154,7 @@ fn rename(input: &str, to: &str, files: &Files, notes: &Notes) -> Result<String>
             "{to_name} exists, and a move never overwrites. Remove it first, or give the full new path of the file"
         ))
     };
-    if files.kind(&paths[1])? != Kind::Missing && files.kind(&paths[0])? != Kind::Missing {
+    if files.kind(&paths[1])? != PathKind::Missing && files.kind(&paths[0])? != PathKind::Missing {
         return Err(taken());
     }
     files.change(&paths, |before| match before {

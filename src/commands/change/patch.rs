@@ -12,7 +12,7 @@ use crate::{
     },
     commands::notes::Notes,
     edit_text::patch::{self, FilePatch},
-    workspace::{Files, Kind, paths::Last},
+    workspace::{Files, PathKind, paths::Last},
 };
 
 pub fn apply(
@@ -99,7 +99,7 @@ fn sides(patch: &FilePatch, files: &Files) -> Result<[Option<PathBuf>; 2]> {
             "{name} is a symlink, which a patch with hunks cannot remove or move. Use edit({{path, remove:true}}) or moveTo"
         );
     }
-    let is_missing = |path: &PathBuf| files.kind(path).is_ok_and(|kind| kind == Kind::Missing);
+    let is_missing = |path: &PathBuf| files.kind(path).is_ok_and(|kind| kind == PathKind::Missing);
     Ok(match (old, new) {
         (Some(old), Some(new)) if old == new && patch.starts_from_nothing() && is_missing(&new) => [None, Some(new)],
         // `diff -u f.orig f` names two files and means one.

@@ -11,7 +11,7 @@ use crate::{
         notes::Notes,
     },
     edit_text::encoding::Codec,
-    workspace::{Entry, Files, paths::Last},
+    workspace::{Files, LoadedFile, paths::Last},
 };
 
 pub struct Write {
@@ -82,7 +82,7 @@ impl Write {
                     files.check_overwrite(&path, old, self.replace).map(|()| format!("wrote {name} ({size})"))?
                 }
             };
-            Ok((vec![Entry::replacing(&before[0], bytes)?], (summary, texts)))
+            Ok((vec![LoadedFile::replacing(&before[0], bytes)?], (summary, texts)))
         })?;
         let warning = texts.map(|(before, after)| receipt::check(&name, before.as_deref(), &after, notes));
         Ok((summary + &warning.unwrap_or_default()).into())

@@ -24,7 +24,7 @@ use crate::{
         view_origins,
     },
     edit_text::encoding::Codec,
-    workspace::{Files, Kind, paths::Last},
+    workspace::{Files, PathKind, paths::Last},
 };
 
 const OPTIONS: [&str; 8] = ["path", "offset", "limit", "complete", "encoding", "json", "selector", "resolve"];
@@ -111,10 +111,10 @@ impl Read {
     pub fn run(self, files: &Files, notes: &Notes) -> Result<Value> {
         let mut total = 0;
         let outcome = self.paths.values(|path| {
-            files.stop.check()?;
+            files.deadline.check()?;
             let value = self.form.read(path, files, notes)?;
             let content = value.as_text().or_else(|| value.get("text").or(value.get("data"))?.as_text());
-            content.inspect(|text| lock(&notes.noise).note_file(text));
+            content.inspect(|text| lock(&notes.cleaner).note_file(text));
             total += if let Value::Json(json) = &value { json.len() } else { content.map_or(0, str::len) };
             if total > MAX_TOTAL_BYTES {
                 fail!(
@@ -178,7 +178,7 @@ impl Form {
         match self {
             Self::Bare
                 if find::may_be_query(input)
-                    && files.kind(&path)? == Kind::Missing
+                    && files.kind(&path)? == PathKind::Missing
                     && files.resolve(input, Last::Keep)? == path =>
             {
                 let mut answer = Find::query(input)?.run(input, files, notes)?;
@@ -192,11 +192,11 @@ impl Form {
                 }
                 Ok(answer)
             }
-            Self::Bare if find::may_be_member(input) && files.kind(&path)? == Kind::Missing => {
+            Self::Bare if find::may_be_member(input) && files.kind(&path)? == PathKind::Missing => {
                 Err(files.missing(&path).and(format!("\nFor a symbol, use read({{query:{input:?}}})")))
             }
             Self::Bare | Self::Find(_) => Self::Whole(Bytes::Text(None)).read(input, files, notes),
-            Self::Whole(Bytes::Text(_)) if files.kind(&path)? == Kind::Folder => files.list(&path).map(Value::list),
+            Self::Whole(Bytes::Text(_)) if files.kind(&path)? == PathKind::Folder => files.list(&path).map(Value::list),
             Self::Whole(bytes) => whole(&path, *bytes, files),
             Self::Lines { offset, limit, complete, as_view, encoding } => {
                 let window = files.window(&path, *offset, *limit, *encoding)?;

@@ -165,7 +165,10 @@ impl Find {
                         grep.limit.unwrap_or_default()
                     ));
                 }
-                found.values().flat_map(|hits| hits.lines.values()).for_each(|line| lock(&notes.noise).note_file(line));
+                found
+                    .values()
+                    .flat_map(|hits| hits.lines.values())
+                    .for_each(|line| lock(&notes.cleaner).note_file(line));
                 Value::list(
                     found
                         .iter()

@@ -6,7 +6,7 @@ use tokio::task::JoinSet;
 
 use crate::{
     base::{
-        deadline::Stop,
+        deadline::Deadline,
         error::{Result, fail},
         text,
     },
@@ -42,18 +42,19 @@ pub fn page(name: &str) -> Result<&'static str> {
 }
 
 /// `page` is what follows `help://tools`.
-pub async fn tools(page: &str, servers: &Servers, stop: &Stop) -> Result<String> {
+pub async fn tools(page: &str, servers: &Servers, deadline: &Deadline) -> Result<String> {
     match page.trim_matches('/').split_once('/').ok_or(page.trim_matches('/')) {
         Ok((server, tool)) => {
             let server = servers.find(server)?;
-            Ok(downstream::signature(&server.name, &server.tool(tool, stop).await?))
+            Ok(downstream::signature(&server.name, &server.tool(tool, deadline).await?))
         }
         Err("") if servers.all().next().is_none() => {
             Ok("There are no tools: supernova's config has no mcpServers.".into())
         }
         Err("") => {
             // One server that never starts must not hide the others.
-            let (patience, mut listing) = (Stop::after(stop.remaining() / 2, Default::default()), JoinSet::new());
+            let (patience, mut listing) =
+                (Deadline::after(deadline.remaining() / 2, Default::default()), JoinSet::new());
             for (index, server) in servers.all().enumerate() {
                 let (server, patience) = (server.clone(), patience.clone());
                 listing.spawn(async move {
@@ -65,16 +66,16 @@ pub async fn tools(page: &str, servers: &Servers, stop: &Stop) -> Result<String>
                     )
                 });
             }
-            let lists: BTreeMap<_, _> = stop.within(listing.join_all()).await?.into_iter().collect();
+            let lists: BTreeMap<_, _> = deadline.within(listing.join_all()).await?.into_iter().collect();
             let lists: Vec<_> = lists.into_values().collect();
             Ok(lists.join("\n") + "\nFor a signature, read help://tools/server/tool")
         }
-        Err(server) => list(&servers.find(server)?, stop).await,
+        Err(server) => list(&servers.find(server)?, deadline).await,
     }
 }
 
-async fn list(server: &std::sync::Arc<Server>, stop: &Stop) -> Result<String> {
-    let lines = server.tools(stop).await?.into_iter().map(|tool| {
+async fn list(server: &std::sync::Arc<Server>, deadline: &Deadline) -> Result<String> {
+    let lines = server.tools(deadline).await?.into_iter().map(|tool| {
         let about = tool.description.as_deref().unwrap_or_default().trim();
         format!(
             "\n {}: {}",

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Hunk, Line, Side};
+use super::hunks::{Hunk, Line, Side};
 use crate::{
     base::{
         error::{Result, fail},

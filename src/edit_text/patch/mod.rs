@@ -1,51 +1,10 @@
 //! Unified diffs, read as generously as models write them and applied only where they surely fit.
 
 mod apply;
+pub mod hunks;
 mod parse;
 
-pub use self::{apply::apply, parse::parse};
-
-#[derive(Debug, Default, PartialEq)]
-pub struct FilePatch {
-    /// Then its names may start at the top of a repository that the workspace is only part of.
-    pub from_git: bool,
-    /// `None` with a `new` path makes a file; both are `None` for hunks without a header.
-    pub old: Option<String>,
-    /// `None` with an `old` path removes a file.
-    pub new: Option<String>,
-    /// Git said that the file moves. Two names alone may just be `f.orig` and `f`.
-    pub renames: bool,
-    pub executable: Option<bool>,
-    pub hunks: Vec<Hunk>,
-}
-
-impl FilePatch {
-    /// Whether its one hunk is `@@ -0,0 …`, which makes a file whatever the header says.
-    pub fn starts_from_nothing(&self) -> bool {
-        matches!(&self.hunks[..], [hunk] if hunk.claimed == Some((0, 0)) && hunk.lines.iter().all(|line| line.side == Side::New))
-    }
-}
-
-#[derive(Debug, Default, PartialEq)]
-pub struct Hunk {
-    /// The first old line and the number of old lines, as the header claims.
-    claimed: Option<(usize, usize)>,
-    lines: Vec<Line>,
-}
-
-#[derive(Debug, PartialEq)]
-struct Line {
-    side: Side,
-    /// With the ending that the patch gave it, or none after "\ No newline at end of file".
-    text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Side {
-    Both,
-    Old,
-    New,
-}
+pub use self::{apply::apply, hunks::FilePatch, parse::parse};
 
 #[cfg(test)]
 mod tests {

@@ -1,6 +1,6 @@
 //! Reads a patch into files and hunks. Hunk counts only help to tell a header from content.
 
-use super::{FilePatch, Hunk, Line, Side};
+use super::hunks::{FilePatch, Hunk, Line, Side};
 use crate::base::{
     error::{Code, Failure, Result, fail},
     text::{self, without_line_ending},

@@ -7,7 +7,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 
 use super::walk::{Area, Content, legacy_tolerant};
 use crate::base::{
-    deadline::Stop,
+    deadline::Deadline,
     error::{Code, Result, fail},
     limits::{MAX_ENTRIES, MAX_FILE_BYTES},
     sync::lock,
@@ -88,15 +88,15 @@ impl Grep {
             let (mut searcher, matcher, mut buffer, found) =
                 (builder.build(), self.matcher.clone(), Vec::new(), &found);
             move |file: super::walk::Visited<'_>| {
-                let mut sink = Collector { hits: Hits::default(), enough, context, stop: &area.files.stop };
+                let mut sink = Collector { hits: Hits::default(), enough, context, deadline: &area.files.deadline };
                 let searched = match file.content(&mut buffer) {
                     Content::Text(text) => searcher.search_slice(&matcher, text.as_bytes(), &mut sink),
                     Content::Stream(input) => {
-                        searcher.search_reader(&matcher, Interruptible(input, sink.stop), &mut sink)
+                        searcher.search_reader(&matcher, Interruptible(input, sink.deadline), &mut sink)
                     }
                     Content::None => Ok(()),
                 };
-                area.files.stop.check()?;
+                area.files.deadline.check()?;
                 searched.map_err(|error| {
                     Code::TooLarge.because(format!(
                         "{} cannot be searched ({error}). Leave it out with a glob such as \"!name\"",
@@ -149,7 +149,7 @@ struct Collector<'s> {
     hits: Hits,
     enough: usize,
     context: usize,
-    stop: &'s Stop,
+    deadline: &'s Deadline,
 }
 
 impl Collector<'_> {
@@ -179,7 +179,7 @@ impl Sink for Collector<'_> {
 }
 
 /// Ends a long stream at the deadline.
-struct Interruptible<'s, R>(R, &'s Stop);
+struct Interruptible<'s, R>(R, &'s Deadline);
 
 impl<R: io::Read> io::Read for Interruptible<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -8,7 +8,7 @@ use std::{
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, Glob};
 
-use crate::workspace::{Files, Kind};
+use crate::workspace::{Files, PathKind};
 
 /// The rules from `top` down. Each folder's are read once.
 pub struct Rules<'a> {
@@ -50,7 +50,7 @@ impl<'a> Rules<'a> {
 fn read(files: &Files, folder: &Path) -> Option<Gitignore> {
     let mut rules = GitignoreBuilder::new(folder);
     for file in [".git/info/exclude", ".gitignore", ".ignore"].map(|name| folder.join(name)) {
-        let is_file = files.kind(&file).is_ok_and(|kind| kind == Kind::File);
+        let is_file = files.kind(&file).is_ok_and(|kind| kind == PathKind::File);
         let bytes = is_file.then(|| files.bytes(&file).ok()).flatten().unwrap_or_default();
         for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
             let _ = rules.add_line(Some(file.clone()), line);

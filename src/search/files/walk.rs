@@ -17,7 +17,7 @@ use crate::{
         sync::lock,
         text,
     },
-    workspace::{Files, Kind, State, paths},
+    workspace::{FileState, Files, PathKind, paths},
 };
 
 /// Enough to see that a file is binary before reading the rest.
@@ -34,7 +34,7 @@ pub struct Area<'a> {
 
 pub struct Visited<'a> {
     pub path: &'a Path,
-    staged: State,
+    staged: FileState,
     area: &'a Area<'a>,
 }
 
@@ -49,7 +49,7 @@ pub enum Content<'b> {
 impl<'a> Area<'a> {
     pub fn new(files: &'a Files, path: Option<&str>, globs: &'a Globs, sees_ignored: bool) -> Result<Self> {
         let root = files.resolve_for_reading(path.unwrap_or("."))?;
-        let is_folder = files.kind(&root)? == Kind::Folder;
+        let is_folder = files.kind(&root)? == PathKind::Folder;
         if !is_folder {
             files.expect_file(&root)?;
         }
@@ -75,7 +75,7 @@ impl<'a> Area<'a> {
             self.walker().build_parallel().run(|| {
                 let (mut visitor, staged, failure) = (new_visitor(), &staged, &failure);
                 Box::new(move |entry| {
-                    let visited = self.files.stop.check().and_then(|()| match &entry {
+                    let visited = self.files.deadline.check().and_then(|()| match &entry {
                         Ok(entry)
                             if entry.file_type().is_some_and(|kind| kind.is_file()) && self.accepts(entry.path()) =>
                         {
@@ -154,7 +154,7 @@ impl<'a> Area<'a> {
     }
 }
 
-fn is_file(state: &State) -> bool {
+fn is_file(state: &FileState) -> bool {
     state.as_ref().is_some_and(|entry| entry.link_target().is_none())
 }
 

@@ -73,7 +73,7 @@ impl Document {
     /// Parses on every core. A file that has gone since it was found is passed over.
     pub fn load_all(files: &Files, paths: &[PathBuf]) -> Result<Vec<Arc<Self>>> {
         let (waiting, loaded) = (Mutex::new(paths.iter().enumerate()), Mutex::new(Vec::new()));
-        let next = || lock(&waiting).next().filter(|_| !files.stop.is_due());
+        let next = || lock(&waiting).next().filter(|_| !files.deadline.is_due());
         let work = || {
             std::iter::from_fn(next)
                 .filter_map(|(index, path)| Some((index, Self::load(files, path).ok()?)))
@@ -86,7 +86,7 @@ impl Document {
         });
         let mut loaded = std::mem::take(&mut *lock(&loaded));
         loaded.sort_by_key(|(index, _)| *index);
-        files.stop.check().map(|()| loaded.into_iter().map(|(_, document)| document).collect())
+        files.deadline.check().map(|()| loaded.into_iter().map(|(_, document)| document).collect())
     }
 
     pub fn is_code(&self) -> bool {

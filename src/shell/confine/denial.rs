@@ -12,7 +12,8 @@ use std::{
 use regex::Regex;
 use rustix::fs::Access;
 
-use crate::{base::control_codes::clean, config::ShellMode, shell::Shell, workspace::paths};
+use super::policy::ShellMode;
+use crate::{base::control_codes::clean, shell::launcher::Shell, workspace::paths};
 
 /// The shell's exit code for a file that it cannot execute.
 const NOT_EXECUTABLE: i32 = 126;

@@ -6,16 +6,31 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use serde::Deserialize;
+
 use super::grants::Grants;
 use crate::{
     base::error::{Failure, Result, fail},
-    config::ShellMode,
     os,
-    shell::reaper::supervisor::Confinement,
+    shell::reaper::messages::Confinement,
     workspace::{Workspace, paths},
 };
 
-pub struct Settings<'a> {
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ShellMode {
+    /// Confined where the kernel can enforce it, and otherwise open
+    #[default]
+    Auto,
+    /// Commands write only to the workspace, scratch, temp folders and caches
+    Confined,
+    /// Commands write wherever you can
+    Open,
+    /// No commands
+    Off,
+}
+
+pub struct ShellChoices<'a> {
     pub mode: ShellMode,
     pub allow_write: &'a [PathBuf],
     pub no_network: bool,
@@ -38,7 +53,7 @@ fn landlock_works() -> bool {
 
 impl Policy {
     /// Refuses a guarantee that was asked for and cannot be kept.
-    pub fn new(settings: &Settings<'_>, workspace: &Workspace) -> Result<Self> {
+    pub fn new(settings: &ShellChoices<'_>, workspace: &Workspace) -> Result<Self> {
         const NO_LANDLOCK: &str = "this kernel cannot enforce it (it needs Landlock 3, from Linux 6.2)";
         let mode = match (settings.mode, workspace.read_only) {
             (ShellMode::Auto | ShellMode::Confined, _) if landlock_works() => ShellMode::Confined,

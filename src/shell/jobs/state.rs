@@ -12,13 +12,13 @@ use crate::{
         error::{Result, fail},
         text,
     },
-    shell::reaper::supervisor::Exit,
+    shell::reaper::messages::Exit,
 };
 
 const KEPT_CHARS: usize = 65_536;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Status {
+pub enum JobStatus {
     Running,
     Exited,
     Stopped,
@@ -40,14 +40,14 @@ pub struct Job {
     pub pid: i32,
     pub on_terminal: bool,
     pub log: String,
-    pub state: watch::Sender<State>,
+    pub state: watch::Sender<JobState>,
     /// `None` is the end of input.
     pub input: mpsc::Sender<Option<String>>,
     pub stopping: CancellationToken,
 }
 
-pub struct State {
-    pub status: Status,
+pub struct JobState {
+    pub status: JobStatus,
     pub exit: Option<Exit>,
     /// The latest output: at least twice what is promised, so that a pattern is not missed in a flood.
     recent: String,
@@ -59,7 +59,7 @@ pub struct State {
     pub input_is_closed: bool,
 }
 
-impl Status {
+impl JobStatus {
     pub fn name(self) -> &'static str {
         match self {
             Self::Running => "running",
@@ -71,10 +71,10 @@ impl Status {
     }
 }
 
-impl State {
+impl JobState {
     pub fn new() -> Self {
         Self {
-            status: Status::Running,
+            status: JobStatus::Running,
             exit: None,
             recent: String::new(),
             total: 0,
@@ -106,7 +106,7 @@ impl State {
     fn has_reached(&self, until: &Until, cursor: usize) -> bool {
         match until {
             Until::Output => self.total > cursor,
-            Until::Exit => self.status != Status::Running,
+            Until::Exit => self.status != JobStatus::Running,
             Until::Match(pattern) => {
                 let output = self.since(cursor, usize::MAX);
                 pattern.is_match(output) || matches!(clean(output), Cow::Owned(shown) if pattern.is_match(&shown))
@@ -140,7 +140,7 @@ fn signal_name(signal: i32) -> String {
 }
 
 /// A job at one moment, with its output from some cursor on.
-pub struct Snapshot {
+pub struct JobSnapshot {
     pub status: &'static str,
     pub output: String,
     /// The cursors before and after `output`.
@@ -154,27 +154,27 @@ pub struct Snapshot {
 
 impl Job {
     pub fn is_running(&self) -> bool {
-        self.state.borrow().status == Status::Running
+        self.state.borrow().status == JobStatus::Running
     }
 
     /// The exit code and last output of a job that failed by itself.
     pub fn failure(&self) -> Option<(i32, String)> {
         let state = self.state.borrow();
-        let exit = state.exit.filter(|exit| state.status == Status::Exited && exit.code != 0)?;
+        let exit = state.exit.filter(|exit| state.status == JobStatus::Exited && exit.code != 0)?;
         Some((exit.code, state.since(0, KEPT_CHARS).into()))
     }
 
     /// With the output from `cursor` (default: where the last poll ended).
-    pub fn snapshot(&self, cursor: Option<usize>) -> Snapshot {
+    pub fn snapshot(&self, cursor: Option<usize>) -> JobSnapshot {
         self.state.send_if_modified(|state| {
-            state.end_is_known = state.status != Status::Running;
+            state.end_is_known = state.status != JobStatus::Running;
             false
         });
         let state = self.state.borrow();
         let cursor = cursor.unwrap_or(state.polled).min(state.total);
         let output = state.since(cursor, KEPT_CHARS);
         let start = state.total - text::chars(output);
-        Snapshot {
+        JobSnapshot {
             status: state.status.name(),
             output: output.into(),
             start,
@@ -186,7 +186,7 @@ impl Job {
     }
 
     /// Waits up to `wait` for `until`, and returns the job and whether that came.
-    pub async fn poll(&self, cursor: Option<usize>, until: &Until, wait: Duration) -> Result<(Snapshot, bool)> {
+    pub async fn poll(&self, cursor: Option<usize>, until: &Until, wait: Duration) -> Result<(JobSnapshot, bool)> {
         let (polled, total) = (self.state.borrow().polled, self.state.borrow().total);
         let cursor = cursor.unwrap_or(polled);
         if cursor > total {
@@ -196,7 +196,7 @@ impl Job {
         let mut changes = self.state.subscribe();
         let waiting = changes.wait_for(|state| {
             reached = state.has_reached(until, cursor);
-            reached || state.status != Status::Running
+            reached || state.status != JobStatus::Running
         });
         let _ = tokio::time::timeout(wait, waiting).await;
         let snapshot = self.snapshot(Some(cursor));
@@ -226,6 +226,6 @@ impl Job {
 
     pub async fn stop(&self) {
         self.stopping.cancel();
-        let _ = self.state.subscribe().wait_for(|state| state.status != Status::Running).await;
+        let _ = self.state.subscribe().wait_for(|state| state.status != JobStatus::Running).await;
     }
 }

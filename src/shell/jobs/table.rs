@@ -1,44 +1,28 @@
-//! Starting background jobs, pumping their streams, and keeping the table of them.
+//! The jobs that are running, and those that are remembered.
 
-use std::{
-    fs::File,
-    io::{self, Write},
-    os::fd::OwnedFd,
-    sync::{Arc, Mutex},
-    time::Duration,
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Semaphore;
+
+use super::state::{Job, JobStatus};
+use crate::base::{
+    error::{Code, Result},
+    sync::lock,
+    text,
 };
 
-use tokio::sync::{Semaphore, mpsc, watch};
-
-use super::state::{Job, State, Status};
-use crate::{
-    base::{
-        deadline::{FOREVER, Stop},
-        error::{Code, Failure, Result, fail},
-        sync::lock,
-        text,
-    },
-    shell::{
-        Shell,
-        foreground::MAX_LOG_BYTES,
-        reaper::handle::{Launch, Process},
-        stream::Stream,
-    },
-};
-
-const MAX_RUNNING: usize = 8;
-const MAX_KEPT: usize = 32;
-const QUEUED_WRITES: usize = 1024;
+pub(super) const MAX_RUNNING: usize = 8;
+pub(super) const MAX_KEPT: usize = 32;
 
 pub struct Jobs {
-    table: Mutex<Table>,
-    slots: Arc<Semaphore>,
+    pub(super) table: Mutex<Table>,
+    pub(super) slots: Arc<Semaphore>,
 }
 
 #[derive(Default)]
-struct Table {
-    jobs: Vec<Arc<Job>>,
-    started: usize,
+pub(super) struct Table {
+    pub(super) jobs: Vec<Arc<Job>>,
+    pub(super) started: usize,
 }
 
 impl Default for Jobs {
@@ -80,7 +64,7 @@ impl Jobs {
             .collect();
         for job in self.all() {
             job.state.send_if_modified(|state| {
-                if state.status != Status::Running && !std::mem::replace(&mut state.end_is_known, true) {
+                if state.status != JobStatus::Running && !std::mem::replace(&mut state.end_is_known, true) {
                     let code = state.exit.map(|exit| format!(" with code {}", exit.code)).unwrap_or_default();
                     lines.push(mention(&job, format!("{}{code}; its output is in {}", state.status.name(), job.log)));
                 }
@@ -99,139 +83,5 @@ impl Jobs {
         for job in self.all() {
             job.stop().await;
         }
-    }
-}
-
-/// Our ends for input and output, and the command's three.
-fn streams(on_terminal: bool) -> io::Result<(Stream, Stream, [OwnedFd; 3])> {
-    let ((input, their_input), (output, their_output)) = if on_terminal {
-        let (ours, theirs) = Stream::terminal()?;
-        ((ours.duplicate()?, theirs.try_clone()?), (ours, theirs))
-    } else {
-        (Stream::to_command()?, Stream::from_command()?)
-    };
-    Ok((input, output, [their_input, their_output.try_clone()?, their_output]))
-}
-
-impl Shell {
-    pub async fn start_job(&self, launch: Launch, command: String, timeout: Duration, stop: &Stop) -> Result<Arc<Job>> {
-        let Ok(slot) = self.jobs.slots.clone().try_acquire_owned() else {
-            let running = self.jobs.all().into_iter().filter(|job| job.is_running()).map(|job| job.id.clone());
-            fail!(
-                Budget,
-                "{MAX_RUNNING} jobs are running already ({}). End one with bash({{sessionId, action:\"stop\"}})",
-                text::some_of(running, MAX_RUNNING)
-            );
-        };
-        let (on_terminal, cwd) = (launch.on_terminal, launch.cwd.clone());
-        let (input, output, stdio) =
-            streams(on_terminal).map_err(|error| Failure::io("make a job's streams", error))?;
-        // Reading a terminal fails while nobody has it open, and the job may yet open it again.
-        let held_open = on_terminal.then(|| stdio[0].try_clone());
-        let (file, log) = self.workspace.scratch.new_file("job")?;
-        let process =
-            self.spawn(launch, stdio, stop).await.inspect_err(|_| self.workspace.scratch.remove_file(&log))?;
-        let (sender, writes) = mpsc::channel(QUEUED_WRITES);
-
-        let mut table = lock(&self.jobs.table);
-        table.started += 1;
-        let job = Arc::new(Job {
-            id: format!("j{}", table.started),
-            command,
-            cwd,
-            pid: process.pid,
-            on_terminal,
-            log,
-            state: watch::Sender::new(State::new()),
-            input: sender,
-            stopping: Default::default(),
-        });
-        if let Some(oldest) =
-            table.jobs.iter().position(|job| !job.is_running()).filter(|_| table.jobs.len() >= MAX_KEPT)
-        {
-            self.workspace.scratch.remove_file(&table.jobs.remove(oldest).log);
-        }
-        table.jobs.push(job.clone());
-        let pump = Pump {
-            job: job.clone(),
-            log: file,
-            logged: 0,
-            decoder: encoding_rs::UTF_8.new_decoder_without_bom_handling(),
-        };
-        let feeding = feed(job.clone(), input, writes);
-        tokio::spawn(async move {
-            pump.run(process, output, feeding, timeout.min(FOREVER)).await;
-            drop((slot, held_open));
-        });
-        Ok(job)
-    }
-}
-
-async fn feed(job: Arc<Job>, input: Stream, mut writes: mpsc::Receiver<Option<String>>) {
-    let mut at_line_start = true;
-    while let Some(message) = writes.recv().await {
-        let written = match message {
-            Some(text) => {
-                at_line_start = text.ends_with(['\n', '\r']) || (at_line_start && text.is_empty());
-                input.write_all(text.as_bytes()).await
-            }
-            // On a terminal, Ctrl-D ends input only at the start of a line.
-            None if job.on_terminal => {
-                input.write_all(if std::mem::replace(&mut at_line_start, true) { b"\x04" } else { b"\x04\x04" }).await
-            }
-            None => break,
-        };
-        if written.is_err() {
-            break;
-        }
-    }
-    drop(input);
-    job.state.send_modify(|state| state.input_is_closed = true);
-    std::future::pending().await
-}
-
-struct Pump {
-    job: Arc<Job>,
-    log: File,
-    logged: usize,
-    /// Holds the start of a character that a read cut short.
-    decoder: encoding_rs::Decoder,
-}
-
-impl Pump {
-    fn take(&mut self, bytes: &[u8], is_last: bool) {
-        let room = MAX_LOG_BYTES.saturating_sub(self.logged);
-        self.logged = if self.log.write_all(&bytes[..bytes.len().min(room)]).is_ok() {
-            self.logged + bytes.len()
-        } else {
-            MAX_LOG_BYTES
-        };
-        let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
-        let _ = self.decoder.decode_to_string(bytes, &mut text, is_last);
-        self.job.state.send_modify(|state| state.push(&text));
-    }
-
-    async fn run(mut self, mut process: Process, output: Stream, feeding: impl Future<Output = ()>, timeout: Duration) {
-        let (timer, stopping) = (tokio::time::sleep(timeout), self.job.stopping.clone());
-        tokio::pin!(feeding, timer);
-        let mut buffer = Vec::new();
-        let (status, exit) = loop {
-            tokio::select! {
-                exit = process.ended() => break (Status::Exited, exit),
-                () = stopping.cancelled() => break (Status::Stopped, process.stop().await),
-                () = &mut timer => break (Status::TimedOut, process.stop().await),
-                () = &mut feeding => {}
-                bytes = output.read(&mut buffer) => {
-                    self.take(bytes, false);
-                    // Lets a waiting poll look before this output scrolls away.
-                    tokio::task::yield_now().await;
-                }
-            }
-        };
-        // Any other status promises that the job's command has ended.
-        let status = if exit.is_some() { status } else { Status::Failed };
-        output.drain(&mut buffer, |bytes| self.take(bytes, false));
-        self.take(&[], true);
-        self.job.state.send_modify(|state| (state.status, state.exit) = (status, exit));
     }
 }

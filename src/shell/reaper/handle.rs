@@ -3,7 +3,7 @@
 use std::{
     io,
     os::fd::{AsFd, OwnedFd},
-    path::{Path, PathBuf},
+    path::Path,
     time::Duration,
 };
 
@@ -11,24 +11,13 @@ use rustix::{
     io::Errno,
     process::{Pid, Signal},
 };
-use serde::{Deserialize, Serialize};
 
-use super::supervisor::{Confinement, Event, Exit, Order};
+use super::messages::{Confinement, Event, Exit, Launch, Order};
 use crate::{
     base::error::{Code, Failure, Result},
     ipc::{channel::Channel, role::Role},
     shell::confine::grants::{Inode, inodes},
 };
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Launch {
-    pub program: String,
-    pub args: Vec<String>,
-    pub cwd: PathBuf,
-    /// On top of supernova's own environment.
-    pub env: Vec<(String, String)>,
-    pub on_terminal: bool,
-}
 
 /// A reaper that has been started ahead of need, and not yet told how to confine itself.
 pub struct Spare(Channel);

@@ -1,4 +1,5 @@
 //! The process that runs a command and ends all that it started, and the host's side of it.
 
 pub mod handle;
+pub mod messages;
 pub mod supervisor;

@@ -9,7 +9,6 @@ use std::{
         fd::{IntoRawFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
-    path::PathBuf,
     process::Command,
     sync::atomic::{AtomicBool, AtomicI32, Ordering},
     time::{Duration, Instant},
@@ -20,9 +19,8 @@ use rustix::{
     pipe::PipeFlags,
     process::{self, Pid, Signal, WaitOptions},
 };
-use serde::{Deserialize, Serialize};
 
-use super::handle::Launch;
+use super::messages::{Confinement, Event, Exit, Launch, Order};
 use crate::{ipc::channel, os};
 
 /// How long a stopped command has to tidy up, as git removes its lock files.
@@ -30,38 +28,6 @@ const GRACE: Duration = Duration::from_millis(300);
 /// How long what a finished command left may take to end by itself, as `> >(tee log)` does.
 const LINGER: Duration = Duration::from_millis(40);
 const FRUITLESS_SEARCHES: usize = 20;
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Confinement {
-    /// `None` leaves writes open.
-    pub writable: Option<Vec<PathBuf>>,
-    pub no_network: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Order {
-    /// With stdin, stdout and stderr attached.
-    Run(Launch),
-    Stop,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Event {
-    Started { pid: i32 },
-    CannotStart { errno: Option<i32>, reason: String },
-    Ended(Exit),
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Exit {
-    /// 128 + n for signal n.
-    pub code: i32,
-    pub signal: Option<i32>,
-    /// Descendants that outlived the command, and were ended.
-    pub strays: usize,
-    /// Descendants that could not be ended, such as those that sudo started.
-    pub survivors: usize,
-}
 
 static WAKE: AtomicI32 = AtomicI32::new(-1);
 static TERMINATED: AtomicBool = AtomicBool::new(false);

@@ -17,7 +17,7 @@ pub mod web;
 use boa_engine::{Context, JsResult};
 
 pub use self::{
-    array::callbacks::iterates_plainly,
+    array::items::iterates_plainly,
     date::local_time::{Zone, zone_at},
     inspect::{enumerable_keys, is_array, unboxed},
     json::{parse::parse as parse_json, stringify::quote},
@@ -30,6 +30,7 @@ pub use self::{
 
 pub fn install(context: &mut Context) -> JsResult<()> {
     string::append::install(context)?;
+    array::items::install(context);
     array::callbacks::install(context)?;
     array::copying::install(context)?;
     string::collate::install(context)?;

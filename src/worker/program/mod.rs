@@ -3,9 +3,11 @@
 //! Every rewrite is an [`edits::Edits`] entry against the submitted text, so any place in the script
 //! leads back to the place that the author wrote. Parsing recurses, so this runs inside the worker.
 
+pub mod admitted;
 mod appends;
 mod edits;
 mod envelope;
+pub mod explain;
 mod guards;
 mod hoist;
 mod imports;
@@ -22,12 +24,12 @@ use oxc_allocator::Allocator;
 use oxc_ast::ast::IdentifierReference;
 use oxc_span::Span;
 
-use self::{edits::Edits, positions::PositionMap, sites::Site};
+use self::edits::Edits;
 pub use self::{
-    positions::source_line,
-    sites::{NOT_ITERABLE, NULLISH, is_terse},
+    admitted::Program,
+    explain::{NOT_ITERABLE, NULLISH, is_terse},
 };
-use crate::base::error::{Position, Result};
+use crate::base::error::Result;
 
 /// The functions that rewritten code calls, in the order in which the script takes them.
 pub const HELPERS: [&str; 13] = [
@@ -45,16 +47,6 @@ pub const HELPERS: [&str; 13] = [
     "$snSame",
     "$snNumeric",
 ];
-
-pub struct Program {
-    /// Evaluates to a function that takes the [`HELPERS`] and returns the program as an async function.
-    pub script: String,
-    /// Whether the program says `return`, rather than ending in an expression or nothing.
-    pub returns: bool,
-    source: String,
-    map: PositionMap,
-    sites: Vec<Site>,
-}
 
 /// `is_global` tells which undeclared names the engine defines.
 pub fn admit(source: String, is_global: &dyn Fn(&str) -> bool) -> Result<Program> {
@@ -84,22 +76,4 @@ pub fn admit(source: String, is_global: &dyn Fn(&str) -> bool) -> Result<Program
     edits.replace(Span::sized(0, envelope::OPENING.len() as u32), opening);
     let (script, map) = edits.apply(&wrapped);
     Ok(Program { script: script + "})", returns, source, map, sites: guarded.sites })
-}
-
-impl Program {
-    /// What the author wrote for a function whose rewritten text is `rewritten`.
-    pub fn original_text(&self, rewritten: &str) -> Option<&str> {
-        let start = self.script.find(rewritten)?;
-        let last = start + rewritten.len().checked_sub(1)?;
-        Some(self.text(Span::new(self.map.origin(start), self.map.origin_end(last))))
-    }
-
-    fn text(&self, span: Span) -> &str {
-        let offset = |at| envelope::source_offset(&self.source, at);
-        self.source.get(offset(span.start)..offset(span.end)).unwrap_or_default()
-    }
-
-    fn position(&self, at: u32) -> Position {
-        envelope::position(&self.source, at)
-    }
 }

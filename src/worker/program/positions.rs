@@ -1,6 +1,6 @@
 //! From a place in the rewritten script back to a line and column of the submitted source.
 
-use crate::base::{error::Position, text};
+use crate::base::{error::Position, source_lines::lines, text};
 
 /// One run of the script: copied from the source at `origin`, or inserted on behalf of that place.
 pub struct Segment {
@@ -29,18 +29,6 @@ impl PositionMap {
     }
 }
 
-/// Each line's offset and text, by JavaScript's line terminators.
-fn lines(source: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut next = Some(0);
-    std::iter::from_fn(move || {
-        let start = next?;
-        let rest = &source[start..];
-        let ending = rest.match_indices(['\n', '\r', '\u{2028}', '\u{2029}']).next();
-        next = ending.map(|(at, mark)| start + at + if rest[at..].starts_with("\r\n") { 2 } else { mark.len() });
-        Some((start, ending.map_or(rest, |(at, _)| &rest[..at])))
-    })
-}
-
 pub fn position_at(source: &str, offset: usize) -> Position {
     let (index, (_, before)) = lines(&source[..offset]).enumerate().last().unwrap_or_default();
     Position { line: index + 1, column: text::chars(before) + 1 }
@@ -50,8 +38,4 @@ pub fn position_at(source: &str, offset: usize) -> Position {
 pub fn offset_of(script: &str, line: usize, column: usize) -> Option<usize> {
     let (start, text) = lines(script).nth(line.checked_sub(1)?)?;
     Some(start + text.char_indices().nth(column.saturating_sub(1)).map_or(text.len(), |(at, _)| at))
-}
-
-pub fn source_line(source: &str, line: usize) -> Option<&str> {
-    lines(source).nth(line.checked_sub(1)?).map(|(_, text)| text)
 }

@@ -17,18 +17,18 @@ pub fn guard(body: &FunctionBody<'_>, edits: &mut Edits) {
     graph.visit_function_body(body);
     for (_, entry) in graph.functions.iter().filter(|(name, _)| graph.reaches_itself(name)) {
         match *entry {
-            Entry::Statement(first) => edits.insert(first, "$snDeep();"),
-            Entry::Expression(value) => edits.wrap(value, "($snDeep(),", ")"),
+            BodyStart::Statement(first) => edits.insert(first, "$snDeep();"),
+            BodyStart::Expression(value) => edits.wrap(value, "($snDeep(),", ")"),
         }
     }
 }
 
-enum Entry {
+enum BodyStart {
     Statement(u32),
     Expression(Span),
 }
 
-impl Entry {
+impl BodyStart {
     fn of(body: &FunctionBody<'_>) -> Option<Self> {
         body.statements.first().map(|first| Self::Statement(first.span().start))
     }
@@ -37,7 +37,7 @@ impl Entry {
 /// Which names each named function mentions. Methods go by `.name`, whatever their object.
 #[derive(Default)]
 struct Graph {
-    functions: Vec<(String, Entry)>,
+    functions: Vec<(String, BodyStart)>,
     mentions: FxHashMap<String, FxHashSet<String>>,
     enclosing: Vec<String>,
     /// The name that the function with this span is assigned to.
@@ -61,7 +61,7 @@ impl Graph {
         }
     }
 
-    fn within(&mut self, span: Span, own_name: Option<String>, entry: Option<Entry>, walk: impl FnOnce(&mut Self)) {
+    fn within(&mut self, span: Span, own_name: Option<String>, entry: Option<BodyStart>, walk: impl FnOnce(&mut Self)) {
         let assigned = self.assigned.take().filter(|(value, _)| *value == span).map(|(_, name)| name);
         let (Some(name), Some(entry)) = (own_name.or(assigned), entry) else { return walk(self) };
         self.functions.push((name.clone(), entry));
@@ -108,15 +108,15 @@ impl<'a> Visit<'a> for Graph {
 
     fn visit_function(&mut self, it: &Function<'a>, flags: ScopeFlags) {
         let own_name = it.id.as_ref().map(|id| id.name.to_string());
-        self.within(it.span, own_name, it.body.as_deref().and_then(Entry::of), |graph| {
+        self.within(it.span, own_name, it.body.as_deref().and_then(BodyStart::of), |graph| {
             walk::walk_function(graph, it, flags)
         });
     }
 
     fn visit_arrow_function_expression(&mut self, it: &ArrowFunctionExpression<'a>) {
         let entry = match &it.body {
-            ArrowFunctionBody::FunctionBody(body) => Entry::of(body),
-            value => Some(Entry::Expression(value.span())),
+            ArrowFunctionBody::FunctionBody(body) => BodyStart::of(body),
+            value => Some(BodyStart::Expression(value.span())),
         };
         self.within(it.span, None, entry, |graph| walk::walk_arrow_function_expression(graph, it));
     }

@@ -30,17 +30,19 @@ pub fn invoke(body: &FunctionBody<'_>, edits: &mut Edits) -> bool {
     }
     let entry = match (exported, only_statement(body)) {
         (Some(ExportDefaultDeclarationKind::FunctionDeclaration(function)), _)
-        | (None, Some(Statement::FunctionDeclaration(function))) => Entry::declared(function),
+        | (None, Some(Statement::FunctionDeclaration(function))) => Callable::declared(function),
         (None, Some(Statement::ExportDeclaration(export)))
             if let Declaration::FunctionDeclaration(function) = &export.declaration =>
         {
-            Entry::declared(function)
+            Callable::declared(function)
         }
-        (Some(other), _) => {
-            other.as_expression().and_then(Entry::of).unwrap_or(Entry { span: other.span(), name: None, body: None })
-        }
+        (Some(other), _) => other.as_expression().and_then(Callable::of).unwrap_or(Callable {
+            span: other.span(),
+            name: None,
+            body: None,
+        }),
         (None, Some(Statement::ExpressionStatement(statement)))
-            if let Some(entry) = Entry::of(&statement.expression) =>
+            if let Some(entry) = Callable::of(&statement.expression) =>
         {
             entry
         }
@@ -69,13 +71,13 @@ pub fn excuses(body: &FunctionBody<'_>, at: u32, message: &str) -> bool {
     anonymous || (message.contains("export") && body.statements.iter().any(is_export))
 }
 
-struct Entry<'s, 'a> {
+struct Callable<'s, 'a> {
     span: Span,
     name: Option<&'s str>,
     body: Option<&'s FunctionBody<'a>>,
 }
 
-impl<'s, 'a> Entry<'s, 'a> {
+impl<'s, 'a> Callable<'s, 'a> {
     fn declared(function: &'s Function<'a>) -> Self {
         Self {
             span: function.span,

@@ -15,13 +15,13 @@ use crate::{
         text,
     },
     workspace::{
-        Workspace,
         disk::{
             folder::{Folder, is_symlink_error},
-            loaded::{Entry, State, failed},
+            loaded::{FileState, LoadedFile, failed},
         },
         files::overlay::Change,
         journal::{format::Description, store::OpenRecord},
+        root::Workspace,
     },
 };
 
@@ -38,7 +38,7 @@ pub struct Planned {
     pub path: PathBuf,
     /// The name beside `path` under which new content is written.
     pub temp: String,
-    pub before: State,
+    pub before: FileState,
     pub after: Option<Description>,
 }
 
@@ -49,24 +49,19 @@ pub struct Leftovers {
     pub failed: Vec<(PathBuf, Failure)>,
 }
 
-/// For a new file and a new folder, before the umask.
-pub fn new_modes(workspace: &Workspace, path: &Path) -> (u32, u32) {
-    if workspace.is_scratch(path) { (0o600, 0o700) } else { (0o666, 0o777) }
-}
-
 fn is_missing(path: &Path) -> bool {
     path.symlink_metadata().is_err()
 }
 
 pub fn make_folder(workspace: &Workspace, path: &Path) -> io::Result<()> {
-    Folder::of(path).and_then(|(parent, name)| parent.make_folder(name, new_modes(workspace, path).1))
+    Folder::of(path).and_then(|(parent, name)| parent.make_folder(name, workspace.new_modes(path).1))
 }
 
 /// Renames `temp` to `path`, or removes `path`. False if it no longer holds `expected`.
-pub fn place(path: &Path, expected: &State, temp: Option<&OsStr>) -> io::Result<bool> {
+pub fn place(path: &Path, expected: &FileState, temp: Option<&OsStr>) -> io::Result<bool> {
     let (folder, name) = Folder::of(path)?;
     // Other programs take no lock, so this is as late a look as there can be.
-    if !Entry::is_current(expected, folder.stat(name)?.as_ref()) {
+    if !LoadedFile::is_current(expected, folder.stat(name)?.as_ref()) {
         return Ok(false);
     }
     match (expected, temp) {
@@ -161,8 +156,8 @@ impl Planned {
     /// False if someone else has changed the file.
     fn restore(&self, workspace: &Workspace) -> Result<bool> {
         let name = workspace.name(&self.path);
-        let now = Entry::load(&self.path, &name)?;
-        if Entry::same(&now, &self.before) {
+        let now = LoadedFile::load(&self.path, &name)?;
+        if LoadedFile::same(&now, &self.before) {
             return Ok(true);
         }
         if !Description::fits(self.after.as_ref(), &now) {
@@ -173,7 +168,7 @@ impl Planned {
                 // An undo drops the folders that it has emptied.
                 let folders: Vec<_> = self.path.ancestors().skip(1).take_while(|folder| is_missing(folder)).collect();
                 folders.into_iter().rev().try_for_each(|folder| make_folder(workspace, folder))?;
-                before.write(&Folder::of(&self.path)?.0, self.temp.as_ref(), new_modes(workspace, &self.path).0)?;
+                before.write(&Folder::of(&self.path)?.0, self.temp.as_ref(), workspace.new_modes(&self.path).0)?;
             }
             place(&self.path, &now, self.before.is_some().then_some(self.temp.as_ref()))
         };

@@ -8,18 +8,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::plan::{Plan, make_folder, new_modes, place};
+use super::plan::{Plan, make_folder, place};
 use crate::{
     base::error::{Code, Failure, Result},
     workspace::{
-        Workspace,
         disk::{
             folder::Folder,
             loaded::failed,
-            lock::{self, cleanup_stop},
+            lock::{self, cleanup_deadline},
         },
         files::overlay::Change,
         journal::{format::Purpose, recorder::Recorder, store::OpenRecord},
+        root::Workspace,
     },
 };
 
@@ -66,7 +66,7 @@ impl Published {
         for (Change { path, after, .. }, temp) in steps() {
             let Some(after) = after else { continue };
             Folder::of(path)
-                .and_then(|(folder, _)| after.write(&folder, temp, new_modes(workspace, path).0))
+                .and_then(|(folder, _)| after.write(&folder, temp, workspace.new_modes(path).0))
                 .map_err(|error| cannot_write(path, error))?;
         }
         for (Change { path, before, after }, temp) in steps() {
@@ -92,7 +92,7 @@ impl Published {
 
     pub fn put_back(self, workspace: &Workspace) -> Result<(), (Failure, Vec<PathBuf>)> {
         // If the wait runs out, the check just before each rename still protects others' changes.
-        let _lock = lock::acquire(self.plan.files.iter().map(|file| file.path.as_path()), &cleanup_stop());
+        let _lock = lock::acquire(self.plan.files.iter().map(|file| file.path.as_path()), &cleanup_deadline());
         self.reverse(workspace, true)
     }
 

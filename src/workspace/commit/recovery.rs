@@ -11,15 +11,15 @@ use super::plan::Planned;
 use crate::{
     base::text,
     workspace::{
-        Workspace,
         disk::{
-            loaded::Entry,
-            lock::{self, cleanup_stop},
+            loaded::LoadedFile,
+            lock::{self, cleanup_deadline},
         },
         journal::{
             format::{Description, Header, Purpose},
             store::OpenRecord,
         },
+        root::Workspace,
     },
 };
 
@@ -79,11 +79,12 @@ impl Workspace {
                 "an interrupted change to {names} is waiting to be recovered. Run supernova once without --read-only or --dry-run"
             )));
         }
-        let _lock = lock::acquire(plan.files.iter().map(|file| file.path.as_path()), &cleanup_stop())
+        let _lock = lock::acquire(plan.files.iter().map(|file| file.path.as_path()), &cleanup_deadline())
             .map_err(|failure| io::Error::other(failure.message))?;
         let tidy = plan.remove_temps();
-        let is_placed =
-            |file: &Planned| Entry::load(&file.path, "").is_ok_and(|now| Description::fits(file.after.as_ref(), &now));
+        let is_placed = |file: &Planned| {
+            LoadedFile::load(&file.path, "").is_ok_and(|now| Description::fits(file.after.as_ref(), &now))
+        };
         let record = OpenRecord { file, path, header };
         if record.header.purpose != Purpose::Trial && plan.files.iter().all(is_placed) {
             plan.drop_folders();

@@ -14,10 +14,9 @@ use crate::{
         text,
     },
     workspace::{
-        Workspace,
         disk::{
-            loaded::{Entry, State},
-            lock::{self, cleanup_stop},
+            loaded::{FileState, LoadedFile},
+            lock::{self, cleanup_deadline},
         },
         files::overlay::Change,
         journal::{
@@ -25,11 +24,12 @@ use crate::{
             recorder::Recorder,
             store::DoneRecord,
         },
+        root::Workspace,
     },
 };
 
 /// A request that changed files.
-pub struct Request {
+pub struct PastRequest {
     pub id: String,
     pub time: jiff::Timestamp,
     pub summary: String,
@@ -63,7 +63,7 @@ fn is_undone(records: &[DoneRecord]) -> bool {
     records.iter().any(|record| record.number.is_none())
 }
 
-fn describe(id: String, headers: io::Result<Vec<Header>>, undone: bool) -> Request {
+fn describe(id: String, headers: io::Result<Vec<Header>>, undone: bool) -> PastRequest {
     let problem = headers.as_ref().err().map(ToString::to_string);
     let headers = headers.unwrap_or_default();
     let time = headers
@@ -71,7 +71,7 @@ fn describe(id: String, headers: io::Result<Vec<Header>>, undone: bool) -> Reque
         .and_then(|header| jiff::Timestamp::from_microsecond(header.unix_micros).ok())
         .unwrap_or_default();
     let files = headers.iter().flat_map(Header::workspace_files).map(|file| file.path.display().to_string()).collect();
-    Request {
+    PastRequest {
         id,
         time,
         summary: headers.first().map(|header| header.summary.clone()).unwrap_or_default(),
@@ -81,7 +81,7 @@ fn describe(id: String, headers: io::Result<Vec<Header>>, undone: bool) -> Reque
     }
 }
 
-fn describe_done(id: String, records: &[DoneRecord]) -> Request {
+fn describe_done(id: String, records: &[DoneRecord]) -> PastRequest {
     describe(
         id,
         commits(records).map(|commits| commits.into_iter().map(|(header, _)| header).collect()),
@@ -91,20 +91,20 @@ fn describe_done(id: String, records: &[DoneRecord]) -> Request {
 
 impl Workspace {
     /// Newest first.
-    pub fn history(&self) -> Vec<Request> {
+    pub fn history(&self) -> Vec<PastRequest> {
         let mut requests: Vec<_> =
             self.journal.done().into_iter().map(|(id, records)| describe_done(id, &records)).collect();
         for folder in self.journal.list("uncertain") {
             let Ok((header, _)) = open(&folder.join("record")) else { continue };
             let problem = Some(format!("uncertain: the originals are in {}", folder.join("originals").display()));
-            requests.push(Request { problem, ..describe(header.request.clone(), Ok(vec![header]), false) });
+            requests.push(PastRequest { problem, ..describe(header.request.clone(), Ok(vec![header]), false) });
         }
         requests.sort_by(|a, b| b.id.cmp(&a.id));
         requests
     }
 
     /// Restores the files of request `id`, or of the newest that has not been undone.
-    pub fn undo(&self, id: Option<&str>) -> Result<Request> {
+    pub fn undo(&self, id: Option<&str>) -> Result<PastRequest> {
         let (id, _) = self.find_request(id)?;
         let Some(_claim) = self.journal.claim(&id) else {
             fail!(Conflict, "cannot undo {id}: it is still running. Try again when it has ended");
@@ -112,11 +112,11 @@ impl Workspace {
         // It may have gone on, or been undone, until it was claimed.
         let (id, records) = self.find_request(Some(&id))?;
         let effect = Effect::of(&records, &self.root).map_err(|error| Failure::io(format!("undo {id}"), error))?;
-        let _lock = lock::acquire(effect.files.keys().map(PathBuf::as_path), &cleanup_stop())?;
+        let _lock = lock::acquire(effect.files.keys().map(PathBuf::as_path), &cleanup_deadline())?;
         let changes = self.reversal(&effect).map_err(|failure| failure.prefixed(format!("cannot undo {id}")))?;
         let files = changes.iter().map(|change| self.name(&change.path)).collect();
         let recorder = Recorder::undoing(&id);
-        let undone = Request { undone: true, files, ..describe_done(id, &records) };
+        let undone = PastRequest { undone: true, files, ..describe_done(id, &records) };
         publish::publish(self, changes, effect.made_folders.into_iter().collect(), Purpose::Undo, &recorder)?
             .keep(self, &recorder)?;
         Ok(undone)
@@ -154,7 +154,7 @@ impl Workspace {
                 }
                 fail!(Conflict, "it put a folder in the place of the file {name}. Remove that folder, then undo again");
             }
-            match Entry::load(path, &name) {
+            match LoadedFile::load(path, &name) {
                 // A file that the request made, and that is gone with the folder just named.
                 Ok(None) if original.is_none() && effect.lies_under_a_file(path) => {}
                 Ok(now) if Description::fits(left.as_ref(), &now) => {
@@ -176,7 +176,7 @@ impl Workspace {
 #[derive(Default)]
 struct Effect {
     /// What each path held before the first, and after the last.
-    files: BTreeMap<PathBuf, (State, Option<Description>)>,
+    files: BTreeMap<PathBuf, (FileState, Option<Description>)>,
     made_folders: BTreeSet<PathBuf>,
     /// Files that something else wrote to between two of the commits.
     shared: BTreeSet<PathBuf>,

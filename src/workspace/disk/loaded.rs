@@ -41,9 +41,9 @@ impl fmt::Display for Hash {
 }
 
 /// `None` is a path that holds nothing.
-pub type State = Option<Arc<Entry>>;
+pub type FileState = Option<Arc<LoadedFile>>;
 
-pub struct Entry {
+pub struct LoadedFile {
     /// A symlink's bytes are its target.
     pub bytes: Vec<u8>,
     pub hash: Hash,
@@ -108,13 +108,13 @@ pub fn failed(verb: &str, name: &str, error: io::Error) -> Failure {
     }
 }
 
-impl Entry {
+impl LoadedFile {
     pub fn new(bytes: Vec<u8>, attributes: Attributes) -> Arc<Self> {
         Arc::new(Self { hash: Hash::of(&bytes), bytes, attributes, stamp: None })
     }
 
     /// `bytes` in the place of `before`, with its mode, owner and extended attributes.
-    pub fn replacing(before: &State, bytes: Vec<u8>) -> Result<State> {
+    pub fn replacing(before: &FileState, bytes: Vec<u8>) -> Result<FileState> {
         if bytes.len() > MAX_FILE_BYTES {
             fail!(
                 TooLarge,
@@ -140,27 +140,27 @@ impl Entry {
         self.attributes.symlink.then(|| OsStr::from_bytes(&self.bytes).into())
     }
 
-    pub fn hash_of(state: &State) -> Option<Hash> {
+    pub fn hash_of(state: &FileState) -> Option<Hash> {
         state.as_ref().map(|entry| entry.hash)
     }
 
-    pub fn same_content(a: &State, b: &State) -> bool {
-        let content = |state: &State| state.as_ref().map(|entry| (entry.hash, entry.attributes.symlink));
+    pub fn same_content(a: &FileState, b: &FileState) -> bool {
+        let content = |state: &FileState| state.as_ref().map(|entry| (entry.hash, entry.attributes.symlink));
         content(a) == content(b)
     }
 
-    pub fn same(a: &State, b: &State) -> bool {
-        let mode = |state: &State| state.as_ref().and_then(|entry| entry.attributes.mode);
+    pub fn same(a: &FileState, b: &FileState) -> bool {
+        let mode = |state: &FileState| state.as_ref().and_then(|entry| entry.attributes.mode);
         Self::same_content(a, b) && mode(a).zip(mode(b)).is_none_or(|(a, b)| a == b)
     }
 
     /// Whether `stat` shows the file as it was when `state` was loaded.
-    pub fn is_current(state: &State, stat: Option<&Stat>) -> bool {
+    pub fn is_current(state: &FileState, stat: Option<&Stat>) -> bool {
         state.as_ref().map(|entry| entry.stamp.as_ref()) == stat.map(Stamp::of).as_ref().map(Some)
     }
 
     /// Loads what `path` holds, refusing what cannot be replaced faithfully.
-    pub fn load(path: &Path, name: &str) -> Result<State> {
+    pub fn load(path: &Path, name: &str) -> Result<FileState> {
         let failed = |error| failed("change", name, error);
         let (folder, file_name) = match Folder::of(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::loaded::Hash;
 use crate::{
     base::{
-        deadline::Stop,
+        deadline::Deadline,
         error::{Failure, Result},
     },
     os,
@@ -29,8 +29,8 @@ pub struct Lock {
 }
 
 /// Putting files back outlasts the request's deadline, but not by more than this wait for locks.
-pub fn cleanup_stop() -> Stop {
-    Stop::after(Duration::from_secs(10), CancellationToken::new())
+pub fn cleanup_deadline() -> Deadline {
+    Deadline::after(Duration::from_secs(10), CancellationToken::new())
 }
 
 fn number(path: &Path, bits: u32) -> i64 {
@@ -40,7 +40,7 @@ fn number(path: &Path, bits: u32) -> i64 {
         .unbounded_shr(64 - bits) as i64
 }
 
-pub fn acquire<'p>(paths: impl IntoIterator<Item = &'p Path>, stop: &Stop) -> Result<Lock> {
+pub fn acquire<'p>(paths: impl IntoIterator<Item = &'p Path>, deadline: &Deadline) -> Result<Lock> {
     let mut blocks: BTreeMap<i64, Vec<Range<i64>>> = BTreeMap::new();
     for path in paths {
         let block = number(path.parent().unwrap_or(path), 42) * BLOCK;
@@ -56,21 +56,21 @@ pub fn acquire<'p>(paths: impl IntoIterator<Item = &'p Path>, stop: &Stop) -> Re
     if ranges.len() > MAX_RANGES {
         ranges = std::iter::once(0..i64::MAX).collect();
     }
-    wait_for(Path::new("/"), &ranges, stop)
+    wait_for(Path::new("/"), &ranges, deadline)
 }
 
 /// Locks a `name` that means something within `folder` alone.
-pub fn acquire_name(folder: &Path, name: &str, stop: &Stop) -> Result<Lock> {
+pub fn acquire_name(folder: &Path, name: &str, deadline: &Deadline) -> Result<Lock> {
     let byte = number(Path::new(name), 62);
-    wait_for(folder, std::slice::from_ref(&(byte..byte + 1)), stop)
+    wait_for(folder, std::slice::from_ref(&(byte..byte + 1)), deadline)
 }
 
-fn wait_for(folder: &Path, ranges: &[Range<i64>], stop: &Stop) -> Result<Lock> {
+fn wait_for(folder: &Path, ranges: &[Range<i64>], deadline: &Deadline) -> Result<Lock> {
     let failed = |error| Failure::io("lock the file", error);
     let folder = File::open(folder).map_err(failed)?;
     let mut patience = 200;
     while !os::try_lock_ranges(&folder, ranges).map_err(failed)? {
-        stop.check().map_err(|failure| failure.and(" while another program was changing the same file"))?;
+        deadline.check().map_err(|failure| failure.and(" while another program was changing the same file"))?;
         // Random, so that two claimants who gave way to each other do not meet again.
         std::thread::sleep(Duration::from_micros(fastrand::u64(..patience)));
         patience = (patience * 2).min(8_000);

@@ -1,82 +1,31 @@
-//! One program's view of the files, and the one way in which it changes them.
+//! The one way in which a program changes files.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-    sync::{Arc, Mutex},
-};
+use std::path::{Path, PathBuf};
 
-use super::{
-    overlay::{Change, Overlay},
-    reading::Kind,
-    seen::Seen,
-};
+use super::{overlay::Change, program_files::Files, reading::PathKind};
 use crate::{
     base::{
-        deadline::Stop,
         error::{Code, Result, fail},
         sync::lock,
     },
     workspace::{
-        Workspace,
         commit::publish::{self, Published},
         disk::{
-            loaded::{Entry, Hash, State},
+            loaded::{FileState, Hash, LoadedFile},
             lock,
         },
-        journal::{format::Purpose, recorder::Recorder},
+        journal::format::Purpose,
     },
 };
 
-/// What one program has read and saved.
-#[derive(Default)]
-pub struct Ledger {
-    seen: Mutex<Seen>,
-    /// Files in which `replace:true` discards someone else's change, once the write is kept.
-    discarding: Mutex<BTreeSet<PathBuf>>,
-    saved: Mutex<BTreeSet<String>>,
-}
-
-impl Ledger {
-    pub fn saved(&self) -> Vec<String> {
-        lock(&self.saved).iter().cloned().collect()
-    }
-}
-
-#[derive(Clone)]
-pub struct Files {
-    pub workspace: Arc<Workspace>,
-    pub ledger: Arc<Ledger>,
-    /// Shared by the programs of a request, which are undone together.
-    pub recorder: Arc<Recorder>,
-    /// A dry run's overlay, then a checkpoint's. Changes go to the last.
-    pub layers: Vec<Arc<Overlay>>,
-    pub stop: Stop,
-}
-
 impl Files {
-    pub fn with_layer(&self) -> Self {
-        Self { layers: self.layers.iter().cloned().chain([Arc::default()]).collect(), ..self.clone() }
-    }
-
-    fn under_top_layer(&self) -> (Self, Vec<Change>) {
-        let mut below = self.clone();
-        let changes = below.layers.pop().map(|top| top.changes()).unwrap_or_default();
-        (below, changes)
-    }
-
-    /// What an overlay holds at `path`, if any does.
-    pub fn staged(&self, path: &Path) -> Option<State> {
-        self.layers.iter().rev().find_map(|layer| layer.get(path)).map(|change| change.after)
-    }
-
-    fn load(&self, path: &Path) -> Result<State> {
+    fn load(&self, path: &Path) -> Result<FileState> {
         if let Some(state) = self.staged(path) {
             return Ok(state);
         }
         let name = self.workspace.name(path);
         if !self.layers.is_empty()
-            && (self.kind(path)? == Kind::Folder
+            && (self.kind(path)? == PathKind::Folder
                 || path.ancestors().any(|folder| self.staged(folder).flatten().is_some()))
         {
             fail!(NotAFile, "{name} is a folder, or lies inside what is a file");
@@ -88,12 +37,16 @@ impl Files {
                 "{name} needs a folder where the file {file} is, which a checkpoint or dry run cannot make. Remove {file} in a call of its own first"
             );
         }
-        Entry::load(path, &name)
+        LoadedFile::load(path, &name)
     }
 
     /// Gives `decide` what `paths` hold, and makes them hold what it returns: all of them or none.
-    pub fn change<T>(&self, paths: &[PathBuf], decide: impl FnOnce(&[State]) -> Result<(Vec<State>, T)>) -> Result<T> {
-        let _lock = lock::acquire(paths.iter().map(PathBuf::as_path), &self.stop)?;
+    pub fn change<T>(
+        &self,
+        paths: &[PathBuf],
+        decide: impl FnOnce(&[FileState]) -> Result<(Vec<FileState>, T)>,
+    ) -> Result<T> {
+        let _lock = lock::acquire(paths.iter().map(PathBuf::as_path), &self.deadline)?;
         let before = paths.iter().map(|path| self.load(path)).collect::<Result<Vec<_>>>()?;
         let (after, answer) = decide(&before)?;
         let changes = paths.iter().zip(before).zip(after).map(|((path, before), after)| Change {
@@ -111,10 +64,10 @@ impl Files {
     /// Publishes the top layer. With `on_trial`, the result must be kept or put back; a crash puts it back.
     pub fn publish_layer(&self, on_trial: bool) -> Result<Option<Published>> {
         let (below, mut changes) = self.under_top_layer();
-        let _lock = lock::acquire(changes.iter().map(|change| change.path.as_path()), &self.stop)?;
+        let _lock = lock::acquire(changes.iter().map(|change| change.path.as_path()), &self.deadline)?;
         for change in &mut changes {
             change.before = match below.load(&change.path) {
-                Ok(now) if Entry::same(&now, &change.before) => now,
+                Ok(now) if LoadedFile::same(&now, &change.before) => now,
                 Err(failure) if matches!(failure.code, Code::Io | Code::OutsideWorkspace) => return Err(failure),
                 _ => fail!(
                     Conflict,
@@ -142,7 +95,7 @@ impl Files {
         for change in &changes {
             [&self.ledger.seen, &self.workspace.seen].into_iter().for_each(|seen| lock(seen).changed(change));
             if lock(&self.ledger.discarding).remove(&change.path) {
-                lock(&self.workspace.seen).overwrote(&change.path, Entry::hash_of(&change.after));
+                lock(&self.workspace.seen).overwrote(&change.path, LoadedFile::hash_of(&change.after));
             }
         }
         self.list_as_saved(changes.iter().map(|change| &change.path));
@@ -169,7 +122,7 @@ impl Files {
         self.layers
             .iter()
             .find_map(|layer| layer.get(path))
-            .map_or(Some(content), |change| Entry::hash_of(&change.before))
+            .map_or(Some(content), |change| LoadedFile::hash_of(&change.before))
     }
 
     pub fn note_read(&self, path: &Path, content: Hash) {
@@ -184,7 +137,7 @@ impl Files {
     }
 
     /// Refuses an overwrite that would lose what the program has read, or what it has not.
-    pub fn check_overwrite(&self, path: &Path, current: &Entry, replace: bool) -> Result<()> {
+    pub fn check_overwrite(&self, path: &Path, current: &LoadedFile, replace: bool) -> Result<()> {
         let (name, current) = (self.workspace.name(path), self.underneath(path, current.hash));
         let by_program = lock(&self.ledger.seen).content(path);
         let is_stale = lock(&self.workspace.seen).content(path).is_some_and(|read| read != current);

@@ -4,8 +4,8 @@ use std::{fmt::Write, time::Duration};
 
 use super::overlay::Overlay;
 use crate::workspace::{
-    Workspace,
-    disk::loaded::{Entry, State},
+    disk::loaded::{FileState, LoadedFile},
+    root::Workspace,
 };
 
 pub fn unified_diff(overlay: &Overlay, workspace: &Workspace) -> String {
@@ -26,7 +26,7 @@ pub fn unified_diff(overlay: &Overlay, workspace: &Workspace) -> String {
     diff
 }
 
-fn git_mode(entry: &Entry) -> &'static str {
+fn git_mode(entry: &LoadedFile) -> &'static str {
     match entry.attributes.mode {
         _ if entry.attributes.symlink => "120000",
         Some(mode) if mode & 0o100 != 0 => "100755",
@@ -45,7 +45,7 @@ fn git_name(prefix: &str, name: &str) -> String {
     format!("\"{prefix}/{escaped}\"")
 }
 
-fn file_diff(name: &str, before: &State, after: &State, diff: &mut String) {
+fn file_diff(name: &str, before: &FileState, after: &FileState, diff: &mut String) {
     let (old_name, new_name) = (git_name("a", name), git_name("b", name));
     let _ = writeln!(diff, "diff --git {old_name} {new_name}");
     let _ = match (before.as_deref().map(git_mode), after.as_deref().map(git_mode)) {
@@ -64,7 +64,7 @@ fn file_diff(name: &str, before: &State, after: &State, diff: &mut String) {
             writeln!(diff, "index {}..{}\nGIT binary patch\n{}", blob_id(before), blob_id(after), binary_literal(new));
         return;
     };
-    let label = |state: &State, name: String| {
+    let label = |state: &FileState, name: String| {
         if state.is_none() {
             "/dev/null".into()
         } else if name.contains(' ') {
@@ -108,7 +108,7 @@ fn write_hunks(old: &str, new: &str, diff: &mut String) {
     }
 }
 
-fn blob_id(state: &State) -> String {
+fn blob_id(state: &FileState) -> String {
     let Some(entry) = state else { return "0".repeat(40) };
     let mut hasher = sha1_smol::Sha1::from(format!("blob {}\0", entry.bytes.len()));
     hasher.update(&entry.bytes);

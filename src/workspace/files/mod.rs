@@ -4,6 +4,7 @@ pub mod changing;
 pub mod diff;
 pub mod near_paths;
 pub mod overlay;
+pub mod program_files;
 pub mod reading;
 pub mod resolving;
 pub mod seen;

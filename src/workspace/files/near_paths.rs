@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{changing::Files, reading::Kind};
+use super::{program_files::Files, reading::PathKind};
 use crate::base::{
     error::{Code, Failure},
     text,
@@ -72,7 +72,7 @@ impl Files {
     }
 
     fn exists(&self, path: &Path) -> bool {
-        self.kind(path).is_ok_and(|kind| kind != Kind::Missing)
+        self.kind(path).is_ok_and(|kind| kind != PathKind::Missing)
     }
 
     fn nearest_listing<'p>(&self, path: &'p Path) -> Option<Listing<'p>> {

@@ -12,7 +12,7 @@ use crate::{
         error::{Result, fail},
         sync::lock,
     },
-    workspace::disk::loaded::{Entry, State},
+    workspace::disk::loaded::{FileState, LoadedFile},
 };
 
 /// What one checkpoint or dry run may hold, counting each file before and after.
@@ -21,13 +21,13 @@ const MAX_BYTES: usize = 1 << 30;
 #[derive(Clone)]
 pub struct Change {
     pub path: PathBuf,
-    pub before: State,
-    pub after: State,
+    pub before: FileState,
+    pub after: FileState,
 }
 
 impl Change {
     pub fn changes_something(&self) -> bool {
-        !Entry::same(&self.before, &self.after)
+        !LoadedFile::same(&self.before, &self.after)
     }
 
     fn bytes(&self) -> usize {

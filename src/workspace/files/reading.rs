@@ -8,21 +8,24 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::changing::Files;
+use super::program_files::Files;
 use crate::{
     base::{
         error::{Failure, Result, fail},
         limits::MAX_ENTRIES,
     },
     edit_text::encoding::Codec,
-    workspace::disk::{
-        folder::Folder,
-        loaded::{self, Stamp, State},
+    workspace::{
+        disk::{
+            folder::Folder,
+            loaded::{self, FileState, Stamp},
+        },
+        input::not_unicode,
     },
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum PathKind {
     Missing,
     File,
     Folder,
@@ -32,14 +35,14 @@ pub enum Kind {
 
 impl Files {
     /// `path` is real.
-    pub fn kind(&self, path: &Path) -> Result<Kind> {
+    pub fn kind(&self, path: &Path) -> Result<PathKind> {
         let has_staged_files =
             || self.layers.iter().any(|layer| !layer.below(path, 1, |change| change.after.is_some()).is_empty());
         Ok(match self.staged(path).ok_or_else(|| path.metadata()) {
-            Ok(Some(_)) => Kind::File,
-            Err(Ok(metadata)) if metadata.is_dir() => Kind::Folder,
-            Err(Ok(metadata)) if metadata.is_file() => Kind::File,
-            Err(Ok(_)) => Kind::Special,
+            Ok(Some(_)) => PathKind::File,
+            Err(Ok(metadata)) if metadata.is_dir() => PathKind::Folder,
+            Err(Ok(metadata)) if metadata.is_file() => PathKind::File,
+            Err(Ok(_)) => PathKind::Special,
             Err(Err(error))
                 if !matches!(
                     error.kind(),
@@ -48,21 +51,23 @@ impl Files {
             {
                 return Err(Failure::io(format!("read {}", self.workspace.name(path)), error));
             }
-            _ if has_staged_files() => Kind::Folder,
+            _ if has_staged_files() => PathKind::Folder,
             // The link from /dev/stdin to a pipe names no real path.
             _ if path.starts_with("/proc") && path.parent().is_some_and(|parent| parent.ends_with("fd")) => {
-                Kind::Special
+                PathKind::Special
             }
-            _ => Kind::Missing,
+            _ => PathKind::Missing,
         })
     }
 
     pub fn expect_file(&self, path: &Path) -> Result<()> {
         match self.kind(path)? {
-            Kind::File => Ok(()),
-            Kind::Missing => Err(self.missing(path)),
-            Kind::Folder => fail!(NotAFile, "{} is a folder, not a file", self.workspace.name(path)),
-            Kind::Special => fail!(NotAFile, "{} is a FIFO, socket or device, not a file", self.workspace.name(path)),
+            PathKind::File => Ok(()),
+            PathKind::Missing => Err(self.missing(path)),
+            PathKind::Folder => fail!(NotAFile, "{} is a folder, not a file", self.workspace.name(path)),
+            PathKind::Special => {
+                fail!(NotAFile, "{} is a FIFO, socket or device, not a file", self.workspace.name(path))
+            }
         }
     }
 
@@ -108,11 +113,11 @@ impl Files {
         if stamp() != before {
             fail!(Conflict, "{input} changed while it was being read, so it was not run. Try again");
         }
-        Codec::detect(&bytes, None).decode(&bytes, input).map_err(|_| crate::workspace::not_unicode(input))
+        Codec::detect(&bytes, None).decode(&bytes, input).map_err(|_| not_unicode(input))
     }
 
     /// What the overlays hold inside `folder`, at any depth. `None` is a removed file.
-    pub fn staged_below(&self, folder: &Path) -> BTreeMap<PathBuf, State> {
+    pub fn staged_below(&self, folder: &Path) -> BTreeMap<PathBuf, FileState> {
         self.layers
             .iter()
             .flat_map(|layer| layer.below(folder, usize::MAX, |_| true))

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::changing::Files;
+use super::program_files::Files;
 use crate::{
     base::{
         error::{Code, Failure, Result, fail},

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::overlay::Change;
-use crate::workspace::disk::loaded::{Entry, Hash};
+use crate::workspace::disk::loaded::{Hash, LoadedFile};
 
 const MAX_FILES: usize = 50_000;
 
@@ -36,7 +36,7 @@ impl Seen {
     /// The reader made `change`. That teaches it nothing if the file was already not as it had read.
     pub fn changed(&mut self, change: &Change) {
         let Some(known) = self.files.get_mut(&change.path) else { return };
-        match (Entry::hash_of(&change.before), Entry::hash_of(&change.after)) {
+        match (LoadedFile::hash_of(&change.before), LoadedFile::hash_of(&change.after)) {
             (before, after @ Some(_)) if known.content == before => known.content = after,
             (None, _) | (_, None) => _ = self.files.remove(&change.path),
             _ => {}

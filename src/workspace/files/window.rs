@@ -5,7 +5,7 @@ use std::{io::Read, path::Path};
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use sha2::{Digest, Sha256};
 
-use super::changing::Files;
+use super::program_files::Files;
 use crate::{
     base::{
         error::{Failure, Result, fail},
@@ -73,7 +73,7 @@ impl Files {
             if chunk.len() < CHUNK as usize || (to_skip == 0 && to_take == 0 && left_out && hasher.is_none()) {
                 break;
             }
-            self.stop.check()?;
+            self.deadline.check()?;
         }
         let text = codec.unwrap_or(Codec::UTF_8).decode_part(&taken, skipped_bytes, size, &name)?;
         hasher.into_iter().for_each(|hasher| self.note_read(path, Hash(hasher.finalize().into())));

@@ -13,7 +13,7 @@ use crate::{
     base::limits::MAX_FILE_BYTES,
     workspace::{
         commit::plan::{Plan, Planned},
-        disk::loaded::{Attributes, Entry, State},
+        disk::loaded::{Attributes, FileState, LoadedFile},
     },
 };
 
@@ -64,11 +64,11 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn of(entry: &Entry) -> Self {
+    pub fn of(entry: &LoadedFile) -> Self {
         Self { sha256: entry.hash.to_string(), size: entry.bytes.len() as u64, attributes: entry.attributes.clone() }
     }
 
-    pub fn fits(described: Option<&Self>, state: &State) -> bool {
+    pub fn fits(described: Option<&Self>, state: &FileState) -> bool {
         match (described, state) {
             (Some(described), Some(entry)) => {
                 let (wanted, found) = (&described.attributes, &entry.attributes);
@@ -170,7 +170,7 @@ impl Header {
             let before = file.before.as_ref().filter(|_| file.stored).map(|before| {
                 let mut bytes = vec![0; (before.size as usize).min(MAX_FILE_BYTES)];
                 input.read_exact(&mut bytes)?;
-                let entry = Entry::new(bytes, before.attributes.clone());
+                let entry = LoadedFile::new(bytes, before.attributes.clone());
                 if entry.hash.to_string() == before.sha256 {
                     Ok(entry)
                 } else {

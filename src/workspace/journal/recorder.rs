@@ -17,7 +17,7 @@ use crate::{
         sync::lock,
         text,
     },
-    workspace::{Workspace, commit::plan::Plan, disk::lock::Lock},
+    workspace::{commit::plan::Plan, disk::lock::Lock, root::Workspace},
 };
 
 pub struct Recorder {

@@ -20,15 +20,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::format::{Header, Purpose};
 use crate::{
-    base::deadline::Stop,
+    base::deadline::Deadline,
     workspace::{
-        Workspace,
         commit::plan::Plan,
         disk::{
             fault,
             loaded::Hash,
             lock::{self, Lock},
         },
+        root::Workspace,
     },
 };
 
@@ -107,8 +107,12 @@ impl Journal {
 
     /// Held by a request while it runs, and by its undo. `None` if it is held still after a moment.
     pub fn claim(&self, request: &str) -> Option<Lock> {
-        lock::acquire_name(self.location()?, request, &Stop::after(Duration::from_secs(1), CancellationToken::new()))
-            .ok()
+        lock::acquire_name(
+            self.location()?,
+            request,
+            &Deadline::after(Duration::from_secs(1), CancellationToken::new()),
+        )
+        .ok()
     }
 
     /// Moves a record that will never be readable out of recovery's way, and says where to.

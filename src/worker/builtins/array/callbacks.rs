@@ -2,15 +2,14 @@
 //!
 //! Boa sorts with Rust's `sort_by`, which may panic on a comparator such as `() => Math.random() - 0.5`.
 
-use std::{cmp::Ordering, rc::Rc};
+use std::cmp::Ordering;
 
-use boa_engine::{
-    Context, JsArgs, JsObject, JsResult, JsString, JsSymbol, JsValue, js_string, property::PropertyDescriptor,
-};
+use boa_engine::{Context, JsArgs, JsObject, JsResult, JsString, JsValue, js_string, property::PropertyDescriptor};
 
+use super::items::{dense_items, plain_array};
 use crate::worker::builtins::{
     collector::make_room,
-    objects::{Handled, array, length_of, own, own_value, put, shape, speed_up, state},
+    objects::{Handled, array, length_of, own, own_value, put, speed_up},
     string::units::Builder,
 };
 
@@ -27,27 +26,7 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     speed_up(&arrays, "push", push, context)?;
     speed_up(&arrays, "map", |this, args, context| collect(this, args, Keep::Answers, context), context)?;
     speed_up(&arrays, "filter", |this, args, context| collect(this, args, Keep::Items, context), context)?;
-    let sample = array([], context);
-    context.insert_data(Rc::new(Stock { sample, values: own_value(&arrays, &JsSymbol::iterator().into()) }));
     Ok(())
-}
-
-struct Stock {
-    /// Has the shape of every array that is no subclass, is not frozen, and has no named property.
-    sample: JsObject,
-    values: Option<JsValue>,
-}
-
-pub fn plain_array(value: &JsValue, context: &Context) -> Option<JsObject> {
-    value.as_object().filter(|array| array.is_array() && shape(array) == shape(&state::<Stock>(context).sample))
-}
-
-/// Whether iterating `value` is the same as indexing it.
-pub fn iterates_plainly(value: &JsValue, context: &Context) -> bool {
-    let (prototype, key) = (context.intrinsics().constructors().array().prototype(), JsSymbol::iterator().into());
-    let inherits = |array: JsObject| array.prototype().as_ref() == Some(&prototype) && own(&array, &key).is_none();
-    (plain_array(value, context).is_some() || value.as_object().filter(JsObject::is_array).is_some_and(inherits))
-        && own_value(&prototype, &key) == state::<Stock>(context).values
 }
 
 fn push(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {
@@ -105,13 +84,6 @@ fn collect(this: &JsValue, args: &[JsValue], keep: Keep, context: &mut Context) 
     let result = array(kept, context);
     holes.into_iter().try_for_each(|hole| result.delete_property_or_throw(hole, context).map(drop))?;
     Ok(Some(result.into()))
-}
-
-/// The items of an array that has no holes and no getters.
-pub fn dense_items(this: &JsValue, context: &mut Context) -> JsResult<Option<(JsObject, Vec<JsValue>)>> {
-    let Some(array) = this.as_object().filter(JsObject::is_array) else { return Ok(None) };
-    let items = super::copying::with_items(&array, context, |items| items.collect())?;
-    Ok(items.map(|items| (array, items)))
 }
 
 fn sort(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {

@@ -1,10 +1,10 @@
 //! Array methods that copy, move or compare many items. Boa takes each item through a full property
 //! look-up, which makes these a hundred times slower than in Node.
 
-use boa_engine::{Context, JsArgs, JsObject, JsResult, JsValue, object::IndexPropertyValues};
+use boa_engine::{Context, JsArgs, JsResult, JsValue};
 
-use super::callbacks::plain_array;
-use crate::worker::builtins::objects::{Handled, array, length_of, speed_up};
+use super::items::{plain_array, with_items};
+use crate::worker::builtins::objects::{Handled, array, speed_up};
 
 pub fn install(context: &mut Context) -> JsResult<()> {
     let arrays = context.intrinsics().constructors().array().prototype();
@@ -41,44 +41,6 @@ pub fn install(context: &mut Context) -> JsResult<()> {
         context,
     )
 }
-
-/// Shows `look` the items of an array without holes or getters. It must not run the program's code.
-pub fn with_items<T>(
-    array: &JsObject,
-    context: &mut Context,
-    look: impl FnOnce(&mut dyn ExactSizeIterator<Item = JsValue>) -> T,
-) -> JsResult<Option<T>> {
-    let length = length_of(array, context)? as usize;
-    let object = array.borrow();
-    let items: &mut dyn ExactSizeIterator<Item = JsValue> = match object.properties().index_property_values() {
-        IndexPropertyValues::DenseI32(items) => &mut Skipping(items, |item: &i32| (*item).into()),
-        IndexPropertyValues::DenseF64(items) => &mut Skipping(items, |item: &f64| (*item).into()),
-        IndexPropertyValues::DenseElement(items) => &mut Skipping(items, JsValue::clone),
-        _ => return Ok(None),
-    };
-    Ok((items.len() == length).then(|| look(items)))
-}
-
-/// A `map` whose `nth` does not visit what it skips, so that a short slice of a long array is cheap.
-struct Skipping<'a, T>(std::slice::Iter<'a, T>, fn(&T) -> JsValue);
-
-impl<T> Iterator for Skipping<'_, T> {
-    type Item = JsValue;
-
-    fn next(&mut self) -> Option<JsValue> {
-        self.0.next().map(self.1)
-    }
-
-    fn nth(&mut self, skipped: usize) -> Option<JsValue> {
-        self.0.nth(skipped).map(self.1)
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.size_hint()
-    }
-}
-
-impl<T> ExactSizeIterator for Skipping<'_, T> {}
 
 fn with_plain_items<T>(
     this: &JsValue,

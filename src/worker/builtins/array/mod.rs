@@ -2,4 +2,5 @@
 
 pub mod callbacks;
 pub mod copying;
+pub mod items;
 pub mod sets;

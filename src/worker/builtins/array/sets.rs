@@ -3,7 +3,7 @@
 use boa_engine::{Context, JsObject, JsResult, JsValue, builtins::set::ordered_set::OrderedSet, js_string};
 use rustc_hash::FxHashSet;
 
-use super::callbacks::{dense_items, iterates_plainly};
+use super::items::{dense_items, iterates_plainly};
 use crate::worker::builtins::objects::{own_value, replace_constructor, state};
 
 struct Stock {

@@ -7,7 +7,11 @@ use boa_engine::{
     builtins::{iterable::create_iter_result_object, object::OrdinaryObject},
 };
 
-use super::{Method, Need, Search, last_index};
+use super::{
+    pattern::Need,
+    registry::Method,
+    search::{Search, last_index},
+};
 use crate::worker::builtins::objects::{Handled, define, speed_up, state, type_error};
 
 struct Prototype(JsObject);

@@ -17,19 +17,8 @@ use regex_automata::{Anchored, Input, meta, util::primitives::NonMaxUsize};
 
 use super::{
     subject::Subject,
-    translate::{Translation, translate},
+    translate::{Flags, Translation, translate},
 };
-
-#[derive(Clone, Copy)]
-pub struct Flags {
-    pub global: bool,
-    pub sticky: bool,
-    pub indices: bool,
-    pub unicode: bool,
-    pub ignore_case: bool,
-    pub multiline: bool,
-    pub dot_all: bool,
-}
 
 pub struct Pattern {
     pub flags: Flags,

@@ -12,7 +12,7 @@ use icu_collator::{
 use crate::worker::builtins::objects::{range_error, speed_up, state};
 
 #[derive(Default, PartialEq)]
-struct Settings {
+struct Collation {
     locale: Option<JsString>,
     sensitivity: Option<JsString>,
     case_first: Option<JsString>,
@@ -21,7 +21,7 @@ struct Settings {
 }
 
 /// A sort asks for the same collator on every comparison.
-type Latest = RefCell<Option<(Settings, CollatorBorrowed<'static>)>>;
+type Latest = RefCell<Option<(Collation, CollatorBorrowed<'static>)>>;
 
 pub fn install(context: &mut Context) -> JsResult<()> {
     context.insert_data(Rc::new(Latest::default()));
@@ -38,7 +38,7 @@ pub fn compare(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult
 
 fn order(this: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
     let (a, b) = (this.to_string(context)?, args.get_or_undefined(0).to_string(context)?);
-    let settings = Settings::read(args.get_or_undefined(1), args.get_or_undefined(2), context)?;
+    let settings = Collation::read(args.get_or_undefined(1), args.get_or_undefined(2), context)?;
     let latest = state::<Latest>(context);
     let mut latest = latest.borrow_mut();
     let collator = match &mut *latest {
@@ -58,7 +58,7 @@ fn order(this: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<Js
     Ok((ordering as i32).into())
 }
 
-impl Settings {
+impl Collation {
     fn read(locales: &JsValue, options: &JsValue, context: &mut Context) -> JsResult<Self> {
         let first = locales.as_object().map_or_else(|| Ok(locales.clone()), |list| list.get(0, context))?;
         let mut settings = Self { locale: first.as_string(), ..Self::default() };

@@ -1,0 +1,165 @@
+//! Turns the engine's terse errors into ones that name what failed, from what stands at their place.
+
+use super::{
+    admitted::Program,
+    imports,
+    parse::SHELL_VARIABLE_ADVICE,
+    positions,
+    sites::{Kind, Site},
+};
+use crate::base::{error::Position, text};
+
+const GLOBALS: [&str; 6] = ["read", "write", "edit", "bash", "data", "tools"];
+
+/// The engine's own words, and those of the helpers that stand in for it.
+pub const NULLISH: &str = "cannot convert 'null' or 'undefined' to object";
+pub const NOT_ITERABLE: &str = "the value is not iterable";
+const NOT_CALLABLE: &str = "not a callable function";
+const NOT_A_CONSTRUCTOR: &str = "not a constructor";
+const UNINITIALIZED: &str = "access of uninitialized binding";
+
+/// Whether [`Program::explain`] may have better words for `message`.
+pub fn is_terse(message: &str) -> bool {
+    [NULLISH, NOT_CALLABLE, NOT_A_CONSTRUCTOR, UNINITIALIZED].contains(&message)
+        || message.starts_with(NOT_ITERABLE)
+        || message.ends_with(" is not defined")
+}
+
+impl Program {
+    /// The innermost of an error's `frames` (engine lines and columns) that the author wrote.
+    fn origin(&self, frames: &[(usize, usize)]) -> Option<u32> {
+        let origins = frames
+            .iter()
+            .filter_map(|(line, column)| Some(self.map.origin(positions::offset_of(&self.script, *line, *column)?)));
+        // An Error subclass is made at its `new`, not at its constructor's `super()`.
+        origins.filter(|at| *at > 0).find(|at| !self.sites_at(*at).any(|site| matches!(site.kind, Kind::Super)))
+    }
+
+    /// Innermost first.
+    fn sites_at(&self, at: u32) -> impl Iterator<Item = &Site> {
+        let mut sites: Vec<_> =
+            self.sites.iter().filter(|site| site.within.start <= at && at < site.within.end).collect();
+        sites.sort_by_key(|site| site.within.size());
+        sites.into_iter()
+    }
+
+    /// Where a command was called.
+    pub fn call_position(&self, frames: &[(usize, usize)]) -> Option<Position> {
+        let at = self.origin(frames)?;
+        let blamed = self
+            .sites_at(at)
+            .find_map(|site| if let Kind::Call { blamed, .. } = site.kind { Some(blamed) } else { None });
+        Some(self.position(blamed.unwrap_or(at)))
+    }
+
+    /// Where an error was thrown, and a better message than `message` if the engine wrote that.
+    pub fn explain(&self, message: &str, frames: &[(usize, usize)]) -> (Option<Position>, Option<String>) {
+        let origin = self.origin(frames);
+        if let Some(name) = message.strip_suffix(" is not defined") {
+            // Where the engine could not be made to say, the nearest use of the name is the best guess.
+            let uses = self
+                .sites
+                .iter()
+                .filter(|site| matches!(site.kind, Kind::Name { .. }) && self.text(site.within) == name);
+            if let Some(site) = uses.min_by_key(|site| site.within.start.abs_diff(origin.unwrap_or(0))) {
+                let better = match site.kind {
+                    Kind::Name { declared: false, interpolated } => {
+                        undefined_name_advice(name, interpolated).map(|advice| format!("{message}. {advice}"))
+                    }
+                    _ => self.reword(site, UNINITIALIZED).map(|(_, message)| message),
+                };
+                return (Some(self.position(site.within.start)), better);
+            }
+        }
+        let Some(at) = origin else { return (None, None) };
+        let better = self.sites_at(at).find_map(|site| self.reword(site, message));
+        let call_name = || {
+            self.sites_at(at).find_map(|site| if let Kind::Call { name, .. } = site.kind { Some(name) } else { None })
+        };
+        let place = better.as_ref().map(|(place, _)| *place).or_else(call_name).unwrap_or(at);
+        (Some(self.position(place)), better.map(|(_, message)| message))
+    }
+
+    fn reword(&self, site: &Site, message: &str) -> Option<(u32, String)> {
+        let quote = |span| {
+            let words: Vec<_> = self.text(span).lines().map(str::trim).collect();
+            let joined = words.concat();
+            if text::chars(&joined) > 80 { format!("…{}", text::tail(&joined, 60)) } else { joined }
+        };
+        let nullish = message == NULLISH;
+        let here = site.within.start;
+        Some(match site.kind {
+            Kind::Call { callee, name, .. } if message == NOT_CALLABLE => {
+                let callee = quote(callee);
+                let advice = match callee.split_once(['(', '.']) {
+                    Some((command, _)) if GLOBALS[..4].contains(&command) && callee.contains(").") => {
+                        format!(". {command} gives a promise: write (await {command}(…))")
+                    }
+                    _ => String::new(),
+                };
+                (name, format!("{callee} is not a function{advice}"))
+            }
+            Kind::Chain(chain) if message == NOT_CALLABLE => {
+                (here, format!("{} calls something that is not a function", quote(chain)))
+            }
+            Kind::New { callee } if message == NOT_A_CONSTRUCTOR => {
+                (here, format!("{} is not a constructor", quote(callee)))
+            }
+            Kind::Member { object, computed } if nullish => {
+                let (object, key) = (quote(object), quote(site.within));
+                let key = if computed { format!("[{key}]") } else { format!(".{key}") };
+                let advice = if object == "data" { ". Send `data` with the request" } else { "" };
+                (here, format!("{object} is undefined or null, so it has no {key}{advice}"))
+            }
+            Kind::Destructured { value } if nullish => {
+                (here, format!("{} is undefined or null, so it cannot be destructured", quote(value)))
+            }
+            Kind::Iterated => (
+                here,
+                format!(
+                    "{}{}",
+                    quote(site.within),
+                    message.strip_prefix("the value").filter(|_| message.starts_with(NOT_ITERABLE))?
+                ),
+            ),
+            Kind::Name { .. } if message == UNINITIALIZED => {
+                let name = quote(site.within);
+                if GLOBALS.contains(&name.as_str()) {
+                    let example = if GLOBALS[..4].contains(&name.as_str()) {
+                        format!(", as in `const result = await {name}(…)`")
+                    } else {
+                        String::new()
+                    };
+                    (
+                        here,
+                        format!(
+                            "the program's own variable `{name}` hides the global {name}. Give it another name{example}"
+                        ),
+                    )
+                } else {
+                    (here, format!("Cannot access '{name}' before initialization"))
+                }
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn undefined_name_advice(name: &str, interpolated: bool) -> Option<String> {
+    let module = match name {
+        "Buffer" => "buffer",
+        "fetch" | "XMLHttpRequest" => "http",
+        "readFile" | "readFileSync" | "writeFile" | "writeFileSync" | "Deno" | "Bun" => "fs",
+        "exec" | "execSync" | "spawn" | "spawnSync" => "child_process",
+        "__dirname" | "__filename" => "path",
+        "module" | "exports" => return Some("Give the result with `return`".into()),
+        "require" => "supernova",
+        "grep" => return Some("Use read({grep: /pattern/})".into()),
+        "sleep" | "setImmediate" => return Some("Use `await new Promise(done => setTimeout(done, ms))`".into()),
+        "print" => return Some("Use console.log, or `return` the value".into()),
+        _ if interpolated => return Some(SHELL_VARIABLE_ADVICE.into()),
+        "url" | "buffer" | "timers" | "net" => return None,
+        other => other,
+    };
+    imports::substitute(module).map(|instead| format!("This is not Node: {instead}"))
+}

@@ -1,0 +1,95 @@
+//! One workspace: its folder, its scratch folder and its journal.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
+
+use super::{
+    disk::{paths, scratch::Scratch},
+    files::seen::Seen,
+    journal::store::Journal,
+};
+use crate::base::error::{Failure, Result, fail};
+
+pub struct WorkspaceChoices<'a> {
+    pub root: &'a Path,
+    pub scratch: Option<&'a Path>,
+    /// Where journals are kept.
+    pub state: Option<PathBuf>,
+    /// Files that a program must not change, wherever they are.
+    pub protected: Vec<PathBuf>,
+    pub read_only: bool,
+    pub confine_reads: bool,
+}
+
+pub struct Workspace {
+    /// Absolute, without symlinks.
+    pub root: PathBuf,
+    pub scratch: Scratch,
+    pub read_only: bool,
+    pub(super) confine_reads: bool,
+    pub(super) protected: Vec<PathBuf>,
+    pub(super) journal: Journal,
+    /// What any program on this server has read.
+    pub(super) seen: Mutex<Seen>,
+}
+
+impl Workspace {
+    pub fn open(settings: WorkspaceChoices<'_>) -> Result<Self> {
+        let root = paths::expand_home(settings.root)
+            .canonicalize()
+            .map_err(|error| Failure::io(format!("use {} as the workspace", settings.root.display()), error))?;
+        if !root.is_dir() {
+            fail!(InvalidRequest, "the workspace {} is not a folder", root.display());
+        }
+        let protected = settings
+            .protected
+            .iter()
+            .chain(&settings.state)
+            .filter_map(|path| std::path::absolute(path).ok())
+            .collect();
+        Ok(Self {
+            scratch: Scratch::new(settings.scratch, &root)?,
+            journal: Journal::new(settings.state, &root),
+            read_only: settings.read_only,
+            confine_reads: settings.confine_reads,
+            protected,
+            seen: Mutex::default(),
+            root,
+        })
+    }
+
+    /// How a real path is written to a program.
+    pub fn name(&self, path: &Path) -> String {
+        match (path.strip_prefix(self.scratch.location()), path.strip_prefix(&self.root)) {
+            (Ok(inside), _) => format!("local://{}", inside.display()),
+            (_, Ok(inside)) if inside.as_os_str().is_empty() => ".".into(),
+            (_, Ok(inside)) => inside.display().to_string(),
+            _ => path.display().to_string(),
+        }
+    }
+
+    pub fn is_scratch(&self, path: &Path) -> bool {
+        path.starts_with(self.scratch.location())
+    }
+
+    /// The top of the git repository that holds the workspace, or else its own root.
+    pub fn repository(&self) -> &Path {
+        paths::repository_of(&self.root).unwrap_or(&self.root)
+    }
+
+    pub fn new_file_mode(&self, path: &Path) -> u32 {
+        self.new_modes(path).0 & !crate::os::umask()
+    }
+
+    /// For a new file and a new folder, before the umask.
+    pub fn new_modes(&self, path: &Path) -> (u32, u32) {
+        if self.is_scratch(path) { (0o600, 0o700) } else { (0o666, 0o777) }
+    }
+
+    /// Whether a real path is in the workspace or scratch.
+    pub fn contains(&self, path: &Path) -> bool {
+        path.starts_with(&self.root) || self.is_scratch(path)
+    }
+}
