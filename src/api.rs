@@ -3,6 +3,7 @@
 use std::{fmt, path::PathBuf};
 
 use crate::{
+    base::error::Failure,
     config::Config,
     report::Report,
     request::{self, Caller, Dialect, Services},
@@ -49,27 +50,18 @@ impl Builder {
 
     /// Needs a tokio runtime with I/O and timers enabled.
     pub async fn build(self) -> Result<Sandbox, Error> {
-        let config = self.config.map_or_else(|| Ok(Config::default()), |file| Config::load(Some(&file)));
-        let config = config.map(|config| Config {
-            root: Some(self.root),
-            read_only: self.read_only || config.read_only,
-            ..config
-        });
         // Helpers start in another folder and with no PATH.
-        let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-            .map(|folder| folder.join(&self.executable))
-            .collect();
-        let candidates: Vec<_> =
-            if self.executable.components().count() == 1 { on_path } else { vec![self.executable.clone()] };
-        let executable = candidates.iter().filter(|path| path.is_file()).find_map(|path| path.canonicalize().ok());
-        let executable = executable.ok_or_else(|| {
-            Error(format!(
-                "cannot find {}: install supernova, or name it with Builder::executable",
-                self.executable.display()
-            ))
-        })?;
-        let opened = config.and_then(|config| Services::open(config, executable));
-        opened.map(|sandbox| Sandbox(Owner(sandbox).into())).map_err(|failure| Error(failure.message))
+        let Some(executable) = which::which(&self.executable).ok().and_then(|found| found.canonicalize().ok()) else {
+            let name = self.executable.display();
+            return Err(Error(format!("cannot find {name}: install supernova, or name it with Builder::executable")));
+        };
+        let refused = |failure: Failure| Error(failure.message);
+        let config = match &self.config {
+            Some(file) => Config::load(Some(file)).map_err(refused)?,
+            None => Config::default(),
+        };
+        let config = Config { root: Some(self.root), read_only: self.read_only || config.read_only, ..config };
+        Ok(Sandbox(Owner(Services::open(config, executable).map_err(refused)?).into()))
     }
 }
 

@@ -57,10 +57,11 @@ impl Deadline {
     }
 
     fn failure(&self) -> Failure {
-        if self.remaining().is_zero() {
+        let failure = if self.remaining().is_zero() {
             Code::Timeout.because(format!("the request's deadline of {} ms passed", self.timeout.as_millis()))
         } else {
             Code::Cancelled.because("the request was cancelled")
-        }
+        };
+        Failure { is_bare: true, ..failure }
     }
 }

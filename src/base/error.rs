@@ -69,7 +69,7 @@ impl Code {
     }
 
     pub fn because(self, message: impl Into<String>) -> Failure {
-        Failure { code: self, message: message.into(), position: None, fields: Vec::new() }
+        Failure { code: self, message: message.into(), position: None, fields: Vec::new(), is_bare: false }
     }
 }
 
@@ -87,6 +87,8 @@ pub struct Failure {
     pub position: Option<Position>,
     /// More properties for the `Error` that a program catches, such as `exitCode`.
     pub fields: Vec<(String, Value)>,
+    /// It says that the request was stopped, and nothing yet of what was under way.
+    pub is_bare: bool,
 }
 
 impl Failure {
@@ -127,12 +129,12 @@ impl Failure {
 
     pub fn prefixed(mut self, prefix: impl fmt::Display) -> Self {
         self.message = format!("{prefix}: {}", self.message);
-        self
+        Self { is_bare: false, ..self }
     }
 
     pub fn and(mut self, more: impl AsRef<str>) -> Self {
         self.message.push_str(more.as_ref());
-        self
+        Self { is_bare: self.is_bare && more.as_ref().is_empty(), ..self }
     }
 }
 

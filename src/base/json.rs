@@ -40,7 +40,9 @@ pub fn without_comments(json: &str) -> Cow<'_, str> {
         return json.into();
     }
     let mut blanked = bytes.to_vec();
-    blanks.into_iter().flatten().filter(|at| bytes[*at] != b'\n').for_each(|at| blanked[at] = b' ');
+    for at in blanks.into_iter().flatten().filter(|at| bytes[*at] != b'\n') {
+        blanked[at] = b' ';
+    }
     String::from_utf8(blanked).map_or(json.into(), Into::into)
 }
 
@@ -226,15 +228,17 @@ impl fmt::Display for Step {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::base::seeded(4000))]
 
         #[test]
-        fn any_selector_gives_json_or_a_refusal(selector in r#"(\.a|\.é|\[-?[0-2]?:?-?[0-2]?\]|\[-9223372036854775808:?\]|[.\[\]"\\: ]|\PC){0,6}"#) {
+        fn any_selector_gives_json_or_a_refusal(
+            selector in r#"(\.a|\.é|\[-?[0-2]?:?-?[0-2]?\]|\[-9223372036854775808:?\]|[.\[\]"\\: ]|\PC){0,6}"#,
+        ) {
             match Selector::parse(&selector).and_then(|selector| selector.select(r#"{"a":[[1],{"é":[]}]}"#, "f")) {
                 Ok(json) => prop_assert!(validate(&json).is_ok()),
                 Err(failure) => prop_assert!(matches!(failure.code, Code::InvalidArgument | Code::NotFound)),

@@ -87,6 +87,25 @@ impl Value {
         }
     }
 
+    pub fn as_list(&self) -> Option<&[Self]> {
+        match self {
+            Self::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The values of a record that has these `names` and no others.
+    pub fn exactly<const N: usize>(&self, names: [&str; N]) -> Option<[&Self; N]> {
+        if !matches!(self, Self::Record(fields) if fields.len() == N) {
+            return None;
+        }
+        let mut values = [self; N];
+        for (value, name) in values.iter_mut().zip(names) {
+            *value = self.get(name)?;
+        }
+        Some(values)
+    }
+
     pub fn is_absent(&self) -> bool {
         matches!(self, Self::Undefined | Self::Null)
     }

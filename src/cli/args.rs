@@ -6,6 +6,13 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 
 use crate::{base::error::Result, config::Config, shell::ShellMode};
 
+const RUN_HELP: &str = r#"Examples:
+  supernova run --code 'return (await read("Cargo.toml")).length'
+  supernova run --file audit.js --data '{"term":"TODO"}'
+  supernova run < request.json
+
+Exit status: 0 success, 1 a program failed, 2 bad usage or request, 124 deadline, 130 interrupted."#;
+
 /// A sandbox in which a coding agent sends one JavaScript program instead of a dozen tool calls.
 #[derive(Parser)]
 #[command(name = "supernova", version, arg_required_else_help = true)]
@@ -17,9 +24,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a program, or a JSON request from stdin
-    #[command(
-        after_help = "Examples:\n  supernova run --code 'return (await read(\"Cargo.toml\")).length'\n  supernova run --file audit.js --data '{\"term\":\"TODO\"}'\n  supernova run < request.json\n\nExit status: 0 success, 1 a program failed, 2 bad usage or request, 124 deadline, 130 interrupted."
-    )]
+    #[command(after_help = RUN_HELP)]
     Run(Run),
     /// Serve the supernova tool to an MCP client over stdio
     Mcp(SettingFlags),

@@ -44,7 +44,8 @@ pub async fn run(args: Run) -> Result<Status> {
     });
     let services = match opened {
         Err(failure) if args.json => {
-            return output::print(&Report::refusal(failure.clone(), usize::MAX).to_json()).map(|()| Some(failure.code));
+            output::print(&Report::refusal(failure.clone(), usize::MAX).to_json())?;
+            return Ok(Some(failure.code));
         }
         opened => opened?,
     };
@@ -97,11 +98,16 @@ fn request(args: &Run, services: &Services) -> Result<Request> {
             return services.admit(&request, Dialect::Plain);
         }
     };
-    let data = args.data.as_ref().map(|data| match data.strip_prefix('@') {
-        Some(file) => workspace::read_named_file(&workspace::paths::expand_home(Path::new(file))),
-        None => Request::check_inline_data(data, max_chars).map(|()| data.clone()),
-    });
-    let data = data.transpose()?;
+    let data = match &args.data {
+        None => None,
+        Some(data) if let Some(file) = data.strip_prefix('@') => {
+            Some(workspace::read_named_file(&workspace::paths::expand_home(Path::new(file)))?)
+        }
+        Some(data) => {
+            Request::check_inline_data(data, max_chars)?;
+            Some(data.clone())
+        }
+    };
     let data = data.as_deref().map(|data| {
         json::validate(data).map_err(|error| {
             let error = json::problem(&error, data);
@@ -135,7 +141,10 @@ async fn follow(
             })
         });
         if matches!(written.await, Ok(Err(error)) if error.kind() == io::ErrorKind::BrokenPipe) {
-            return on_closed_stdout.iter().for_each(CancellationToken::cancel);
+            for token in on_closed_stdout {
+                token.cancel();
+            }
+            return;
         }
     }
 }
@@ -199,10 +208,9 @@ fn show_program(outcome: &Outcome, print: impl Fn(&str) -> Result<()>) -> Result
         && outcome.logs.kept().next().is_none()
         && outcome.trace.iter().all(|call| call.command == "read");
     let hint = is_silent.then(|| "no result: add a `return` to see a value".into());
-    saved
-        .into_iter()
-        .chain(outcome.notices.iter().filter(|notice| !result.contains(*notice)).cloned())
-        .chain(hint)
-        .for_each(|line| output::tell(format_args!("{DIM}{line}{DIM:#}")));
+    let notices = outcome.notices.iter().filter(|notice| !result.contains(*notice)).cloned();
+    for line in saved.into_iter().chain(notices).chain(hint) {
+        output::tell(format_args!("{DIM}{line}{DIM:#}"));
+    }
     Ok(())
 }

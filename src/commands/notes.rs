@@ -51,9 +51,17 @@ impl Notes {
         }
     }
 
-    pub fn receipt(&self, receipt: &str) {
-        lock(&self.cleaner).note_file(receipt);
-        lock(&self.changes).receipts.push(receipt.into());
+    pub fn add_all(&self, lines: impl IntoIterator<Item = String>) {
+        for line in lines {
+            self.add(line);
+        }
+    }
+
+    /// Keeps it for a program that returns nothing, and passes it on.
+    pub fn receipt(&self, receipt: String) -> String {
+        lock(&self.cleaner).note_file(&receipt);
+        lock(&self.changes).receipts.push(receipt.as_str().into());
+        receipt
     }
 
     pub fn broken_syntax(&self, file: &str) -> Option<Syntax> {
@@ -63,8 +71,9 @@ impl Notes {
     /// A warning follows a file that is moved, and goes with one that is removed.
     pub fn move_warning(&self, from: &str, to: Option<&str>) {
         let warnings = &mut lock(&self.changes).warnings;
-        let moved = to.map(String::from).zip(warnings.remove(from));
-        warnings.extend(moved);
+        if let (Some(warning), Some(to)) = (warnings.remove(from), to) {
+            warnings.insert(to.into(), warning);
+        }
     }
 
     pub fn warn(&self, file: &str, warning: Option<Warning>) {

@@ -1,20 +1,16 @@
-//! Views: lines of a file that `edit` can replace, and what a program's views were taken from.
+//! What a program's views were taken from, so that each can be found again in a file that has changed.
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use encoding_rs::Encoding;
 
-use super::notes::Notes;
 use crate::{
     base::{
         error::{Result, fail},
-        sync::lock,
         text,
-        value::{Value, fields},
     },
     edit_text::view::View,
-    search::{self, Span},
-    workspace::{self, Files},
+    search,
 };
 
 /// A view with no origin, such as one from an earlier call, is found again by its text alone.
@@ -39,7 +35,7 @@ pub struct Origin {
 }
 
 impl Origins {
-    fn add(
+    pub fn add(
         &mut self,
         path: &str,
         lines: (usize, usize),
@@ -99,46 +95,4 @@ impl Origin {
         }
         Ok(())
     }
-}
-
-fn view(path: &str, line: usize, (first, last): (usize, usize), text: &str, doc: &str, complete: bool) -> Value {
-    Value::View(fields![
-        "status" => "found",
-        "path" => path,
-        "line" => line,
-        "lines" => Value::list([first, last]),
-        "text" => text,
-        "doc" => doc,
-        "complete" => complete,
-    ])
-}
-
-pub fn of_declaration(span: &Span, files: &Files, notes: &Notes) -> Value {
-    let Span { document, what } = span;
-    document.mark_as_read(files);
-    if !span.text().is_ascii() && document.is_legacy() {
-        notes.add(format!(
-            "note: {} is not UTF-8, and is shown as Windows-1252. For another encoding, read its lines with {{offset, limit, encoding, resolve:true}}",
-            document.name
-        ));
-    }
-    let declared_name = Some(what.name.clone()).filter(|name| !name.is_empty());
-    lock(&notes.views).add(&document.name, what.lines, &document.text, None, declared_name);
-    view(&document.name, what.line, what.lines, span.text(), span.doc(), span.text().len() == document.text.len())
-}
-
-/// `file` is the whole text, if it is at hand.
-pub fn of_window(
-    path: &str,
-    offset: usize,
-    window: &workspace::Window,
-    file: Option<&str>,
-    encoding: Option<&'static Encoding>,
-    notes: &Notes,
-) -> Value {
-    let lines = (offset, offset.saturating_add(text::line_count(&window.text)) - 1);
-    if let Some(file) = file {
-        lock(&notes.views).add(path, lines, file, encoding, None);
-    }
-    view(path, offset, lines, &window.text, "", window.is_whole_file)
 }

@@ -84,7 +84,7 @@ impl Connection {
                     });
                 }
                 Ok(Err(ClientInitializeError::JsonRpcError(error))) => {
-                    _ = refusal.get_or_insert(format!("it answered: {}", error.message))
+                    refusal.get_or_insert(format!("it answered: {}", error.message));
                 }
                 Ok(Err(ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. })) => {
                     return Err(unavailable(&life.epitaph().await));
@@ -116,7 +116,10 @@ impl Connection {
             ServiceError::McpError(error) => Code::ToolFailed.because(format!("{what}: {}", error.message)),
             ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
                 let how = self.life.epitaph().await;
-                Code::Unavailable.because(format!("{what}: the server was lost ({how}), so the call may or may not have taken effect. It was not sent again; the next call starts the server afresh{}", self.stderr.quote()))
+                Code::Unavailable.because(format!(
+                    "{what}: the server was lost ({how}), so the call may or may not have taken effect. It was not sent again; the next call starts the server afresh{}",
+                    self.stderr.quote()
+                ))
             }
             other => Code::ToolFailed.because(format!("{what}: {other}{}", self.stderr.quote())),
         }

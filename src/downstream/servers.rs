@@ -84,7 +84,10 @@ impl Servers {
 
     pub async fn close(&self) {
         let started = self.all().filter_map(|server| lock(&server.latest).take()?.outcome.borrow().clone()?.ok());
-        let connections: Vec<_> = started.inspect(|connection| connection.close()).collect();
+        let connections: Vec<_> = started.collect();
+        for connection in &connections {
+            connection.close();
+        }
         for connection in connections {
             connection.ended().await;
         }

@@ -2,7 +2,7 @@
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::base::error::{Code, Result, fail};
+use crate::base::error::{Result, fail};
 
 /// How a file's text is stored.
 #[derive(Clone, Copy)]
@@ -20,7 +20,13 @@ pub fn by_label(label: &str) -> Result<&'static Encoding> {
         label.to_lowercase().replace("utf", "utf-"),
     ];
     let found = spellings.iter().find_map(|spelling| Encoding::for_label_no_replacement(spelling.as_bytes()));
-    found.ok_or_else(|| Code::InvalidArgument.because(format!("unknown encoding {label:?}. Use a WHATWG label such as \"utf-8\", \"utf-16le\", \"windows-1252\" or \"shift_jis\", or \"base64\" for raw bytes")))
+    let Some(encoding) = found else {
+        fail!(
+            InvalidArgument,
+            "unknown encoding {label:?}. Use a WHATWG label such as \"utf-8\", \"utf-16le\", \"windows-1252\" or \"shift_jis\", or \"base64\" for raw bytes"
+        );
+    };
+    Ok(encoding)
 }
 
 fn is_utf16(encoding: &'static Encoding) -> bool {

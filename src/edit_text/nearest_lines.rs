@@ -52,7 +52,9 @@ fn nearest(lines: &[&str], wanted: &[&str]) -> Option<usize> {
         wanted.iter().take(SHOWN_LINES).map(|line| squeezed(line)).enumerate().max_by_key(|(_, line)| line.len())?;
     let mut pairs = vec![false; 1 << 16];
     let pair = |two: &[u8]| usize::from(two[0].to_ascii_lowercase()) << 8 | usize::from(two[1].to_ascii_lowercase());
-    anchor.as_bytes().windows(2).for_each(|two| pairs[pair(two)] = true);
+    for two in anchor.as_bytes().windows(2) {
+        pairs[pair(two)] = true;
+    }
     let likeness = |line: &str| {
         let line = text::head(line.trim(), COMPARED_CHARS).as_bytes();
         1000 * line.windows(2).filter(|two| pairs[pair(two)]).count() / (line.len() + anchor.len()).max(1)

@@ -127,9 +127,9 @@ pub fn with_local_endings(new: &str, text: &str, range: Range<usize>, line_ends:
     if old.iter().any(|line| ending_of(line) != local) {
         let bare: Vec<_> = old.iter().map(|line| text::without_line_ending(line)).collect();
         for step in similar::capture_diff_slices(similar::Algorithm::Myers, &bare, &lines) {
-            step.new_range().enumerate().for_each(|(nth, index)| {
-                endings[index] = ending_of(old[(step.old_range().start + nth).min(old.len() - 1)])
-            });
+            for (nth, index) in step.new_range().enumerate() {
+                endings[index] = ending_of(old[(step.old_range().start + nth).min(old.len() - 1)]);
+            }
         }
     }
     let mut adapted: String = lines.iter().zip(endings).flat_map(|(line, ending)| [*line, ending]).collect();

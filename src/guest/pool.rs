@@ -112,7 +112,9 @@ impl Guests {
             }
             drop(finished);
             let rehearsal = if is_busy { Rehearsal::Brief } else { Rehearsal::Full };
-            guests.upgrade().inspect(|guests| guests.fill(SPARES, Some(rehearsal)));
+            if let Some(guests) = guests.upgrade() {
+                guests.fill(SPARES, Some(rehearsal));
+            }
         });
     }
 

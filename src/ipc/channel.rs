@@ -11,9 +11,11 @@ use std::{
 };
 
 use rustix::net::{
-    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
 };
 use serde::{Serialize, de::DeserializeOwned};
+
+use crate::os;
 
 const HEADER: usize = size_of::<u32>();
 const MAX_DESCRIPTORS: usize = 3;
@@ -54,7 +56,7 @@ pub fn receive_with_descriptors<T: DeserializeOwned>(socket: &UnixStream) -> io:
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let received = rustix::io::retry_on_intr(|| {
-        net::recvmsg(socket, &mut [IoSliceMut::new(&mut first)], &mut control, RecvFlags::CMSG_CLOEXEC)
+        net::recvmsg(socket, &mut [IoSliceMut::new(&mut first)], &mut control, os::RECEIVE_FLAGS)
     })?;
     let mut descriptors = Vec::new();
     for message in control.drain() {
@@ -72,7 +74,7 @@ pub fn send_with_descriptors(socket: impl AsFd, bytes: &[u8], descriptors: &[Bor
     if !descriptors.is_empty() {
         control.push(SendAncillaryMessage::ScmRights(descriptors));
     }
-    Ok(rustix::io::retry_on_intr(|| net::sendmsg(&socket, &[IoSlice::new(bytes)], &mut control, SendFlags::NOSIGNAL))?)
+    Ok(rustix::io::retry_on_intr(|| net::sendmsg(&socket, &[IoSlice::new(bytes)], &mut control, os::SEND_FLAGS))?)
 }
 
 /// The host's end. Sending never waits, so a helper that has stopped reading cannot block the host.

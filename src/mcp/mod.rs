@@ -87,7 +87,12 @@ fn unchosen_root(config: &Config) -> Option<Failure> {
     let here = std::env::current_dir().ok().filter(|_| config.root.is_none())?;
     let is_too_wide = here.parent().is_none()
         || paths::home().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home == here);
-    is_too_wide.then(|| Code::InvalidRequest.because(format!("supernova was started in {}, which is not a project. Ask the user to add --root /path/to/project to its command in the MCP settings", here.display())))
+    is_too_wide.then(|| {
+        Code::InvalidRequest.because(format!(
+            "supernova was started in {}, which is not a project. Ask the user to add --root /path/to/project to its command in the MCP settings",
+            here.display()
+        ))
+    })
 }
 
 fn tool(config: &Config) -> Tool {

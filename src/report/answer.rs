@@ -77,7 +77,9 @@ impl Report {
                 ]
             }
         };
-        report.extend(self.diff.iter().flat_map(|diff| fields!["diff" => diff]));
+        if let Some(diff) = &self.diff {
+            report.extend(fields!["diff" => diff]);
+        }
         Value::Record(report).to_json()
     }
 
@@ -95,8 +97,24 @@ impl Report {
 
 impl Outcome {
     fn fields(&self, shown: &render::Shown) -> crate::base::value::Fields {
-        let error = self.error.as_ref().map(|error| fields!["code" => error.code.name(), "message" => &error.message, "line" => error.position.map(|at| at.line), "column" => error.position.map(|at| at.column)]);
-        let trace = self.trace.iter().map(|call| fields!["command" => call.command, "target" => &call.target, "ok" => call.ok, "startMs" => call.start_ms, "endMs" => call.end_ms]);
+        let error = self.error.as_ref().map(|error| {
+            fields![
+                "code" => error.code.name(),
+                "message" => &error.message,
+                "line" => error.position.map(|at| at.line),
+                "column" => error.position.map(|at| at.column),
+            ]
+        });
+        let trace = self.trace.iter().map(|call| {
+            fields![
+                "command" => call.command,
+                "target" => &call.target,
+                "ok" => call.ok,
+                "startMs" => call.start_ms,
+                "endMs" => call.end_ms,
+            ]
+        });
+        let images = self.images.iter().map(|image| fields!["mimeType" => &image.mime_type, "data" => &image.data]);
         fields![
             "ok" => self.error.is_none(),
             "text" => &shown.text,
@@ -104,7 +122,7 @@ impl Outcome {
             "logs" => Value::list(self.logs.kept()),
             "error" => error,
             "saved" => Value::list(&self.saved),
-            "images" => Value::list(self.images.iter().map(|image| fields!["mimeType" => &image.mime_type, "data" => &image.data])),
+            "images" => Value::list(images),
             "truncated" => fields!["text" => shown.clipped, "logs" => self.logs.is_truncated()],
             "wallMs" => self.wall_ms,
             "trace" => Value::list(trace),

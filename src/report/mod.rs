@@ -9,7 +9,8 @@ mod render;
 
 pub use self::{
     answer::Report,
-    layout::literal,
+    clip::Piece,
+    layout::{Layout, Listing},
     logs::Logs,
     outcome::{Image, ImageBudget, LogStream, Outcome, Outcomes, Traced},
     render::source_excerpt,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::logs::Logs;
+use super::{layout::Listing, logs::Logs};
 use crate::base::{
     control_codes::OutputCleaner,
     error::{Failure, Result, fail},
@@ -66,6 +66,7 @@ pub struct Outcome {
     /// Lines that must be seen, unless the result shows them already: `check:` warnings and notes.
     pub notices: Vec<String>,
     pub cleaner: OutputCleaner,
+    pub listings: Vec<Listing>,
     pub trace: Vec<Traced>,
     pub wall_ms: f64,
 }

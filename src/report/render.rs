@@ -2,7 +2,7 @@
 
 use super::{
     clip::{self, Kept, Piece},
-    layout::layout,
+    layout::Layout,
     outcome::{Outcome, Outcomes},
 };
 use crate::base::{error::Position, text, value::Value};
@@ -94,7 +94,9 @@ fn program(outcome: &Outcome, fits: bool) -> Piece {
     } else {
         parts.extend(logs);
         let has_result = outcome.result != Value::Undefined;
-        parts.extend(has_result.then(|| layout(&outcome.result, &outcome.cleaner)));
+        if has_result {
+            parts.push(Layout { cleaner: &outcome.cleaner, listings: &outcome.listings }.of(&outcome.result));
+        }
         if !outcome.notices.is_empty() || (!outcome.returns && !outcome.receipts.is_empty()) {
             warnings_shown = parts.iter().map(Piece::whole).collect();
         }

@@ -80,8 +80,12 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
     };
     let diff = shared.files.layers.first().map(|overlay| unified_diff(overlay, workspace));
     let keep = |whole: &str| {
-        let (mut file, name) = shared.caller.is_server.then(|| workspace.scratch.output_file("clipped"))?.ok()?;
-        file.write_all(whole.as_bytes()).ok().map(|()| name)
+        if !shared.caller.is_server {
+            return None;
+        }
+        let (mut file, name) = workspace.scratch.output_file("clipped").ok()?;
+        file.write_all(whole.as_bytes()).ok()?;
+        Some(name)
     };
     let mut report = Report::new(outcomes, diff, shared.elapsed_ms(), config.max_return_chars.get(), &keep);
     report.ran_out_of_time = shared.files.deadline.remaining().is_zero();
@@ -96,7 +100,9 @@ async fn run_entries(request: Request, shared: &Arc<Shared>) -> Vec<Option<Outco
         while running.len() < if request.parallel { PARALLEL_PROGRAMS } else { 1 }
             && let Some((index, entry)) = waiting.next()
         {
-            let _ = shared.files.deadline.check().inspect_err(|failure| shared.stop_batch(failure));
+            if let Err(failure) = shared.files.deadline.check() {
+                shared.stop_batch(&failure);
+            }
             if index > 0 && lock(&shared.stopped).is_some() {
                 break;
             }

@@ -3,6 +3,7 @@
 mod admit;
 mod batch;
 mod caller;
+mod calls;
 mod execute;
 mod scheduler;
 mod services;
@@ -12,5 +13,5 @@ pub use self::{
     admit::{Dialect, Request},
     batch::answer,
     caller::{Activity, Caller},
-    services::{Services, open_workspace, shell_policy},
+    services::{Services, open_workspace},
 };

@@ -19,28 +19,38 @@ impl<T> Scheduler<T> {
     }
 
     pub fn submit(&mut self, id: u32, call: T, belongs_to_checkpoint: bool) {
-        self.in_checkpoint
-            .as_mut()
-            .filter(|_| belongs_to_checkpoint)
-            .unwrap_or(&mut self.waiting)
-            .push_back((id, call));
+        let queue = if belongs_to_checkpoint { self.queue() } else { &mut self.waiting };
+        queue.push_back((id, call));
     }
 
-    /// The next call, if it may start now. `access` resolves paths, so it is not asked while anything
-    /// runs that could change what they mean. While it cannot tell yet, the call waits, and all behind it.
-    pub fn start_next(&mut self, access: impl FnOnce(&T) -> Option<Access>) -> Option<(u32, T)> {
-        if self.running.len() == SLOTS
-            || self.running.iter().any(|(_, access)| matches!(access, Access::Barrier | Access::ChangeAny))
-        {
+    fn queue(&mut self) -> &mut VecDeque<(u32, T)> {
+        self.in_checkpoint.as_mut().unwrap_or(&mut self.waiting)
+    }
+
+    /// The call whose turn it is. It stays so until it starts, since nothing overtakes it.
+    pub fn head(&mut self) -> Option<&mut T> {
+        self.queue().front_mut().map(|(_, call)| call)
+    }
+
+    /// Whether a call is running that no other may overlap.
+    pub fn is_held(&self) -> bool {
+        self.running.iter().any(|(_, access)| matches!(access, Access::Barrier | Access::ChangeAny))
+    }
+
+    /// Whether every path will still mean the same once the running calls have ended. A `parallel` command
+    /// counts as a read, and may move a symlink.
+    pub fn paths_are_settled(&self) -> bool {
+        self.running.iter().all(|(_, access)| matches!(access, Access::Change(_)))
+    }
+
+    /// Takes the head, if a call with its `access` may start now.
+    pub fn start(&mut self, access: Access) -> Option<(u32, T)> {
+        if self.running.len() == SLOTS || !self.running.iter().all(|(_, other)| access.may_overlap(other)) {
             return None;
         }
-        let queue = self.in_checkpoint.as_mut().unwrap_or(&mut self.waiting);
-        let (id, access) = queue.front().and_then(|(id, call)| Some((*id, access(call)?)))?;
-        if !self.running.iter().all(|(_, other)| access.may_overlap(other)) {
-            return None;
-        }
+        let (id, call) = self.queue().pop_front()?;
         self.running.push((id, access));
-        queue.pop_front()
+        Some((id, call))
     }
 
     pub fn finish(&mut self, id: u32) {

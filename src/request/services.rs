@@ -42,7 +42,7 @@ pub fn open_workspace(config: &Config) -> Result<Workspace> {
     .map_err(|failure| failure.coded(Code::InvalidRequest))
 }
 
-pub fn shell_policy(config: &Config, workspace: &Workspace) -> Result<Policy> {
+fn shell_policy(config: &Config, workspace: &Workspace) -> Result<Policy> {
     Policy::new(
         &shell::ShellChoices { mode: config.shell, allow_write: &config.allow_write, no_network: config.no_network },
         workspace,

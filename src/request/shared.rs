@@ -14,6 +14,7 @@ use crate::{
         error::{Code, Failure, Result},
         sync::lock,
     },
+    guest::wire::Finished,
     report::ImageBudget,
     workspace::Files,
 };
@@ -45,6 +46,17 @@ impl Shared {
         if self.calls.fetch_add(1, Ordering::Relaxed) < limit {
             return Ok(());
         }
-        Err(Code::Budget.because(format!("the request has made its {limit} calls (maxHostCalls). Do more in each: read([paths]), edit with several edits, or one bash command"))).inspect_err(|failure| self.stop_batch(failure))
+        let failure = Code::Budget.because(format!(
+            "the request has made its {limit} calls (maxHostCalls). Do more in each: read([paths]), edit with several edits, or one bash command"
+        ));
+        self.stop_batch(&failure);
+        Err(failure)
+    }
+
+    pub fn spend_images(&self, finished: Finished) -> Result<Finished> {
+        for image in &finished.images {
+            lock(&self.images).spend(image)?;
+        }
+        Ok(finished)
     }
 }

@@ -17,5 +17,8 @@ pub use self::{
         evidence::{Evidence, evidence},
         lookup::{Status, look_up},
     },
-    syntax::check::{Syntax, Verdict},
+    syntax::{
+        check::{Syntax, Verdict},
+        declarations::Declaration,
+    },
 };

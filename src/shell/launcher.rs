@@ -1,7 +1,7 @@
 //! Starts commands under reapers, and keeps the idle ones.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
@@ -43,7 +43,7 @@ const UNATTENDED: [(&str, &str); 11] = [
     ("SSH_ASKPASS_REQUIRE", "never"),
 ];
 
-pub fn off() -> Failure {
+fn off() -> Failure {
     Code::Denied.because("bash is off: supernova was started with --shell off. Use read, write and edit")
 }
 
@@ -70,13 +70,16 @@ impl Shell {
         }
     }
 
+    /// For a program to act on.
+    pub fn jobs(&self) -> Result<&Jobs> {
+        if self.policy.is_off() { Err(off()) } else { Ok(&self.jobs) }
+    }
+
     /// Bash as supernova's own PATH finds it, since a command may be given a PATH without it.
     pub fn bash(&self) -> &str {
         self.bash.get_or_init(|| {
-            let candidates = grants::search_path().into_iter().map(|folder| folder.join("bash"));
-            let mut found = candidates
-                .filter(|bash| bash.is_file() && rustix::fs::access(bash, rustix::fs::Access::EXEC_OK).is_ok());
-            found.find_map(|bash| bash.to_str().map(Into::into)).unwrap_or_else(|| "/bin/bash".into())
+            let found = grants::installed("bash");
+            found.as_deref().and_then(Path::to_str).unwrap_or("/bin/bash").into()
         })
     }
 

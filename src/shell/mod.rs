@@ -14,7 +14,7 @@ pub use self::{
     confine::policy::{Policy, ShellChoices, ShellMode},
     foreground::{Ending, Output},
     jobs::state::{Job, JobSnapshot, Until},
-    launcher::{Shell, off},
+    launcher::Shell,
     reaper::{
         handle::{Process, Reaper},
         messages::{Confinement, Exit, Launch},

@@ -2,12 +2,10 @@
 
 use std::{io, os::fd::OwnedFd};
 
-use rustix::{
-    pipe::PipeFlags,
-    pty::{self, OpenptFlags},
-    termios::Winsize,
-};
+use rustix::termios::Winsize;
 use tokio::io::{Interest, unix::AsyncFd};
+
+use crate::os;
 
 pub struct Stream(AsyncFd<OwnedFd>);
 
@@ -20,23 +18,20 @@ impl Stream {
 
     /// A pipe that we read, and the command's end.
     pub fn from_command() -> io::Result<(Self, OwnedFd)> {
-        let (ours, theirs) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
-        Ok((Self::new(ours)?, theirs))
+        let (ours, theirs) = io::pipe()?;
+        Ok((Self::new(ours.into())?, theirs.into()))
     }
 
     /// A pipe that we write, and the command's end.
     pub fn to_command() -> io::Result<(Self, OwnedFd)> {
-        let (theirs, ours) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)?;
-        Ok((Self::new(ours)?, theirs))
+        let (theirs, ours) = io::pipe()?;
+        Ok((Self::new(ours.into())?, theirs.into()))
     }
 
     /// An 80 by 24 terminal, and the command's side.
     pub fn terminal() -> io::Result<(Self, OwnedFd)> {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let ours = pty::openpt(flags)?;
-        pty::grantpt(&ours).and_then(|()| pty::unlockpt(&ours))?;
+        let (ours, theirs) = os::open_terminal()?;
         rustix::termios::tcsetwinsize(&ours, Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 })?;
-        let theirs = rustix::fs::open(pty::ptsname(&ours, Vec::new())?, flags.into(), rustix::fs::Mode::empty())?;
         Ok((Self::new(ours)?, theirs))
     }
 

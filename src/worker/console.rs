@@ -10,11 +10,7 @@ use super::{
     session::Session,
     snapshot::{Destination, Snapshot},
 };
-use crate::{
-    base::value::number_text,
-    guest::wire::FromGuest,
-    report::{self, LogStream},
-};
+use crate::{base::value::number_text, commands, guest::wire::FromGuest, report::LogStream};
 
 #[derive(Default)]
 struct Labels {
@@ -96,7 +92,7 @@ fn count_reset(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult
 fn show(value: &JsValue, context: &mut Context) -> JsResult<String> {
     match value.as_string() {
         Some(text) => Ok(crate::worker::builtins::to_utf8(&text).unwrap_or_else(|| text.to_std_string_lossy())),
-        None => Ok(report::literal(&Snapshot::take(value, Destination::Log, context)?.value)),
+        None => Ok(commands::literal(&Snapshot::take(value, Destination::Log, context)?.value)),
     }
 }
 

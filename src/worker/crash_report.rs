@@ -53,9 +53,14 @@ pub fn isolate(socket: UnixStream) -> io::Result<UnixStream> {
 
 pub fn prepare(heap_mb: usize) {
     let marker = 0u8;
+    let too_much = format!(
+        "the program used more than {heap_mb} MB of memory. Keep less at once: read windows with offset and limit, or filter with read({{grep}}) or bash"
+    );
+    let too_deep =
+        "RangeError: Maximum call stack size exceeded: the source, a value or a recursion is nested too deeply";
     PREPARED.get_or_init(|| Prepared {
-        out_of_memory: frame(Code::Memory.because(format!("the program used more than {heap_mb} MB of memory. Keep less at once: read windows with offset and limit, or filter with read({{grep}}) or bash"))),
-        stack_overflow: frame(Code::Exception.because("RangeError: Maximum call stack size exceeded: the source, a value or a recursion is nested too deeply")),
+        out_of_memory: frame(Code::Memory.because(too_much)),
+        stack_overflow: frame(Code::Exception.because(too_deep)),
         stack_top: (&raw const marker).addr(),
     });
 }

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     base::error::{Code, Failure},
-    report,
+    commands,
 };
 
 pub const TOO_DEEP: &str = "Maximum call stack size exceeded: look for endless recursion";
@@ -34,7 +34,7 @@ pub fn message(thrown: &JsValue, context: &mut Context) -> String {
     match as_error(thrown) {
         Some(error) => text_property(&error, "message", context),
         None => Snapshot::take(thrown, Destination::Log, context)
-            .map_or("a value that cannot be shown".into(), |snapshot| report::literal(&snapshot.value)),
+            .map_or("a value that cannot be shown".into(), |snapshot| commands::literal(&snapshot.value)),
     }
 }
 

@@ -49,15 +49,17 @@ pub fn rehearse(rehearsal: Rehearsal, context: &mut Context) {
         Rehearsal::Full => {
             r#"
             const texts = await Promise.all(["a", "b"].map(async name => `${name}.txt: 1\n`)), counts = {};
-            for (const [index, text] of texts.entries()) if (/\w+\.txt/.test(text)) counts[index + "a"] = text.trim().split("\n").length;
-            return {counts, error: new Error("").message, kept: texts.filter(text => text.includes("a")).join(), json: JSON.stringify(counts)}"#
+            for (const [index, text] of texts.entries())
+                if (/\w+\.txt/.test(text)) counts[index + "a"] = text.trim().split("\n").length;
+            return {counts, error: new Error("").message,
+                kept: texts.filter(text => text.includes("a")).join(), json: JSON.stringify(counts)}"#
         }
     };
     let Ok(program) = program::admit(source.into(), &|_| true) else { return };
     let main = context.eval(Source::from_bytes(&program.script)).and_then(|factory| start(&factory, None, context));
     if let Ok(Some(snapshot)) = main.and_then(|main| finish(&main, &Session::of(context), context)) {
-        let _ = crate::ipc::channel::encode(&snapshot.value, &mut Vec::new())
-            .map(|()| replies::to_js(snapshot.value, context));
+        let _ = crate::ipc::channel::encode(&snapshot.value, &mut Vec::new());
+        let _ = replies::to_js(snapshot.value, context);
     }
 }
 

@@ -33,7 +33,9 @@ impl HostHooks for Session {
     ) -> JsResult<JsValue> {
         // Left set afterwards: a rejection that this job causes is tracked just after it returns.
         self.scope.set(job.host_defined().downcast_ref::<Carried>().and_then(|carried| carried.0));
-        args.first().inspect(|value| error_places::clarify(value, context));
+        if let Some(value) = args.first() {
+            error_places::clarify(value, context);
+        }
         job.callback().call(this, args, context)
     }
 

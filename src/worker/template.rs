@@ -31,7 +31,9 @@ pub fn run_template(orders: UnixStream) -> io::Result<()> {
         let mut context = new_context(zone).map_err(|error| io::Error::other(error.to_string()))?;
         let mut workers = HashMap::new();
         let _ = serve(&orders, &mut workers, &mut context);
-        workers.into_values().for_each(|worker| _ = process::kill_process(worker, Signal::KILL));
+        for worker in workers.into_values() {
+            let _ = process::kill_process(worker, Signal::KILL);
+        }
         while process::wait(WaitOptions::empty()).is_ok() {}
         crash_report::exit()
     })?;
@@ -72,7 +74,10 @@ fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Con
         }
         match channel::receive_with_descriptors(orders)? {
             (Order::Kill { id }, _) => {
-                dying.extend(workers.remove(&id).inspect(|worker| _ = process::kill_process(*worker, Signal::KILL)))
+                if let Some(worker) = workers.remove(&id) {
+                    let _ = process::kill_process(worker, Signal::KILL);
+                    dying.push(worker);
+                }
             }
             (Order::Fork { id, rehearsal }, mut descriptors) => {
                 let Some(socket) = descriptors.pop() else { continue };

@@ -1,5 +1,27 @@
 //! `bash`
 
-pub mod background;
-pub mod foreground;
-pub mod places;
+mod background;
+pub mod command_line;
+mod foreground;
+mod job_actions;
+mod places;
+pub mod running;
+
+use super::{
+    call::Call,
+    form::{self, Form},
+    options::Options,
+};
+use crate::base::{error::Result, value::Value};
+
+const FORMS: &[Form] =
+    &[job_actions::POLL, job_actions::WRITE, job_actions::STOP, job_actions::LIST, background::FORM, foreground::FORM];
+
+pub fn parse(args: Vec<Value>) -> Result<Call> {
+    let positional: &[_] =
+        if matches!(args.get(1), Some(Value::List(_))) { &["command", "args"] } else { &["command"] };
+    let mut options = Options::new("bash", args, positional)?;
+    options.only(&form::all_options(FORMS))?;
+    job_actions::check_action(&mut options)?;
+    form::choose(FORMS, options)
+}

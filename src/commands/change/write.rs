@@ -1,5 +1,7 @@
 //! `write`
 
+use std::path::PathBuf;
+
 use base64::{Engine, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
 use encoding_rs::Encoding;
 
@@ -7,15 +9,24 @@ use super::receipt;
 use crate::{
     base::{error::Result, text, value::Value},
     commands::{
-        args::{Bytes, Options, refuse_clipped},
+        call::Call,
+        form::{self, Form, Trigger},
         notes::Notes,
+        options::{Bytes, Options, refuse_clipped},
     },
     edit_text::encoding::Codec,
-    workspace::{Files, LoadedFile, paths::Last},
+    workspace::{Files, LoadedFile},
 };
 
-pub struct Write {
-    pub path: String,
+const FORM: Form = Form {
+    name: "write",
+    trigger: Trigger::Otherwise,
+    options: &["path", "content", "append", "replace", "encoding", "allowReadArtifacts"],
+    parse: Write::parse,
+    listing: None,
+};
+
+struct Write {
     content: Content,
     append: bool,
     replace: bool,
@@ -32,16 +43,17 @@ struct Written {
     texts: Option<(Option<String>, String)>,
 }
 
-impl Write {
-    pub fn parse(args: Vec<Value>) -> Result<Self> {
+pub fn parse(args: Vec<Value>) -> Result<Call> {
+    let positional: &[_] = match args.get(2) {
         // As in Node: write(path, text, "utf8").
-        let positional = if matches!(args.get(2), Some(Value::Text(_))) {
-            &["path", "content", "encoding"][..]
-        } else {
-            &["path", "content"]
-        };
-        let mut options = Options::new("write", args, positional)?;
-        options.only(&["path", "content", "append", "replace", "encoding", "allowReadArtifacts"])?;
+        Some(Value::Text(_)) => &["path", "content", "encoding"],
+        _ => &["path", "content"],
+    };
+    form::choose(&[FORM], Options::new("write", args, positional)?)
+}
+
+impl Write {
+    fn parse(options: &mut Options) -> Result<Call> {
         let (path, mut content) = (options.required_text("path")?, options.required_text("content")?);
         if !options.flag("allowReadArtifacts")? {
             refuse_clipped("write: content", &content)?;
@@ -61,11 +73,11 @@ impl Write {
         if append && replace {
             return Err(options.invalid("append and replace cannot both be true"));
         }
-        Ok(Self { path, content, append, replace })
+        let write = Self { content, append, replace };
+        Ok(Call::changing_file(path, |path, files, notes| write.run(path, files, notes)))
     }
 
-    pub fn run(self, files: &Files, notes: &Notes) -> Result<Value> {
-        let path = files.resolve_for_changing(&self.path, Last::Follow)?;
+    fn run(self, path: PathBuf, files: &Files, notes: &Notes) -> Result<String> {
         let name = files.workspace.name(&path);
         let (summary, texts) = files.change(std::slice::from_ref(&path), |before| {
             let old = before[0].as_deref();
@@ -79,13 +91,14 @@ impl Write {
                 Some(old) if old.bytes == bytes => format!("{name} is unchanged"),
                 Some(_) if self.append => format!("appended to {name} (now {size})"),
                 Some(old) => {
-                    files.check_overwrite(&path, old, self.replace).map(|()| format!("wrote {name} ({size})"))?
+                    files.check_overwrite(&path, old, self.replace)?;
+                    format!("wrote {name} ({size})")
                 }
             };
             Ok((vec![LoadedFile::replacing(&before[0], bytes)?], (summary, texts)))
         })?;
         let warning = texts.map(|(before, after)| receipt::check(&name, before.as_deref(), &after, notes));
-        Ok((summary + &warning.unwrap_or_default()).into())
+        Ok(summary + &warning.unwrap_or_default())
     }
 }
 

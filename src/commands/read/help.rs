@@ -7,10 +7,25 @@ use tokio::task::JoinSet;
 use crate::{
     base::{
         deadline::Deadline,
-        error::{Result, fail},
+        error::{Code, Failure, Result, fail},
         text,
+        value::Value,
+    },
+    commands::{
+        call::{Access, Call, Effect, Task, work},
+        form::{Form, Trigger},
+        options::Options,
+        scope::Scope,
     },
     downstream::{self, Server, Servers},
+};
+
+pub const TOOLS: Form = Form {
+    name: "help://tools",
+    trigger: Trigger::When(asks_for_tools),
+    options: &["path"],
+    parse: parse_tools,
+    listing: None,
 };
 
 /// The MCP tool's description.
@@ -20,58 +35,73 @@ pub const MANUAL: &str = include_str!("../../../docs/commands.md");
 const MAX_DESCRIPTION_BYTES: usize = 2000;
 
 /// The reference, and as many of the `servers`' names as fit.
-pub fn description<'s>(servers: impl Iterator<Item = &'s String> + Clone) -> String {
+pub fn description<'s>(servers: impl Iterator<Item = &'s String>) -> String {
+    let names: Vec<_> = servers.collect();
+    if names.is_empty() {
+        return REFERENCE.into();
+    }
     let with = |count| {
+        let names = text::some_of(&names, count);
         format!(
-            "{REFERENCE}await tools.server.tool(args) calls other MCP servers ({}); read(\"help://tools\") lists tools\n",
-            text::some_of(servers.clone(), count)
+            "{REFERENCE}await tools.server.tool(args) calls other MCP servers ({names}); read(\"help://tools\") lists tools\n"
         )
     };
-    let counts = (0..=servers.clone().count()).rev().filter(|_| servers.clone().next().is_some());
-    counts.map(with).find(|text| text.len() <= MAX_DESCRIPTION_BYTES).unwrap_or_else(|| REFERENCE.into())
+    let mut longest_first = (0..=names.len()).rev().map(with);
+    longest_first.find(|text| text.len() <= MAX_DESCRIPTION_BYTES).unwrap_or_else(|| REFERENCE.into())
 }
 
-pub fn page(name: &str) -> Result<&'static str> {
-    if !name.is_empty() {
-        fail!(
+/// The manual, if `input` names it.
+pub fn page(input: &str) -> Result<Option<&'static str>> {
+    match input.strip_prefix("help://") {
+        None => Ok(None),
+        Some("") => Ok(Some(MANUAL)),
+        Some(_) => fail!(
             NotFound,
-            "help://{name} cannot be read this way. The pages are help://, help://tools and help://tools/server/tool, each read by itself"
-        );
+            "{input} cannot be read this way. The pages are help://, help://tools and help://tools/server/tool, each read by itself"
+        ),
     }
-    Ok(MANUAL)
 }
 
-/// `page` is what follows `help://tools`.
-pub async fn tools(page: &str, servers: &Servers, deadline: &Deadline) -> Result<String> {
-    match page.trim_matches('/').split_once('/').ok_or(page.trim_matches('/')) {
-        Ok((server, tool)) => {
-            let server = servers.find(server)?;
-            Ok(downstream::signature(&server.name, &server.tool(tool, deadline).await?))
-        }
-        Err("") if servers.all().next().is_none() => {
-            Ok("There are no tools: supernova's config has no mcpServers.".into())
-        }
-        Err("") => {
-            // One server that never starts must not hide the others.
-            let (patience, mut listing) =
-                (Deadline::after(deadline.remaining() / 2, Default::default()), JoinSet::new());
-            for (index, server) in servers.all().enumerate() {
-                let (server, patience) = (server.clone(), patience.clone());
-                listing.spawn(async move {
-                    (
-                        index,
-                        list(&server, &patience)
-                            .await
-                            .unwrap_or_else(|failure| format!("{}: unavailable: {failure}", server.name)),
-                    )
-                });
-            }
-            let lists: BTreeMap<_, _> = deadline.within(listing.join_all()).await?.into_iter().collect();
-            let lists: Vec<_> = lists.into_values().collect();
-            Ok(lists.join("\n") + "\nFor a signature, read help://tools/server/tool")
-        }
-        Err(server) => list(&servers.find(server)?, deadline).await,
+pub fn wrong_options() -> Failure {
+    Code::InvalidArgument.because("read: help:// takes only offset and limit")
+}
+
+fn asks_for_tools(options: &Options) -> bool {
+    let path = options.peek("path").and_then(Value::as_text);
+    path.is_some_and(|path| path.starts_with("help://tools")) && options.first_not_in(&["path"]).is_none()
+}
+
+fn parse_tools(options: &mut Options) -> Result<Call> {
+    let path = options.required_text("path")?;
+    let page = path.trim_start_matches("help://tools").trim_matches('/').to_owned();
+    let run = async move |scope: Scope| Ok(tools(&page, &scope.servers, &scope.deadline).await?.into());
+    Ok(Call::new(path, Task::new(Access::Read, Effect::Reads, work(run))))
+}
+
+/// `page` is empty, a server, or `server/tool`.
+async fn tools(page: &str, servers: &Servers, deadline: &Deadline) -> Result<String> {
+    if let Some((server, tool)) = page.split_once('/') {
+        let server = servers.find(server)?;
+        return Ok(downstream::signature(&server.name, &server.tool(tool, deadline).await?));
     }
+    if !page.is_empty() {
+        return list(&servers.find(page)?, deadline).await;
+    }
+    if servers.all().next().is_none() {
+        return Ok("There are no tools: supernova's config has no mcpServers.".into());
+    }
+    // One server that never starts must not hide the others.
+    let (patience, mut listing) = (Deadline::after(deadline.remaining() / 2, Default::default()), JoinSet::new());
+    for (index, server) in servers.all().enumerate() {
+        let (server, patience) = (server.clone(), patience.clone());
+        listing.spawn(async move {
+            let listed = list(&server, &patience).await;
+            (index, listed.unwrap_or_else(|failure| format!("{}: unavailable: {failure}", server.name)))
+        });
+    }
+    let lists: BTreeMap<_, _> = deadline.within(listing.join_all()).await?.into_iter().collect();
+    let lists: Vec<_> = lists.into_values().collect();
+    Ok(lists.join("\n") + "\nFor a signature, read help://tools/server/tool")
 }
 
 async fn list(server: &std::sync::Arc<Server>, deadline: &Deadline) -> Result<String> {

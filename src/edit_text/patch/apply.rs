@@ -25,9 +25,10 @@ pub fn apply(text: &str, hunks: &[Hunk], name: &str) -> Result<Edited> {
     }
     placed.sort_by_key(|(start, _)| *start);
 
-    let offsets: Vec<_> = std::iter::once(0)
-        .chain(lines.iter().scan(0, |end, line| Some(*end + line.len()).inspect(|next| *end = *next)))
-        .collect();
+    let mut offsets = vec![0];
+    for (index, line) in lines.iter().enumerate() {
+        offsets.push(offsets[index] + line.len());
+    }
     let mut splices: Vec<Splice> = Vec::new();
     for (start, hunk) in placed {
         for (changed, new) in hunk.changes(start, &lines) {

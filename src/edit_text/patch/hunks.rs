@@ -17,7 +17,8 @@ pub struct FilePatch {
 impl FilePatch {
     /// Whether its one hunk is `@@ -0,0 …`, which makes a file whatever the header says.
     pub fn starts_from_nothing(&self) -> bool {
-        matches!(&self.hunks[..], [hunk] if hunk.claimed == Some((0, 0)) && hunk.lines.iter().all(|line| line.side == Side::New))
+        let [hunk] = &self.hunks[..] else { return false };
+        hunk.claimed == Some((0, 0)) && hunk.lines.iter().all(|line| line.side == Side::New)
     }
 }
 

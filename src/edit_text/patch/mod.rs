@@ -8,13 +8,15 @@ pub use self::{apply::apply, hunks::FilePatch, parse::parse};
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
-    const PATCH: &str = "((@@|@@ -[0-3](,[0-3])? \\+[0-3],[0-3] @@|@@ -18446744073709551615,0 \\+1 @@|[-+ ]{1,2}[abé]?|[-+ ][abé]|\\\\|\
-        |--- (a/)?é?|\\+\\+\\+ (b/)?\"?|diff --git [aé \"/\\\\]{0,7}|rename (from|to) é|new mode 100755|\\PC{0,3})(\n|\n|\r\n|)){0,12}";
+    const PATCH: &str = "((@@|@@ -[0-3](,[0-3])? \\+[0-3],[0-3] @@|@@ -18446744073709551615,0 \\+1 @@\
+        |[-+ ]{1,2}[abé]?|[-+ ][abé]|\\\\|\
+        |--- (a/)?é?|\\+\\+\\+ (b/)?\"?|diff --git [aé \"/\\\\]{0,7}\
+        |rename (from|to) é|new mode 100755|\\PC{0,3})(\n|\n|\r\n|)){0,12}";
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::base::seeded(4000))]
 
         #[test]
         fn any_patch_applies_or_is_explained(start in "(@@\n)?", patch in PATCH, text in "([abé]?(\n|\r\n)){0,5}a?") {
@@ -24,7 +26,9 @@ mod tests {
                 assert!(failure.message.contains("patch") || failure.message.contains("hunk"), "{failure}");
                 Vec::new()
             });
-            prop_assert!(edits.iter().all(|edited| edited.spans.iter().all(|span| edited.text.get(span.clone()).is_some())));
+            for edited in edits {
+                prop_assert!(edited.spans.iter().all(|span| edited.text.get(span.clone()).is_some()));
+            }
         }
     }
 }

@@ -29,9 +29,13 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
                     .lines
                     .iter_mut()
                     .filter(|line| line.side == Side::Both && without_line_ending(&line.text).is_empty());
-                blanks.for_each(|line| line.side = Side::New);
+                for line in blanks {
+                    line.side = Side::New;
+                }
             }
-            files.last_mut().into_iter().zip([hunk]).for_each(|(file, hunk)| file.hunks.push(hunk));
+            if let Some(file) = files.last_mut() {
+                file.hunks.push(hunk);
+            }
             after_git_line = false;
             continue;
         }

@@ -9,6 +9,11 @@ use seccompiler::{
     sock_filter,
 };
 
+/// What seals workers and denies sockets, for messages.
+pub const CALL_FILTER: &str = "seccomp";
+/// What [`write_confiner`] needs, for messages.
+pub const WRITE_CONFINER: &str = "Landlock 3 (Linux 6.2)";
+
 /// Leaves the process able to compute, use the descriptors that it has, and exit.
 pub fn seal_worker() -> io::Result<()> {
     let allowed = [
@@ -80,19 +85,19 @@ pub fn deny_ip_sockets() -> io::Result<()> {
     seccompiler::apply_filter(&program).map_err(io::Error::other)
 }
 
-pub fn seccomp_available() -> bool {
+pub fn can_deny_ip_sockets() -> bool {
     let action = libc::SECCOMP_RET_ERRNO;
     // SAFETY: this operation only reads the one `u32` that it is pointed at.
     unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_GET_ACTION_AVAIL, 0, &raw const action) == 0 }
 }
 
-/// The kernel's Landlock version, if it can confine writes. Before 3 it cannot stop `truncate`.
-pub fn landlock_version() -> Option<i64> {
+/// What confines writes here, if anything can. Before version 3, Landlock cannot stop `truncate`.
+pub fn write_confiner() -> Option<String> {
     const ASK_VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory and makes no descriptor.
     let version =
         unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0usize, ASK_VERSION) };
-    (version >= 3).then_some(version)
+    (version >= 3).then(|| format!("Landlock {version}"))
 }
 
 /// Refuses writes outside `granted`, to this process and all that it starts. A path that is

@@ -1,9 +1,18 @@
-//! Extended attributes, byte-range locks and the umask.
+//! What POSIX lacks for files.
 
-use std::{fs::File, io, ops::Range, os::fd::AsRawFd};
+use std::{
+    ffi::OsStr,
+    fs::File,
+    io,
+    ops::Range,
+    os::fd::{AsFd, AsRawFd},
+    path::Path,
+};
 
 use rustix::{buffer::spare_capacity, fs, io::Errno};
 
+/// Opens a folder to look names up in, without needing the right to list it.
+pub const SEARCH_ONLY: fs::OFlags = fs::OFlags::PATH;
 /// The kernel's limit, for the list of names and for each value.
 const ATTRIBUTE_BYTES: usize = 64 * 1024;
 
@@ -68,4 +77,22 @@ pub fn umask() -> u32 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let digits = status.lines().find_map(|line| line.strip_prefix("Umask:"));
     digits.and_then(|digits| u32::from_str_radix(digits.trim(), 8).ok()).unwrap_or(0o022)
+}
+
+/// Whether the system gives new files this extended attribute by itself, and may not let it be removed.
+pub fn is_system_attribute(name: &[u8]) -> bool {
+    name.starts_with(b"security.")
+}
+
+/// Renames, and fails if `to` exists. `None` if the file system cannot, as NFS and some FUSE ones.
+pub fn rename_exclusively(from: (impl AsFd, &OsStr), to: (impl AsFd, &OsStr)) -> Option<io::Result<()>> {
+    match fs::renameat_with(from.0, from.1, to.0, to.1, fs::RenameFlags::NOREPLACE) {
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => None,
+        renamed => Some(renamed.map_err(Into::into)),
+    }
+}
+
+/// Whether a resolved path stands for an open pipe or socket, as `/dev/stdin` may. It names no real file.
+pub fn names_a_descriptor(path: &Path) -> bool {
+    path.starts_with("/proc") && path.parent().is_some_and(|parent| parent.ends_with("fd"))
 }

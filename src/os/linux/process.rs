@@ -31,8 +31,11 @@ pub fn die_with_parent(parent: Pid) -> io::Result<()> {
 pub fn close_descriptors_from(first: u32) {
     // SAFETY: the call takes no pointers, and no Rust value owns these descriptors.
     if unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) } != 0 {
-        // SAFETY: as above. Kernels before 5.9 have no close_range.
-        (first as i32..1024).for_each(|descriptor| unsafe { _ = libc::close(descriptor) });
+        // Kernels before 5.9 have no close_range.
+        for descriptor in first as i32..1024 {
+            // SAFETY: as above.
+            unsafe { libc::close(descriptor) };
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use super::walk::{Area, Content, legacy_tolerant};
 use crate::base::{
     deadline::Deadline,
-    error::{Code, Result, fail},
+    error::{Code, Failure, Result, fail},
     limits::{MAX_ENTRIES, MAX_FILE_BYTES},
     sync::lock,
     text,
@@ -62,14 +62,7 @@ impl Grep {
             .multi_line(true)
             .crlf(true)
             .line_terminator(Some(b'\n'));
-        let matcher = builder.build(pattern).map_err(|error| {
-            let advice = match error.kind() {
-                grep_regex::ErrorKind::NotAllowed(_) => "grep matches within one line: search for one of the lines, with context",
-                _ => "It is a Rust regex, without look-around or back-references. To search for plain text, pass literal:true",
-            };
-            let error = error.to_string();
-            Code::InvalidArgument.because(format!("grep: the pattern is not valid: {}. {advice}", error.rsplit("error: ").next().unwrap_or(&error)))
-        })?;
+        let matcher = builder.build(pattern).map_err(invalid_pattern)?;
         Ok(Self { matcher, context: None, limit: None })
     }
 
@@ -123,6 +116,17 @@ impl Grep {
         }
         Ok((files, surplus > 0))
     }
+}
+
+fn invalid_pattern(error: grep_regex::Error) -> Failure {
+    let advice = if matches!(error.kind(), grep_regex::ErrorKind::NotAllowed(_)) {
+        "grep matches within one line: search for one of the lines, with context"
+    } else {
+        "It is a Rust regex, without look-around or back-references. To search for plain text, pass literal:true"
+    };
+    let error = error.to_string();
+    let reason = error.rsplit("error: ").next().unwrap_or(&error);
+    Code::InvalidArgument.because(format!("grep: the pattern is not valid: {reason}. {advice}"))
 }
 
 impl Found {

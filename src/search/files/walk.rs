@@ -100,7 +100,9 @@ impl<'a> Area<'a> {
                 })
             });
         }
-        lock(&failure).take().map_or(Ok(()), Err)?;
+        if let Some(failure) = lock(&failure).take() {
+            return Err(failure);
+        }
         let mut visitor = new_visitor();
         let mut rules = Rules::below(&self.files.workspace.root, self.files);
         // The walk has met the staged files that are on disk too.
@@ -110,10 +112,12 @@ impl<'a> Area<'a> {
                 && !path.strip_prefix(&self.root).is_ok_and(|steps| steps.iter().any(|step| step == ".git"))
                 && (self.sees_ignored || path == self.root || !rules.hide_file(path))
         };
-        staged
-            .into_iter()
-            .filter(|(path, state)| is_file(state) && is_new_and_seen(path))
-            .try_for_each(|(path, staged)| visitor(Visited { path: &path, staged, area: self }))
+        for (path, staged) in staged {
+            if is_file(&staged) && is_new_and_seen(&path) {
+                visitor(Visited { path: &path, staged, area: self })?;
+            }
+        }
+        Ok(())
     }
 
     fn walker(&self) -> WalkBuilder {
@@ -129,11 +133,11 @@ impl<'a> Area<'a> {
             let above: Vec<_> =
                 self.root.ancestors().skip(1).take_while(|folder| folder.starts_with(workspace)).collect();
             for folder in above.into_iter().rev() {
-                let rules = [".gitignore", ".ignore"].map(|name| folder.join(name));
-                rules
-                    .iter()
-                    .filter(|file| file.is_file())
-                    .for_each(|file| _ = walker.current_dir(folder).add_ignore(file));
+                for rules in [".gitignore", ".ignore"].map(|name| folder.join(name)) {
+                    if rules.is_file() {
+                        walker.current_dir(folder).add_ignore(rules);
+                    }
+                }
             }
         }
         walker.current_dir(workspace);

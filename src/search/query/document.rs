@@ -15,6 +15,7 @@ use crate::{
         syntax::{
             declarations::{self, Declaration},
             headings,
+            kind::Kind,
             languages::Language,
         },
     },
@@ -75,18 +76,22 @@ impl Document {
         let (waiting, loaded) = (Mutex::new(paths.iter().enumerate()), Mutex::new(Vec::new()));
         let next = || lock(&waiting).next().filter(|_| !files.deadline.is_due());
         let work = || {
-            std::iter::from_fn(next)
-                .filter_map(|(index, path)| Some((index, Self::load(files, path).ok()?)))
-                .for_each(|document| lock(&loaded).push(document))
+            while let Some((index, path)) = next() {
+                if let Ok(document) = Self::load(files, path) {
+                    lock(&loaded).push((index, document));
+                }
+            }
         };
         std::thread::scope(|threads| {
-            (1..std::thread::available_parallelism().map_or(1, usize::from).min(paths.len()))
-                .for_each(|_| _ = threads.spawn(work));
+            for _ in 1..std::thread::available_parallelism().map_or(1, usize::from).min(paths.len()) {
+                threads.spawn(work);
+            }
             work();
         });
         let mut loaded = std::mem::take(&mut *lock(&loaded));
         loaded.sort_by_key(|(index, _)| *index);
-        files.deadline.check().map(|()| loaded.into_iter().map(|(_, document)| document).collect())
+        files.deadline.check()?;
+        Ok(loaded.into_iter().map(|(_, document)| document).collect())
     }
 
     pub fn is_code(&self) -> bool {
@@ -122,7 +127,7 @@ impl Document {
 
     pub fn window(self: &Arc<Self>, line: usize, lines: (usize, usize)) -> Span {
         let what = Declaration {
-            kind: "lines",
+            kind: Kind::Lines,
             name: String::new(),
             owners: Vec::new(),
             signature: String::new(),
@@ -185,8 +190,9 @@ impl Span {
     pub fn own_lines(&self) -> (usize, usize) {
         let (all, (first, last)) = (self.document.declarations.as_deref().unwrap_or_default(), self.what.lines);
         let later = &all[all.partition_point(|other| other.line <= self.what.line)..];
-        let member =
-            later.first().filter(|next| next.doc_line <= last && !self.what.is_callable() && self.what.kind != "lines");
+        let member = later
+            .first()
+            .filter(|next| next.doc_line <= last && !self.what.is_callable() && self.what.kind != Kind::Lines);
         (first, member.map_or(last, |member| member.doc_line.saturating_sub(1).max(self.what.line)))
     }
 

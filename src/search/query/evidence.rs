@@ -12,7 +12,10 @@ use crate::{
         error::Result,
         text::{self, is_name_char},
     },
-    search::{files::walk::Area, syntax::languages::Language},
+    search::{
+        files::walk::Area,
+        syntax::{kind::Kind, languages::Language},
+    },
 };
 
 const BEST: usize = 5;
@@ -110,7 +113,7 @@ fn neighbours(centres: &[Span], area: &Area<'_>) -> Result<Vec<Evidence>> {
             lines.filter(|line| is_code_line(document.lines((*line, *line)))).map(|line| (line, document.around(line)))
         });
         let mut callers: Vec<_> =
-            uses.filter(|(_, user)| user.what.name != *name && user.what.kind != "impl").take(50).collect();
+            uses.filter(|(_, user)| user.what.name != *name && user.what.kind != Kind::Impl).take(50).collect();
         callers.dedup_by(|(_, later), (_, earlier)| later.overlaps(earlier));
         for (line, mut span) in callers.into_iter().take(NEIGHBOURS) {
             span.what.line = line;

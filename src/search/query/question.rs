@@ -10,7 +10,7 @@ use crate::{
     base::{error::Result, sync::lock},
     search::{
         files::walk::{Area, Content, Visited},
-        syntax::languages::Language,
+        syntax::{kind::Kind, languages::Language},
     },
 };
 
@@ -20,8 +20,9 @@ const PARSED_FILES: usize = 40;
 const PARSED_BYTES: usize = 3 << 20;
 const MAX_RANKED_BYTES: usize = 2 << 20;
 
-const FILLER: &str = "a an and any are as at be been by can code do does done for from function happen happens has have how i if implemented in into is it its \
-    me method my of on or our show so that the their them then there these they this to up us was we what when where which who why will with you";
+const FILLER: &str = "a an and any are as at be been by can code do does done for from function happen happens \
+    has have how i if implemented in into is it its me method my of on or our show so that the their them then \
+    there these they this to up us was we what when where which who why will with you";
 
 pub struct Question {
     terms: Vec<String>,
@@ -141,16 +142,14 @@ impl Question {
             .collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.path.cmp(&b.1.path)));
         let mut room = PARSED_BYTES;
-        let likeliest = scored
-            .into_iter()
-            .take(PARSED_FILES)
-            .map_while(|(_, file)| room.checked_sub(file.size).map(|left| room = left).map(|()| file.path));
-        Ok(self.rank(
-            Document::load_all(area.files, &likeliest.collect::<Vec<_>>())?
-                .iter()
-                .flat_map(|document| document.spans())
-                .collect(),
-        ))
+        let mut likeliest = Vec::new();
+        for (_, file) in scored.into_iter().take(PARSED_FILES) {
+            let Some(left) = room.checked_sub(file.size) else { break };
+            room = left;
+            likeliest.push(file.path);
+        }
+        Ok(self
+            .rank(Document::load_all(area.files, &likeliest)?.iter().flat_map(|document| document.spans()).collect()))
     }
 
     /// Tests and prose mention what code does, but are seldom what is asked for.
@@ -212,7 +211,7 @@ impl Question {
             ]
         };
         let counted: Vec<_> =
-            spans.into_iter().filter(|span| span.what.kind != "impl").map(|span| (fields(&span), span)).collect();
+            spans.into_iter().filter(|span| span.what.kind != Kind::Impl).map(|span| (fields(&span), span)).collect();
         // A word that is all over these files says little about which part is meant.
         let among_spans = |term: usize| {
             rarity(
@@ -238,11 +237,11 @@ impl Question {
             let strength: f64 = present().map(|term| weights[term] * presence(term) / (presence(term) + 1.2)).sum();
             let name_explained = (name.0.iter().sum::<f64>() / name.1.max(1.0)).min(1.0);
             let standing = match span.what.kind {
-                "lines" | "module" => 0.7,
+                Kind::Lines | Kind::Module => 0.7,
                 _ if !span.what.is_definition => 0.65,
                 // Questions are mostly about what code does.
-                "function" | "method" => 1.0,
-                "variable" | "constant" | "macro" | "type" => 0.7,
+                Kind::Function | Kind::Method => 1.0,
+                Kind::Variable | Kind::Constant | Kind::Macro | Kind::Type => 0.7,
                 _ => 0.85,
             };
             let prior = self.prior(
@@ -265,9 +264,13 @@ impl Candidate {
         const CLUSTER_BYTES: usize = 400;
         let (mut counts, mut clusters) = (Vec::new(), vec![0u32; lowered.len() / CLUSTER_BYTES + 2]);
         for (term, finder) in finders.iter().enumerate() {
-            let mark =
-                |at: &usize| clusters[at / CLUSTER_BYTES..][..2].iter_mut().for_each(|cluster| *cluster |= 1 << term);
-            counts.push(finder.find_iter(lowered.as_bytes()).inspect(mark).count());
+            let mut count = 0;
+            for at in finder.find_iter(lowered.as_bytes()) {
+                count += 1;
+                clusters[at / CLUSTER_BYTES] |= 1 << term;
+                clusters[at / CLUSTER_BYTES + 1] |= 1 << term;
+            }
+            counts.push(count);
         }
         clusters.sort_unstable_by_key(|cluster| (cluster.count_zeros(), *cluster));
         clusters.dedup();

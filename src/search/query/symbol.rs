@@ -15,7 +15,7 @@ use crate::{
     base::{error::Result, sync::lock, text::is_name_char},
     search::{
         files::walk::{Area, Content, Visited},
-        syntax::languages::Language,
+        syntax::{kind::Kind, languages::Language},
     },
 };
 
@@ -70,7 +70,11 @@ pub fn files_where(
     area.visit(|| {
         let (mut buffer, paths, by_path, by_text) = (Vec::new(), &paths, &by_path, &by_text);
         move |file: Visited<'_>| {
-            if by_path(file.path) && matches!(file.content(&mut buffer), Content::Text(text) if by_text(file.path, &text) && !is_minified(&text)) {
+            if by_path(file.path)
+                && let Content::Text(text) = file.content(&mut buffer)
+                && by_text(file.path, &text)
+                && !is_minified(&text)
+            {
                 lock(paths).push(file.path.to_owned());
             }
             Ok(())
@@ -102,7 +106,7 @@ impl Symbol {
     /// How well `span` is this symbol: 0 is not at all.
     fn fit(&self, span: &Span) -> u8 {
         if (span.what.name != self.name && span.what.name.strip_prefix('#') != Some(&self.name))
-            || span.what.kind == "impl"
+            || span.what.kind == Kind::Impl
         {
             return 0;
         }
@@ -129,7 +133,10 @@ impl Symbol {
             area,
             |path| Language::of(path).is_some(),
             |path, text| {
-                let mut uses = whole_words(&finder, text).inspect(|_| used_in_code.store(true, Relaxed));
+                let mut uses = whole_words(&finder, text).peekable();
+                if uses.peek().is_some() {
+                    used_in_code.store(true, Relaxed);
+                }
                 Language::of(path).is_some_and(|language| uses.any(|at| language.may_declare_after(&text[..at])))
                     && names_owners(path, text)
             },
@@ -172,7 +179,7 @@ impl Symbol {
                         4
                     }
                     _ if used_in_code => 0,
-                    _ if span.what.kind == "heading" && span.what.line == line => 3,
+                    _ if span.what.kind == Kind::Heading && span.what.line == line => 3,
                     [] if after[self.name.len()..].trim_start().starts_with([':', '=', '(']) => 2,
                     _ => 1,
                 };

@@ -4,7 +4,10 @@ use std::time::Instant;
 
 use tree_sitter::Node;
 
-use super::languages::{Language, MAX_PARSE_TIME};
+use super::{
+    kind::Kind,
+    languages::{Language, MAX_PARSE_TIME},
+};
 use crate::base::text;
 
 const MAX_DEPTH: usize = 64;
@@ -13,7 +16,7 @@ const MAX_LEADING_NODES: usize = 1000;
 
 #[derive(Clone)]
 pub struct Declaration {
-    pub kind: &'static str,
+    pub kind: Kind,
     pub name: String,
     /// The names around it, outermost first.
     pub owners: Vec<String>,
@@ -31,7 +34,7 @@ pub struct Declaration {
 
 impl Declaration {
     pub fn is_callable(&self) -> bool {
-        matches!(self.kind, "function" | "method")
+        self.kind.is_callable()
     }
 
     pub fn covers(&self, line: usize) -> bool {
@@ -65,7 +68,7 @@ impl Reader<'_> {
             let enclosing = || open.iter().map(|(index, _)| *index).collect::<Vec<_>>();
             let mut descend = open.len() < MAX_DEPTH;
             if let Some(declaration) =
-                rule.and_then(|(_, kind)| self.declaration(node, &path, kind, text, &enclosing()))
+                rule.and_then(|(_, kind)| self.declaration(node, &path, *kind, text, &enclosing()))
             {
                 if Instant::now() > self.deadline {
                     return None;
@@ -91,7 +94,7 @@ impl Reader<'_> {
                     && inside.contains('\n')
                     && !open
                         .iter()
-                        .any(|(index, _)| self.found[*index].is_callable() || self.found[*index].kind == "macro");
+                        .any(|(index, _)| self.found[*index].is_callable() || self.found[*index].kind == Kind::Macro);
                 descend = holds_items && inside.trim_start().starts_with("if ");
                 if holds_items && !descend && macros < 4 {
                     self.read(inside, lines_before + node.start_position().row, &enclosing(), macros + 1);
@@ -114,7 +117,7 @@ impl Reader<'_> {
         &self,
         node: Node<'_>,
         path: &[Node<'_>],
-        kind: &'static str,
+        kind: Kind,
         text: &str,
         enclosing: &[usize],
     ) -> Option<Declaration> {
@@ -134,15 +137,17 @@ impl Reader<'_> {
         let kind = match (kind, value.map(|value| value.kind())) {
             _ if name.is_empty() || repeats_parent => return None,
             (
-                "variable" | "member",
+                Kind::Variable | Kind::Member,
                 Some("arrow_function" | "function_expression" | "generator_function" | "lambda"),
-            ) => "function",
-            ("variable" | "member", Some("class")) => "class",
-            ("variable" | "member", _) if declares_function && !parent.is_some_and(Declaration::is_callable) => {
-                "function"
+            ) => Kind::Function,
+            (Kind::Variable | Kind::Member, Some("class")) => Kind::Class,
+            (Kind::Variable | Kind::Member, _)
+                if declares_function && !parent.is_some_and(Declaration::is_callable) =>
+            {
+                Kind::Function
             }
-            ("member", _) => return None,
-            ("variable", _) if path.iter().any(|outer| is_function_body(outer)) => return None,
+            (Kind::Member, _) => return None,
+            (Kind::Variable, _) if path.iter().any(|outer| is_function_body(outer)) => return None,
             (kind, _) => kind,
         };
         let body = node.child_by_field_name("body").or_else(|| value?.child_by_field_name("body"));
@@ -161,8 +166,10 @@ impl Reader<'_> {
                 .filter(|name| *name != "prototype")
                 .map(Into::into),
         );
-        let is_method = kind == "function"
-            && parent.is_some_and(|parent| matches!(parent.kind, "class" | "struct" | "impl" | "trait" | "interface"));
+        let is_method = kind == Kind::Function
+            && parent.is_some_and(|parent| {
+                matches!(parent.kind, Kind::Class | Kind::Struct | Kind::Impl | Kind::Trait | Kind::Interface)
+            });
 
         let is_alone = |wrapper: &&Node<'_>| {
             self.language.wrappers.contains(&wrapper.kind())
@@ -187,29 +194,28 @@ impl Reader<'_> {
             std::iter::successors(body.prev_sibling(), Node::prev_sibling).find(|before| !before.is_extra())
         });
         let signature = text.get(signature_start..before_body.unwrap_or(node).end_byte()).unwrap_or_default();
-        let signature = if body.is_none() && !matches!(kind, "function" | "method") {
+        let signature = if body.is_none() && !kind.is_callable() {
             signature.lines().next().unwrap_or_default()
         } else {
             signature
         };
         let signature = text::head(signature, 1000).split_whitespace().collect::<Vec<_>>().join(" ");
 
-        let lacks_body =
-            body.is_none() && (matches!(kind, "function" | "method" | "module") || node.kind() == "associated_type");
+        let lacks_body = body.is_none()
+            && (matches!(kind, Kind::Function | Kind::Method | Kind::Module) || node.kind() == "associated_type");
         let is_alias = value.is_some_and(|value| source(value).starts_with("require("))
             || signature.starts_with("extern ") && body.is_none() && value.is_none();
-        // A field gives way to a function of its name, and an anonymous class only implements what is declared elsewhere.
-        let is_minor = (kind == "variable" && parent.is_some_and(|parent| parent.kind == "class"))
+        // A field gives way to a function of its name. An anonymous class only implements what others declare.
+        let is_minor = (kind == Kind::Variable && parent.is_some_and(|parent| parent.kind == Kind::Class))
             || path.iter().any(|outer| outer.kind() == "object_creation_expression");
         let is_overload = text[whole.start_byte()..node.start_byte()].contains("overload");
         Some(Declaration {
-            kind: if is_method { "method" } else { kind },
+            kind: if is_method { Kind::Method } else { kind },
             is_definition: !(lacks_body
                 || is_minor
                 || is_alias
                 || is_overload
-                || owners.last().is_some_and(|owner| owner == name && kind != "variable")
-                    && matches!(kind, "function" | "method")),
+                || owners.last().is_some_and(|owner| owner == name && kind != Kind::Variable) && kind.is_callable()),
             name: name.into(),
             owners,
             signature: text::shorten(signature.trim_end_matches([';', '{', ':', ' ']), 200).into(),
@@ -280,12 +286,13 @@ fn named(node: Node<'_>) -> Option<Named<'_>> {
 
 fn first_of_kind<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
     let mut pending = vec![node];
-    std::iter::from_fn(|| {
-        pending
-            .pop()
-            .inspect(|node| pending.extend((0..node.child_count()).rev().filter_map(|index| node.child(index))))
-    })
-    .find(|node| node.kind() == kind)
+    while let Some(node) = pending.pop() {
+        if node.kind() == kind {
+            return Some(node);
+        }
+        pending.extend((0..node.child_count()).rev().filter_map(|index| node.child(index)));
+    }
+    None
 }
 
 /// In code without semicolons, the one in `;[a, b].forEach(f)` ends the statement before it, lines above.

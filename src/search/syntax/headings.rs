@@ -1,6 +1,6 @@
 //! Markdown's headings, as declarations.
 
-use super::declarations::Declaration;
+use super::{declarations::Declaration, kind::Kind};
 use crate::base::text;
 
 /// Each reaches to the next of its level or above.
@@ -51,7 +51,7 @@ pub fn headings(text: &str) -> Vec<Declaration> {
         let name = name.trim_end_matches('#').strip_suffix(' ').unwrap_or(name).trim_end().into();
         let owners = open.iter().map(|(index, _)| found[*index].name.clone()).collect();
         found.push(Declaration {
-            kind: "heading",
+            kind: Kind::Heading,
             name,
             owners,
             signature: written.into(),

@@ -4,4 +4,5 @@ pub mod check;
 pub mod conditionals;
 pub mod declarations;
 pub mod headings;
+pub mod kind;
 pub mod languages;

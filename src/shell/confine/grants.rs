@@ -88,8 +88,9 @@ pub fn inodes<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> Vec<Option<In
     paths.into_iter().map(|path| path.symlink_metadata().ok().map(|found| (found.dev(), found.ino()))).collect()
 }
 
-pub fn search_path() -> Vec<PathBuf> {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
+/// A program on supernova's own PATH. A relative folder there would lie in the workspace, so it does not count.
+pub fn installed(program: &str) -> Option<PathBuf> {
+    which::which_all_global(program).ok()?.find(|found| found.is_absolute())
 }
 
 /// The common git folder of a linked worktree. Its `.git` file lies in the workspace, where anyone may
@@ -118,7 +119,7 @@ fn caches() -> Vec<Cache> {
             .map(PathBuf::from)
             .filter(|path| path.is_absolute())
     };
-    let (home, search_path) = (paths::home(), search_path());
+    let home = paths::home();
     let usual = |default: &str| match default.strip_prefix('@') {
         Some(name) => Some(variable("XDG_CACHE_HOME").or_else(|| Some(home.as_ref()?.join(".cache")))?.join(name)),
         None => Some(home.as_ref()?.join(default)),
@@ -129,7 +130,7 @@ fn caches() -> Vec<Cache> {
         let Some(folder) = moved.or_else(|| usual(default)) else { continue };
         for part in if parts.is_empty() { &["./"] } else { parts } {
             let path: PathBuf = folder.join(part).components().collect();
-            if path.exists() || search_path.iter().any(|bin| bin.join(tool).exists()) {
+            if path.exists() || installed(tool).is_some() {
                 found.push(Cache { path, is_folder: part.ends_with('/') });
             }
         }

@@ -45,23 +45,23 @@ pub struct Policy {
     must_warn: AtomicBool,
 }
 
-fn landlock_works() -> bool {
+fn can_confine() -> bool {
     // Lets tests reach the fallback on a kernel that has Landlock.
     let hidden = cfg!(debug_assertions) && env::var_os("SUPERNOVA_TEST_NO_LANDLOCK").is_some();
-    !hidden && os::landlock_version().is_some()
+    !hidden && os::write_confiner().is_some()
 }
 
 impl Policy {
     /// Refuses a guarantee that was asked for and cannot be kept.
     pub fn new(settings: &ShellChoices<'_>, workspace: &Workspace) -> Result<Self> {
-        const NO_LANDLOCK: &str = "this kernel cannot enforce it (it needs Landlock 3, from Linux 6.2)";
+        let lack = format!("this kernel cannot enforce it: it has no {}", os::WRITE_CONFINER);
         let mode = match (settings.mode, workspace.read_only) {
-            (ShellMode::Auto | ShellMode::Confined, _) if landlock_works() => ShellMode::Confined,
+            (ShellMode::Auto | ShellMode::Confined, _) if can_confine() => ShellMode::Confined,
             (ShellMode::Confined, _) => {
-                fail!(InvalidRequest, "--shell confined was asked for, but {NO_LANDLOCK}. Use --shell open or off")
+                fail!(InvalidRequest, "--shell confined was asked for, but {lack}. Use --shell open or off")
             }
             (ShellMode::Auto, true) => {
-                fail!(InvalidRequest, "--read-only must hold for commands too, but {NO_LANDLOCK}. Add --shell off")
+                fail!(InvalidRequest, "--read-only must hold for commands too, but {lack}. Add --shell off")
             }
             (ShellMode::Open, true) => {
                 fail!(InvalidRequest, "--read-only cannot hold with --shell open. Use --shell confined or off")
@@ -69,10 +69,11 @@ impl Policy {
             (ShellMode::Auto, false) => ShellMode::Open,
             (mode, _) => mode,
         };
-        if settings.no_network && mode != ShellMode::Off && !os::seccomp_available() {
+        if settings.no_network && mode != ShellMode::Off && !os::can_deny_ip_sockets() {
             fail!(
                 InvalidRequest,
-                "--no-network was asked for, but this kernel has no seccomp to enforce it. Add --shell off"
+                "--no-network was asked for, but this kernel has no {} to enforce it. Add --shell off",
+                os::CALL_FILTER
             );
         }
         let mut allowed = Vec::new();
@@ -103,7 +104,12 @@ impl Policy {
 
     /// The first time only.
     pub fn warning(&self) -> Option<String> {
-        self.must_warn.swap(false, Ordering::Relaxed).then(|| "warning: commands are not confined, because this kernel has no Landlock 3. --shell open accepts that; --shell off forbids commands".into())
+        self.must_warn.swap(false, Ordering::Relaxed).then(|| {
+            format!(
+                "warning: commands are not confined, because this kernel has no {}. --shell open accepts that; --shell off forbids commands",
+                os::WRITE_CONFINER
+            )
+        })
     }
 
     /// Everything that a command can write, or `None` if it is not confined.

@@ -116,27 +116,7 @@ impl JobState {
 }
 
 fn signal_name(signal: i32) -> String {
-    let names = [
-        (libc::SIGHUP, "SIGHUP"),
-        (libc::SIGINT, "SIGINT"),
-        (libc::SIGQUIT, "SIGQUIT"),
-        (libc::SIGILL, "SIGILL"),
-        (libc::SIGTRAP, "SIGTRAP"),
-        (libc::SIGABRT, "SIGABRT"),
-        (libc::SIGBUS, "SIGBUS"),
-        (libc::SIGFPE, "SIGFPE"),
-        (libc::SIGKILL, "SIGKILL"),
-        (libc::SIGUSR1, "SIGUSR1"),
-        (libc::SIGSEGV, "SIGSEGV"),
-        (libc::SIGUSR2, "SIGUSR2"),
-        (libc::SIGPIPE, "SIGPIPE"),
-        (libc::SIGALRM, "SIGALRM"),
-        (libc::SIGTERM, "SIGTERM"),
-    ];
-    names
-        .iter()
-        .find(|(number, _)| *number == signal)
-        .map_or_else(|| format!("SIG{signal}"), |(_, name)| name.to_string())
+    signal_hook::low_level::signal_name(signal).map_or_else(|| format!("SIG{signal}"), Into::into)
 }
 
 /// A job at one moment, with its output from some cursor on.
@@ -216,7 +196,9 @@ impl Job {
         let Ok(slots) = self.input.try_reserve_many(messages.len()) else {
             fail!(TooLarge, "{} is not reading the input that it has been sent", self.id)
         };
-        slots.zip(messages).for_each(|(slot, message)| slot.send(message));
+        for (slot, message) in slots.zip(messages) {
+            slot.send(message);
+        }
         // A terminal can be read again after an end of input.
         if eof && !self.on_terminal {
             self.state.send_modify(|state| state.input_is_closed = true);

@@ -75,7 +75,9 @@ impl Jobs {
     }
 
     pub fn tell_all_to_stop(&self) {
-        self.all().iter().for_each(|job| job.stopping.cancel());
+        for job in self.all().iter() {
+            job.stopping.cancel();
+        }
     }
 
     pub async fn stop_all(&self) {

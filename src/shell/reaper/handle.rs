@@ -117,7 +117,9 @@ impl Process {
 
     /// The most that can be done without a reaper.
     fn kill_group(&self) {
-        Pid::from_raw(self.pid).inspect(|group| _ = rustix::process::kill_process_group(*group, Signal::KILL));
+        if let Some(group) = Pid::from_raw(self.pid) {
+            let _ = rustix::process::kill_process_group(group, Signal::KILL);
+        }
     }
 
     pub fn into_reaper(self) -> Reaper {

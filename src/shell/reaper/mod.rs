@@ -2,4 +2,5 @@
 
 pub mod handle;
 pub mod messages;
+pub mod signals;
 pub mod supervisor;

@@ -6,21 +6,22 @@
 use std::{
     io::{self, Write},
     os::{
-        fd::{IntoRawFd, OwnedFd},
+        fd::OwnedFd,
         unix::{net::UnixStream, process::CommandExt},
     },
     process::Command,
-    sync::atomic::{AtomicBool, AtomicI32, Ordering},
     time::{Duration, Instant},
 };
 
 use rustix::{
     event::{PollFd, PollFlags, Timespec},
-    pipe::PipeFlags,
     process::{self, Pid, Signal, WaitOptions},
 };
 
-use super::messages::{Confinement, Event, Exit, Launch, Order};
+use super::{
+    messages::{Confinement, Event, Exit, Launch, Order},
+    signals::Signals,
+};
 use crate::{ipc::channel, os};
 
 /// How long a stopped command has to tidy up, as git removes its lock files.
@@ -29,36 +30,23 @@ const GRACE: Duration = Duration::from_millis(300);
 const LINGER: Duration = Duration::from_millis(40);
 const FRUITLESS_SEARCHES: usize = 20;
 
-static WAKE: AtomicI32 = AtomicI32::new(-1);
-static TERMINATED: AtomicBool = AtomicBool::new(false);
-
-extern "C" fn on_signal(signal: i32) {
-    TERMINATED.fetch_or(signal != libc::SIGCHLD, Ordering::Relaxed);
-    // SAFETY: `write` is async-signal-safe, and the pipe stays open for the life of the process.
-    unsafe { libc::write(WAKE.load(Ordering::Relaxed), [0u8].as_ptr().cast(), 1) };
-}
-
 struct Supervisor {
     host: UnixStream,
-    signals: OwnedFd,
+    signals: Signals,
     command: Option<Pid>,
     exit: Exit,
 }
 
 pub fn run_reaper(host: UnixStream) -> io::Result<()> {
-    let (signals, wake) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
-    WAKE.store(wake.into_raw_fd(), Ordering::Relaxed);
-    for signal in [libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT] {
-        // SAFETY: the handler only touches atomics and writes to a pipe.
-        unsafe { libc::signal(signal, on_signal as *const () as usize) };
-    }
-    let mut supervisor = Supervisor { host, signals, command: None, exit: Exit::default() };
+    let supervisor =
+        |host| io::Result::Ok(Supervisor { host, signals: Signals::listen()?, command: None, exit: Exit::default() });
     os::adopt_orphans()?;
     // SAFETY: this process has one thread, so the child inherits no lock that another holds.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
-        0 => serve(supervisor),
+        0 => serve(supervisor(host)?),
         _ => {
+            let mut supervisor = supervisor(host)?;
             keep_child_running();
             // The keeper holds the socket too, so the host learns of the loss only after this.
             supervisor.end_descendants();
@@ -82,7 +70,7 @@ fn serve(mut supervisor: Supervisor) -> io::Result<()> {
         .and_then(|()| confinement.writable.as_deref().map_or(Ok(()), os::limit_writes_to))
         .and_then(|()| if confinement.no_network { os::deny_ip_sockets() } else { Ok(()) });
 
-    while !TERMINATED.load(Ordering::Relaxed) {
+    while !supervisor.signals.told_to_end() {
         if !supervisor.wait_for_host() {
             continue;
         }
@@ -137,9 +125,9 @@ impl Supervisor {
 
     /// Returns true when the host speaks or closes its socket, and false at any signal.
     fn wait_for_host(&self) -> bool {
-        let mut sources = [PollFd::new(&self.host, PollFlags::IN), PollFd::new(&self.signals, PollFlags::IN)];
+        let mut sources = [PollFd::new(&self.host, PollFlags::IN), PollFd::new(&self.signals.wake, PollFlags::IN)];
         let _ = rustix::event::poll(&mut sources, None);
-        let _ = rustix::io::read(&self.signals, &mut [0; 64]);
+        self.signals.clear();
         !sources[0].revents().is_empty()
     }
 
@@ -170,8 +158,8 @@ impl Supervisor {
             else {
                 return false;
             };
-            let _ = rustix::event::poll(&mut [PollFd::new(&self.signals, PollFlags::IN)], Some(&left));
-            let _ = rustix::io::read(&self.signals, &mut [0; 64]);
+            let _ = rustix::event::poll(&mut [PollFd::new(&self.signals.wake, PollFlags::IN)], Some(&left));
+            self.signals.clear();
         }
         true
     }
@@ -180,7 +168,7 @@ impl Supervisor {
         self.command = Some(command);
         // If the host is gone, the wait below finds that out.
         let _ = self.tell(&Event::Started { pid: command.as_raw_pid() });
-        while self.reap() && self.command.is_some() && !TERMINATED.load(Ordering::Relaxed) && !self.wait_for_host() {}
+        while self.reap() && self.command.is_some() && !self.signals.told_to_end() && !self.wait_for_host() {}
 
         let ended_by_itself = self.command.is_none();
         let mut exit = self.exit;
@@ -193,7 +181,7 @@ impl Supervisor {
             };
         }
         // Leaving without a word keeps the host from trusting this reaper with another command.
-        if self.command.is_some() || TERMINATED.load(Ordering::Relaxed) {
+        if self.command.is_some() || self.signals.told_to_end() {
             return Err(io::ErrorKind::Interrupted.into());
         }
         self.tell(&Event::Ended(exit))

@@ -6,11 +6,7 @@ use boa_engine::{Context, JsString, JsValue, Source, js_string, string::JsStr};
 
 use super::{date::local_time::Zone, objects};
 
-use proptest::{
-    prelude::*,
-    sample::select,
-    test_runner::{Config, RngSeed},
-};
+use proptest::{prelude::*, sample::select};
 
 /// `outcome(source, s, t)` shows what `source` gives or throws, using none of the replaced built-ins.
 const HARNESS: &str = r#"
@@ -123,61 +119,150 @@ const TEMPLATES: &[&str] =
     &["x", "→", "$", "$$", "$&", "$`", "$'", "$0", "$1", "$2", "$01", "$10", "$<n>", "$<m>", "$<"];
 
 proptest! {
-    #![proptest_config(Config { cases: 800, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(crate::base::seeded(800))]
 
     #[test]
-    fn searching_and_splitting(s in text(14), t in text(2), at in select(&["", ", 0", ", 1", ", 3.5", ", -1", ", 99", ", NaN", ", '2'"][..])) {
-        agree(&format!("const long = s.repeat(40); return [s.indexOf(t{at}), s.lastIndexOf(t{at}), s.includes(t{at}), s.split(t{at}), long.split(t).length, long.indexOf(t, 99)]"), &s, &t)?;
-        agree("return [s.toLowerCase(), s.toUpperCase(), [s, 1, null, t].join(t), [...s].sort(), s.split('').sort((a, b) => a.length - b.length || (a > b) - (a < b))]", &s, &t)?;
+    fn searching_and_splitting(
+        s in text(14),
+        t in text(2),
+        at in select(&["", ", 0", ", 1", ", 3.5", ", -1", ", 99", ", NaN", ", '2'"][..]),
+    ) {
+        agree(
+            &format!("const long = s.repeat(40); return [s.indexOf(t{at}), s.lastIndexOf(t{at}), s.includes(t{at}), s.split(t{at}), long.split(t).length, long.indexOf(t, 99)]"),
+            &s,
+            &t,
+        )?;
+        agree(
+            "return [s.toLowerCase(), s.toUpperCase(), [s, 1, null, t].join(t), [...s].sort(), s.split('').sort((a, b) => a.length - b.length || (a > b) - (a < b))]",
+            &s,
+            &t,
+        )?;
     }
 
     #[test]
-    fn array_methods(s in text(8), meddle in select(&["0", "a.pop()", "a.length < 20 && a.push(i)", "delete a[i + 1]", "a[i + 1] = 1"][..]), prepare in select(&["", "a[12] = -0", "Object.freeze(a)", "Object.preventExtensions(a)", "a.constructor = undefined"][..])) {
-        for call in ["a.map(f)", "a.filter(f)", "a.forEach(f)", "a.push(1, s)", "[...new Set(a)]", "a.sort()", "a.join()", "a.slice(1, -2), a.slice(-3.5), a.slice(NaN, 99)", "a.concat(a, 1, [[2]], {})", "a.splice(1, 2, s), a.splice(-2), a.splice(0, -1, 1)", "a.unshift(s, 1), a.reverse()", "a.includes(NaN), a.indexOf(NaN), a.indexOf(0, -4), a.includes(undefined), a.indexOf('a', 1)"] {
-            agree(&format!("const a = [...s, 0, -0, NaN, NaN, undefined], f = (x, i) => ({meddle}, i % 2 && x); {prepare}; return [{call}, a]"), &s, &s)?;
+    fn array_methods(
+        s in text(8),
+        meddle in select(&["0", "a.pop()", "a.length < 20 && a.push(i)", "delete a[i + 1]", "a[i + 1] = 1"][..]),
+        prepare in select(&["", "a[12] = -0", "Object.freeze(a)", "Object.preventExtensions(a)", "a.constructor = undefined"][..]),
+    ) {
+        for call in [
+            "a.map(f)",
+            "a.filter(f)",
+            "a.forEach(f)",
+            "a.push(1, s)",
+            "[...new Set(a)]",
+            "a.sort()",
+            "a.join()",
+            "a.slice(1, -2), a.slice(-3.5), a.slice(NaN, 99)",
+            "a.concat(a, 1, [[2]], {})",
+            "a.splice(1, 2, s), a.splice(-2), a.splice(0, -1, 1)",
+            "a.unshift(s, 1), a.reverse()",
+            "a.includes(NaN), a.indexOf(NaN), a.indexOf(0, -4), a.includes(undefined), a.indexOf('a', 1)",
+        ] {
+            agree(
+                &format!("const a = [...s, 0, -0, NaN, NaN, undefined], f = (x, i) => ({meddle}, i % 2 && x); {prepare}; return [{call}, a]"),
+                &s,
+                &s,
+            )?;
         }
     }
 
     #[test]
-    fn replacing_strings(s in text(10), t in pieces(TEMPLATES, 3), needle in select(&["''", "'a'", "'ab'", "s.slice(1, 2)"][..])) {
-        agree(&format!("return [s.replace({needle}, t), s.replaceAll({needle}, t), s.replaceAll({needle}, (...all) => all.length + all[0] + all[1] + t)]"), &s, &t)?;
+    fn replacing_strings(
+        s in text(10),
+        t in pieces(TEMPLATES, 3),
+        needle in select(&["''", "'a'", "'ab'", "s.slice(1, 2)"][..]),
+    ) {
+        agree(
+            &format!("return [s.replace({needle}, t), s.replaceAll({needle}, t), s.replaceAll({needle}, (...all) => all.length + all[0] + all[1] + t)]"),
+            &s,
+            &t,
+        )?;
     }
 
     #[test]
-    fn regular_expressions(s in text(9), t in pieces(TEMPLATES, 2), pattern in pattern(), flags in prop::sample::subsequence(vec!['d', 'g', 'i', 'm', 's', 'u', 'y'], 0..4), last_index in 0..4) {
+    fn regular_expressions(
+        s in text(9),
+        t in pieces(TEMPLATES, 2),
+        pattern in pattern(),
+        flags in prop::sample::subsequence(vec!['d', 'g', 'i', 'm', 's', 'u', 'y'], 0..4),
+        last_index in 0..4,
+    ) {
         let flags: String = flags.into_iter().collect();
         // Boa may start a Unicode search inside a surrogate pair, which the language does not.
         let last_index = if flags.contains('u') { 0 } else { last_index };
         let setup = format!("const r = new RegExp({}, '{flags}'); r.lastIndex = {last_index};", crate::base::value::quoted(&pattern));
-        for call in ["r.exec(s), r.exec(s)", "r.test(s), r.test(s)", "s.match(r)", "[...s.matchAll(r)]", "s.search(r)", "s.split(r), s.split(r, 2)", "s.replace(r, t)", "s.replaceAll(r, (...all) => show(all))"] {
+        for call in [
+            "r.exec(s), r.exec(s)",
+            "r.test(s), r.test(s)",
+            "s.match(r)",
+            "[...s.matchAll(r)]",
+            "s.search(r)",
+            "s.split(r), s.split(r, 2)",
+            "s.replace(r, t)",
+            "s.replaceAll(r, (...all) => show(all))",
+        ] {
             agree(&format!("{setup} return [{call}, r.lastIndex]"), &s, &t)?;
         }
     }
 
     #[test]
-    fn slices_of_a_long_subject(s in text(9), from in 0..9, pattern in select(&["^.", "\\s\\S$", "(?<!a)b|^", "\\b\\w+"][..]), flags in select(&["", "m", "u"][..])) {
-        agree(&format!("const r = /{pattern}/{flags}, long = (s + 'ab').repeat(300); return [long, long.slice({from}), long.slice(0, -{from} - 1)].map(x => [x.search(r), x.match(r)?.[0]])"), &s, &s)?;
+    fn slices_of_a_long_subject(
+        s in text(9),
+        from in 0..9,
+        pattern in select(&["^.", "\\s\\S$", "(?<!a)b|^", "\\b\\w+"][..]),
+        flags in select(&["", "m", "u"][..]),
+    ) {
+        agree(
+            &format!("const r = /{pattern}/{flags}, long = (s + 'ab').repeat(300); return [long, long.slice({from}), long.slice(0, -{from} - 1)].map(x => [x.search(r), x.match(r)?.[0]])"),
+            &s,
+            &s,
+        )?;
     }
 
     #[test]
-    fn parsing_json(json in json(), damage in prop::option::weighted(0.4, (any::<prop::sample::Index>(), select(&b",]}\"\\.- \n\0"[..]))), narrow: bool) {
+    fn parsing_json(
+        json in json(),
+        damage in prop::option::weighted(0.4, (any::<prop::sample::Index>(), select(&b",]}\"\\.- \n\0"[..]))),
+        narrow: bool,
+    ) {
         // No damage makes a number overflow, which Boa refuses and Node does not.
         let mut units: Vec<u16> = json.encode_utf16().collect();
         if let Some((at, unit)) = damage.filter(|_| json.is_ascii() && !json.contains("\\ud")) {
             units.insert(at.index(units.len()), unit.into());
         }
         let text = (units, narrow);
-        agree("return [JSON.parse(s), JSON.parse(s + ' '.repeat(5000)), JSON.parse(s, (k, v) => k == 'b' ? undefined : typeof v == 'number' ? k : v)]", &text, &text)?;
+        agree(
+            "return [JSON.parse(s), JSON.parse(s + ' '.repeat(5000)), JSON.parse(s, (k, v) => k == 'b' ? undefined : typeof v == 'number' ? k : v)]",
+            &text,
+            &text,
+        )?;
     }
 
     #[test]
-    fn writing_json(s in text(8), json in json(), rest in select(&["", ", null, 2", ", null, '→\\t'", ", null, 99", ", (k, v) => k == 'a' ? undefined : v", ", ['a']"][..])) {
-        agree(&format!("return JSON.stringify([s, {{[s]: {json}, u: undefined, f() {{}}, d: new Date(0), j: {{toJSON: k => k}}}}, , NaN, new Number(1), Object(s), new Map, new Proxy([1], {{}})]{rest})"), &s, &s)?;
+    fn writing_json(
+        s in text(8),
+        json in json(),
+        rest in select(&["", ", null, 2", ", null, '→\\t'", ", null, 99", ", (k, v) => k == 'a' ? undefined : v", ", ['a']"][..]),
+    ) {
+        agree(
+            &format!("return JSON.stringify([s, {{[s]: {json}, u: undefined, f() {{}}, d: new Date(0), j: {{toJSON: k => k}}}}, , NaN, new Number(1), Object(s), new Map, new Proxy([1], {{}})]{rest})"),
+            &s,
+            &s,
+        )?;
     }
 
     #[test]
-    fn appending(s in text(6), t in text(300), steps in prop::collection::vec((0..3usize, 0..3usize, select(&["s", "t", "1", "v[0]", "{valueOf: () => s}"][..])), 1..8)) {
+    fn appending(
+        s in text(6),
+        t in text(300),
+        steps in prop::collection::vec((0..3usize, 0..3usize, select(&["s", "t", "1", "v[0]", "{valueOf: () => s}"][..])), 1..8),
+    ) {
         let steps: String = steps.iter().map(|(to, from, what)| format!("v[{to}] = add(v[{from}], {what}); kept.push(v[{to}]);")).collect();
-        agree(&format!("const v = ['x'.repeat(300), t, ''], kept = []; {steps} return kept.map(k => [k.length, k.slice(-9), k.concat(s, 2).slice(-9)])"), &s, &t)?;
+        agree(
+            &format!("const v = ['x'.repeat(300), t, ''], kept = []; {steps} return kept.map(k => [k.length, k.slice(-9), k.concat(s, 2).slice(-9)])"),
+            &s,
+            &t,
+        )?;
     }
 }

@@ -89,7 +89,9 @@ fn url_parts(url: &Url, context: &Context) -> JsValue {
         ("search", quirks::search(url)),
         ("hash", quirks::hash(url)),
     ];
-    fields.into_iter().for_each(|(name, value)| put(&parts, key(name), from_utf8(value)));
+    for (name, value) in fields {
+        put(&parts, key(name), from_utf8(value));
+    }
     parts.into()
 }
 

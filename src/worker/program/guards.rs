@@ -49,7 +49,9 @@ pub fn insert(parsed: &Parsed<'_>, text: &str, is_global: &dyn Fn(&str) -> bool,
         in_with: false,
     };
     walker.visit_function_body(parsed.body);
-    std::mem::take(&mut walker.regexes).shareable(&parsed.scoping).for_each(|literal| walker.hoist(literal));
+    for literal in std::mem::take(&mut walker.regexes).shareable(&parsed.scoping) {
+        walker.hoist(literal);
+    }
     walker.guarded
 }
 
@@ -151,7 +153,9 @@ impl Walker<'_> {
                 self.hoist(literal.span)
             }
             Some((Expression::Identifier(name), stateful)) => {
-                self.symbol(name).into_iter().for_each(|symbol| self.regexes.count_use(symbol, stateful))
+                if let Some(symbol) = self.symbol(name) {
+                    self.regexes.count_use(symbol, stateful);
+                }
             }
             _ => {}
         }
@@ -174,7 +178,9 @@ impl Walker<'_> {
                 }
                 value => value.as_expression(),
             };
-            value.inspect(|value| appends::chain(value, &|first| first.is_specific_id(&all), self.text, self.edits));
+            if let Some(value) = value {
+                appends::chain(value, &|first| first.is_specific_id(&all), self.text, self.edits);
+            }
         }
     }
 
@@ -298,7 +304,9 @@ impl<'a> Visit<'a> for Walker<'_> {
             self.awaited.filter(|(operand, _)| *operand == it.span).map_or(it.span.start, |(_, keyword)| keyword);
         let bracket = Span::new(callee.end, it.arguments.first().map_or(it.span.end, |first| first.span().start));
         self.note(bracket, if it.callee.is_super() { Kind::Super } else { Kind::Call { callee, name, blamed } });
-        method.inspect(|method| self.guard_object(method));
+        if let Some(method) = method {
+            self.guard_object(method);
+        }
         self.hoist_regexes(it);
         self.append_in_reducer(it);
         walk::walk_call_expression(self, it);
@@ -327,7 +335,9 @@ impl<'a> Visit<'a> for Walker<'_> {
     }
 
     fn visit_simple_assignment_target(&mut self, it: &SimpleAssignmentTarget<'a>) {
-        it.as_member_expression().inspect(|member| self.guard_object(member));
+        if let Some(member) = it.as_member_expression() {
+            self.guard_object(member);
+        }
         walk::walk_simple_assignment_target(self, it);
     }
 
@@ -361,8 +371,9 @@ impl<'a> Visit<'a> for Walker<'_> {
     }
 
     fn visit_for_of_statement(&mut self, it: &ForOfStatement<'a>) {
+        let symbol = if let Expression::Identifier(name) = &it.right { self.symbol(name) } else { None };
         let is_other = loops::is_other_collection(&it.right)
-            || matches!(&it.right, Expression::Identifier(name) if self.symbol(name).is_some_and(|symbol| self.other_collections.contains(&symbol)));
+            || symbol.is_some_and(|symbol| self.other_collections.contains(&symbol));
         if !it.r#await && !is_other && self.labelled != Some(it.span) && loops::index_loop(it, self.edits) {
             self.guarded.indexes_loops = true;
             self.note(it.right.span(), Kind::Iterated);

@@ -85,7 +85,9 @@ impl<'a> Visit<'a> for Finder<'_> {
     }
 
     fn visit_call_expression(&mut self, it: &CallExpression<'a>) {
-        if matches!(it.callee.get_inner_expression(), Expression::Identifier(name) if name.name == "require" && name.is_global_reference(self.scoping))
+        if let Expression::Identifier(name) = it.callee.get_inner_expression()
+            && name.name == "require"
+            && name.is_global_reference(self.scoping)
         {
             self.refuse(it.span, it.arguments.first().and_then(Argument::as_expression).and_then(literal));
         }

@@ -8,8 +8,10 @@ use super::edits::Edits;
 
 /// Stands before the program: turns any other iterable into one-item arrays. It is no generator,
 /// because Boa does not close a loop's iterator when a generator is told to return.
-pub const SINGLES: &str = "function $snSingles(all){const items=all[Symbol.iterator]();return{[Symbol.iterator](){return this},\
-    next(){const step=items.next();return step.done?{done:true}:{value:[step.value]}},return(){items.return?.();return{}}}}";
+pub const SINGLES: &str = "function $snSingles(all){const items=all[Symbol.iterator]();\
+return{[Symbol.iterator](){return this},\
+    next(){const step=items.next();\
+return step.done?{done:true}:{value:[step.value]}},return(){items.return?.();return{}}}}";
 
 /// Whether `value` is plainly something other than an array, which the rewrite would only slow down.
 pub fn is_other_collection(value: &Expression<'_>) -> bool {

@@ -9,7 +9,8 @@ use oxc_span::{GetSpan, SourceType};
 use super::{envelope, imports};
 use crate::base::error::{Code, Failure, Result};
 
-pub const SHELL_VARIABLE_ADVICE: &str = "In a template literal, ${…} is JavaScript. If it was meant for the shell, write \\${…}, or send the command in `data`.";
+pub const SHELL_VARIABLE_ADVICE: &str = "In a template literal, ${…} is JavaScript. \
+    If it was meant for the shell, write \\${…}, or send the command in `data`.";
 
 pub struct Parsed<'a> {
     pub body: &'a FunctionBody<'a>,
@@ -99,7 +100,9 @@ pub fn syntax_error(source: &str, at: u32, message: &str) -> Failure {
     let advice = if in_shell_expansion(&source[..offset], &source[offset..]) {
         format!(". {SHELL_VARIABLE_ADVICE}")
     } else if message.contains("escape sequence") {
-        ". A backslash that is meant as text, as in sed's \\1, must be doubled. Or use String.raw, or send the text in `data`".into()
+        ". A backslash that is meant as text, as in sed's \\1, must be doubled. \
+            Or use String.raw, or send the text in `data`"
+            .into()
     } else {
         String::new()
     };

@@ -74,7 +74,8 @@ impl<'a> Visit<'a> for Repairer<'_, 'a> {
         // `x++` gives the old value without making a number of it.
         if !it.prefix
             && self.unused != Some(it.span)
-            && matches!(&it.argument, SimpleAssignmentTarget::AssignmentTargetIdentifier(name) if !(self.is_numeric)(name))
+            && let SimpleAssignmentTarget::AssignmentTargetIdentifier(name) = &it.argument
+            && !(self.is_numeric)(name)
         {
             self.edits.wrap(it.span, " $snNumeric(", ")");
         }
@@ -84,9 +85,9 @@ impl<'a> Visit<'a> for Repairer<'_, 'a> {
     fn visit_object_pattern(&mut self, it: &ObjectPattern<'a>) {
         let nested =
             it.properties.iter().filter(|property| it.rest.is_some() && property.value.get_identifier_name().is_none());
-        nested.for_each(|property| {
-            self.bind_again(&property.key, property.span.start, &format!("$snKey{}", property.span.start))
-        });
+        for property in nested {
+            self.bind_again(&property.key, property.span.start, &format!("$snKey{}", property.span.start));
+        }
         walk::walk_object_pattern(self, it);
     }
 

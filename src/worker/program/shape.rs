@@ -67,7 +67,10 @@ pub fn excuses(body: &FunctionBody<'_>, at: u32, message: &str) -> bool {
                     | Statement::ExportDefaultDeclaration(_)
             )
     };
-    let anonymous = matches!(only_statement(body), Some(Statement::FunctionDeclaration(function)) if function.id.is_none() && at <= function.params.span.start);
+    let anonymous = match only_statement(body) {
+        Some(Statement::FunctionDeclaration(function)) => function.id.is_none() && at <= function.params.span.start,
+        _ => false,
+    };
     anonymous || (message.contains("export") && body.statements.iter().any(is_export))
 }
 

@@ -75,7 +75,10 @@ impl Stripper<'_> {
         let properties = constructor.params.items.iter().filter(|parameter| parameter.has_modifier());
         let names = properties.filter_map(|parameter| parameter.pattern.get_identifier_name());
         let assignments: String = names.map(|name| format!(";this.{name}={name};")).collect();
-        let calls_super = |statement: &&Statement<'_>| matches!(statement, Statement::ExpressionStatement(it) if it.expression.is_super_call_expression());
+        let calls_super = |statement: &&Statement<'_>| match statement {
+            Statement::ExpressionStatement(it) => it.expression.is_super_call_expression(),
+            _ => false,
+        };
         self.edits.insert(
             body.statements.iter().find(calls_super).map_or(body.span.start + 1, |call| call.span().end),
             assignments,

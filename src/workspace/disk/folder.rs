@@ -12,7 +12,7 @@ use std::{
 };
 
 use rustix::{
-    fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, Stat},
+    fs::{self, AtFlags, FileType, Mode, OFlags, Stat},
     io::Errno,
 };
 
@@ -99,10 +99,10 @@ impl Folder {
     /// Fails if `to` has appeared.
     pub fn rename_to_new(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
         fault::step()?;
-        match fs::renameat_with(self, from, self, to, RenameFlags::NOREPLACE) {
-            // NFS and some FUSE file systems have no such rename.
-            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if self.stat(to)?.is_none() => self.rename_over(from, to),
-            renamed => Ok(renamed?),
+        match os::rename_exclusively((self, from), (self, to)) {
+            Some(renamed) => renamed,
+            None if self.stat(to)?.is_some() => Err(Errno::EXIST.into()),
+            None => self.rename_over(from, to),
         }
     }
 

@@ -231,7 +231,7 @@ impl LoadedFile {
             let inherited = os::extended_attributes(&file)?;
             for (name, _) in inherited
                 .iter()
-                .filter(|(name, _)| !name.starts_with(b"security.") && extended.iter().all(|(kept, _)| kept != name))
+                .filter(|(name, _)| !os::is_system_attribute(name) && extended.iter().all(|(kept, _)| kept != name))
             {
                 os::set_extended_attribute(&file, name, None)?;
             }

@@ -87,7 +87,9 @@ impl Scratch {
                     return Err(io::Error::other("a symlink has taken the place of a folder on its path"));
                 }
                 DirBuilder::new().recursive(self.is_kept).mode(0o700).create(&self.path)?;
-                File::open(&self.path).inspect(|folder| _ = folder.try_lock_shared())
+                let folder = File::open(&self.path)?;
+                let _ = folder.try_lock_shared();
+                Ok(folder)
             };
             *handle = Some(
                 make()
@@ -97,7 +99,7 @@ impl Scratch {
         Ok(&self.path)
     }
 
-    /// A new file for output that did not fit elsewhere, and its `local://` name. Older ones of the same `kind` make way.
+    /// A new file for output that did not fit elsewhere, and its `local://` name. Older ones of its `kind` make way.
     pub fn output_file(&self, kind: &'static str) -> Result<(File, String)> {
         let (file, name) = self.new_file(kind)?;
         let mut outputs = lock(&self.outputs);

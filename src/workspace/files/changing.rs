@@ -93,7 +93,9 @@ impl Files {
     pub fn keep(&self, published: Published) -> Result<()> {
         let changes = published.keep(&self.workspace, &self.recorder)?;
         for change in &changes {
-            [&self.ledger.seen, &self.workspace.seen].into_iter().for_each(|seen| lock(seen).changed(change));
+            for seen in [&self.ledger.seen, &self.workspace.seen] {
+                lock(seen).changed(change);
+            }
             if lock(&self.ledger.discarding).remove(&change.path) {
                 lock(&self.workspace.seen).overwrote(&change.path, LoadedFile::hash_of(&change.after));
             }
@@ -128,7 +130,9 @@ impl Files {
     pub fn note_read(&self, path: &Path, content: Hash) {
         if self.workspace.contains(path) {
             let content = self.underneath(path, content);
-            [&self.ledger.seen, &self.workspace.seen].into_iter().for_each(|seen| lock(seen).read(path, content));
+            for seen in [&self.ledger.seen, &self.workspace.seen] {
+                lock(seen).read(path, content);
+            }
         }
     }
 

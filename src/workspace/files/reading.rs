@@ -15,6 +15,7 @@ use crate::{
         limits::MAX_ENTRIES,
     },
     edit_text::encoding::Codec,
+    os,
     workspace::{
         disk::{
             folder::Folder,
@@ -52,10 +53,7 @@ impl Files {
                 return Err(Failure::io(format!("read {}", self.workspace.name(path)), error));
             }
             _ if has_staged_files() => PathKind::Folder,
-            // The link from /dev/stdin to a pipe names no real path.
-            _ if path.starts_with("/proc") && path.parent().is_some_and(|parent| parent.ends_with("fd")) => {
-                PathKind::Special
-            }
+            _ if os::names_a_descriptor(path) => PathKind::Special,
             _ => PathKind::Missing,
         })
     }

@@ -50,13 +50,19 @@ impl Files {
                 .take(CHUNK)
                 .read_to_end(&mut chunk)
                 .map_err(|error| Failure::io(format!("read {name}"), error))?;
-            hasher.iter_mut().for_each(|hasher| hasher.update(&chunk));
+            if let Some(hasher) = &mut hasher {
+                hasher.update(&chunk);
+            }
             let bom = if codec.is_none() { codec.insert(Codec::detect(&chunk, label)).bom().len() } else { 0 };
             let (body, encoding) = (&chunk[bom..], codec.as_ref().map_or(encoding_rs::UTF_8, |codec| codec.encoding));
             let mut ends = line_ends(body, encoding);
             let mut pass = |lines: &mut usize, from: usize| {
-                let last = ends.by_ref().take(*lines).inspect(|_| *lines -= 1).last();
-                if *lines == 0 { last.unwrap_or(from) } else { body.len() }
+                let mut passed = from;
+                while *lines > 0 {
+                    let Some(end) = ends.next() else { return body.len() };
+                    (passed, *lines) = (end, *lines - 1);
+                }
+                passed
             };
             let start = pass(&mut to_skip, 0);
             let end = pass(&mut to_take, start);
@@ -76,7 +82,9 @@ impl Files {
             self.deadline.check()?;
         }
         let text = codec.unwrap_or(Codec::UTF_8).decode_part(&taken, skipped_bytes, size, &name)?;
-        hasher.into_iter().for_each(|hasher| self.note_read(path, Hash(hasher.finalize().into())));
+        if let Some(hasher) = hasher {
+            self.note_read(path, Hash(hasher.finalize().into()));
+        }
         Ok(Window { text, is_whole_file: !left_out, file_size: size })
     }
 }

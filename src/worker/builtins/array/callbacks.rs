@@ -37,7 +37,9 @@ fn push(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {
     else {
         return Ok(None);
     };
-    args.iter().zip(length as u32..).for_each(|(item, index)| put(&array, index, item.clone()));
+    for (item, index) in args.iter().zip(length as u32..) {
+        put(&array, index, item.clone());
+    }
     array.insert_property(
         js_string!("length"),
         PropertyDescriptor::builder().value(end).writable(true).enumerable(false).configurable(false),
@@ -82,7 +84,9 @@ fn collect(this: &JsValue, args: &[JsValue], keep: Keep, context: &mut Context) 
         kept.extend(if keep == Keep::Answers { Some(answer) } else { answer.to_boolean().then_some(item) });
     }
     let result = array(kept, context);
-    holes.into_iter().try_for_each(|hole| result.delete_property_or_throw(hole, context).map(drop))?;
+    for hole in holes {
+        result.delete_property_or_throw(hole, context)?;
+    }
     Ok(Some(result.into()))
 }
 

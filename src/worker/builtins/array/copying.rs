@@ -20,7 +20,12 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     speed_up(
         &arrays,
         "reverse",
-        |this, _, context| rewrite(this, context, |items, _| Some(this.clone()).inspect(|_| items.reverse())),
+        |this, _, context| {
+            rewrite(this, context, |items, _| {
+                items.reverse();
+                Some(this.clone())
+            })
+        },
         context,
     )?;
     speed_up(

@@ -52,7 +52,10 @@ fn milliseconds(fraction: &str) -> i64 {
 
 fn iso(text: &str) -> Option<Fields> {
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?-u)^(\d{4}|[+-]\d{6})(?:-(\d\d)(?:-(\d\d))?)?(?:[Tt](\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)?(?:([Zz])|([+-])([01]\d|2[0-3]):?([0-5]\d))?)?$").expect("a valid pattern")
+        let date = r"(\d{4}|[+-]\d{6})(?:-(\d\d)(?:-(\d\d))?)?";
+        let time = r"[Tt](\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)?";
+        let zone = r"([Zz])|([+-])([01]\d|2[0-3]):?([0-5]\d)";
+        Regex::new(&format!("(?-u)^{date}(?:{time}(?:{zone})?)?$")).expect("a valid pattern")
     });
     let parts = FORM.captures(text)?;
     let part = |index| parts.get(index).map(|part| part.as_str());

@@ -162,7 +162,9 @@ impl Writer {
         if !self.indent.is_empty() {
             self.output.push_latin1(b"\n");
             let indent = self.indent.as_str();
-            (0..self.open.len()).for_each(|_| self.output.push(indent));
+            for _ in 0..self.open.len() {
+                self.output.push(indent);
+            }
         }
     }
 }

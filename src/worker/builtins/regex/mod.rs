@@ -72,7 +72,9 @@ fn test(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {
 }
 
 fn forget(this: &JsValue, _: &[JsValue], context: &mut Context) -> Handled {
-    this.as_object().inspect(|regex| state::<Registry>(context).forget(regex));
+    if let Some(regex) = this.as_object() {
+        state::<Registry>(context).forget(&regex);
+    }
     Ok(None)
 }
 

@@ -105,12 +105,15 @@ impl Buffer {
         };
         match text.variant() {
             JsStrVariant::Utf16(wide) if narrow => {
-                spare.iter_mut().zip(wide).for_each(|(slot, unit)| *slot = *unit as u8)
+                for (slot, unit) in spare.iter_mut().zip(wide) {
+                    *slot = *unit as u8;
+                }
             }
-            JsStrVariant::Latin1(bytes) if !narrow => spare
-                .chunks_exact_mut(2)
-                .zip(bytes)
-                .for_each(|(slot, unit)| slot.copy_from_slice(&u16::from(*unit).to_ne_bytes())),
+            JsStrVariant::Latin1(bytes) if !narrow => {
+                for (slot, unit) in spare.chunks_exact_mut(2).zip(bytes) {
+                    slot.copy_from_slice(&u16::from(*unit).to_ne_bytes());
+                }
+            }
             same => spare.copy_from_slice(units::bytes(same)),
         }
         // SAFETY: this takes back the one reference that `into_raw` gave up above.

@@ -41,7 +41,9 @@ pub fn named_groups(
         return JsValue::undefined();
     }
     let object = JsObject::with_null_proto();
-    names.iter().for_each(|(name, _)| put(&object, name.clone(), value(named(name, names, groups))));
+    for (name, _) in names.iter() {
+        put(&object, name.clone(), value(named(name, names, groups)));
+    }
     object.into()
 }
 

@@ -89,7 +89,9 @@ pub fn copy(text: JsStr<'_>) -> JsString {
         }
         Utf16(units) if units.len() <= 256 && units.iter().all(|unit| *unit < 256) => {
             narrow.reserve_exact(units.len());
-            units.iter().for_each(|unit| narrow.push(*unit as u8));
+            for unit in units.iter() {
+                narrow.push(*unit as u8);
+            }
         }
         Utf16(units) => {
             let mut wide = Utf16JsStringBuilder::new();

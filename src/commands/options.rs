@@ -11,13 +11,17 @@ use crate::{
         text,
         value::{Fields, Value},
     },
-    edit_text::encoding,
+    edit_text::{encoding, view::View},
 };
 
 /// A call's arguments under their names, however they were passed.
 pub struct Options {
     command: &'static str,
     fields: Fields,
+    /// Whether the call had one argument, a string.
+    pub is_lone_string: bool,
+    /// The view that stood in the place of the path.
+    pub view: Option<View>,
 }
 
 #[derive(Clone, Copy)]
@@ -37,27 +41,27 @@ pub struct Pattern {
 impl Options {
     /// Takes `args` as the `positional` names in turn. Objects after them, or in their place, hold options.
     pub fn new(command: &'static str, args: Vec<Value>, positional: &[&str]) -> Result<Self> {
-        let mut options = Self { command, fields: Fields::new() };
+        let is_lone_string = matches!(&args[..], [Value::Text(_), rest @ ..] if rest.iter().all(Value::is_absent));
+        let mut options = Self { command, fields: Fields::new(), is_lone_string, view: None };
         let mut names = positional.iter();
         let count = args.len();
         for (index, arg) in args.into_iter().enumerate() {
-            match (arg, names.next()) {
-                (Value::Record(fields), name)
-                    if index == 0
-                        || index + 1 == count && name.is_none_or(|name| !matches!(*name, "content" | "newText"))
-                        || name.is_none() =>
-                {
+            let name = names.next();
+            // An object in the place of a text is a mistake to be named, not a set of options.
+            let may_be_options =
+                index == 0 || name.is_none_or(|name| index + 1 == count && !matches!(*name, "content" | "newText"));
+            match (arg, name) {
+                (Value::Record(fields), _) if may_be_options => {
                     names = [].iter();
-                    fields.into_iter().try_for_each(|(name, value)| options.add(name, value))?;
+                    for (name, value) in fields {
+                        options.add(name, value)?;
+                    }
                 }
                 (value, Some(name)) => options.add(name.to_string(), value)?,
                 (absent, None) if absent.is_absent() => {}
-                (other, None) => fail!(
-                    InvalidArgument,
-                    "{command}: argument {} must be an object of options, not {}",
-                    index + 1,
-                    other.describe()
-                ),
+                (other, None) => {
+                    return Err(options.wrong(&format!("argument {}", index + 1), "an object of options", &other));
+                }
             }
         }
         Ok(options)
@@ -86,19 +90,21 @@ impl Options {
         self.peek(name).is_some()
     }
 
+    pub fn first_not_in(&self, accepted: &[&str]) -> Option<&str> {
+        self.fields.iter().map(|(name, _)| name.as_str()).find(|name| !accepted.contains(name))
+    }
+
     pub fn only(&self, accepted: &[&str]) -> Result<()> {
-        self.fields
-            .iter()
-            .find(|(name, _)| !accepted.contains(&name.as_str()))
-            .map_or(Ok(()), |(name, _)| Err(self.invalid(text::unknown_name("option", name, accepted))))
+        match self.first_not_in(accepted) {
+            Some(name) => Err(self.invalid(text::unknown_name("option", name, accepted))),
+            None => Ok(()),
+        }
     }
 
     /// For one `form` of a command, once its options are known to be the command's.
     pub fn only_with(&self, form: &str, accepted: &[&str]) -> Result<()> {
-        let stray = self.fields.iter().find(|(name, _)| !accepted.contains(&name.as_str()));
-        stray.map_or(Ok(()), |(name, _)| {
-            Err(self.invalid(format!("{name} cannot be used with {form}. Accepted: {}", accepted.join(", "))))
-        })
+        let Some(name) = self.first_not_in(accepted) else { return Ok(()) };
+        Err(self.invalid(format!("{name} cannot be used with {form}. Accepted: {}", accepted.join(", "))))
     }
 
     pub fn take(&mut self, name: &str) -> Option<Value> {
@@ -132,6 +138,20 @@ impl Options {
     pub fn required_text(&mut self, name: &str) -> Result<String> {
         self.text(name)?
             .ok_or_else(|| self.invalid(format!("{name} must be a string, but it is missing, undefined or null")))
+    }
+
+    /// A text that is not blank.
+    pub fn words(&mut self, name: &str) -> Result<String> {
+        let words = self.required_text(name)?;
+        if words.trim().is_empty() {
+            return Err(self.invalid(format!("{name} is blank")));
+        }
+        Ok(words)
+    }
+
+    pub fn max_chars(&mut self, default: usize) -> Result<usize> {
+        const MORE_THAN_ANY_FILE: usize = 1 << 27;
+        Ok(self.count("maxChars", 1)?.unwrap_or(default).min(MORE_THAN_ANY_FILE))
     }
 
     pub fn texts(&mut self, name: &str) -> Result<Option<Vec<String>>> {
@@ -189,6 +209,21 @@ impl Options {
         }
     }
 
+    /// For `edit`, which has no raw bytes.
+    pub fn edit_encoding(&mut self) -> Result<Option<&'static Encoding>> {
+        match self.encoding()? {
+            Bytes::Text(encoding) => Ok(encoding),
+            Bytes::Base64 => Err(self.invalid("base64 is for read and write: edit changes text")),
+        }
+    }
+
+    pub fn refuse_view(&self) -> Result<()> {
+        if self.view.is_some() {
+            return Err(self.invalid("remove, moveTo and patch take a path, not a view"));
+        }
+        Ok(())
+    }
+
     pub fn pattern(&mut self, name: &str) -> Result<Option<Pattern>> {
         let (source, flags) = match self.take(name) {
             None => return Ok(None),
@@ -214,7 +249,11 @@ impl Pattern {
             .multi_line(true)
             .crlf(true)
             .build();
-        regex.map_err(|error| Code::InvalidArgument.because(format!("the pattern is not valid: {error}\nIt is in the dialect of Rust's regex crate: no look-around or back-references, and a literal {{ or [ needs a backslash")))
+        regex.map_err(|error| {
+            Code::InvalidArgument.because(format!(
+                "the pattern is not valid: {error}\nIt is in the dialect of Rust's regex crate: no look-around or back-references, and a literal {{ or [ needs a backslash"
+            ))
+        })
     }
 }
 

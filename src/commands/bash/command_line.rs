@@ -1,0 +1,109 @@
+//! What to run, as `bash` and `verify` take it.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use crate::{
+    base::{
+        error::{Result, fail},
+        sync::blocking,
+        text,
+        value::Value,
+    },
+    commands::options::Options,
+    shell::{Launch, Shell},
+    workspace::{Files, PathKind, paths},
+};
+
+#[derive(Clone)]
+pub struct CommandLine {
+    command: String,
+    args: Option<Vec<String>>,
+    cwd: Option<String>,
+    env: Vec<(String, String)>,
+    pub input: Option<String>,
+    pub timeout: Option<Duration>,
+    /// Then it runs under `pipefail`, with no limit on the output of a success.
+    pub verifies: bool,
+}
+
+impl CommandLine {
+    pub fn parse(options: &mut Options) -> Result<Self> {
+        if matches!(options.peek("command"), Some(Value::List(_))) {
+            return Err(options.invalid(
+                "command must be a string. To run a program directly, pass {command:\"git\", args:[\"status\"]}",
+            ));
+        }
+        let (command, args, env) = (options.required_text("command")?, options.texts("args")?, environment(options)?);
+        let variables = env.iter().flat_map(|(name, value)| [name, value]);
+        let has_nul = args.iter().flatten().chain(variables).chain([&command]).any(|text| text.contains('\0'));
+        if command.trim().is_empty() || has_nul {
+            return Err(options.invalid("command must not be blank, and neither it nor args and env may hold NUL"));
+        }
+        let timeout = match (options.duration("timeoutMs", 1.0, false)?, options.duration("timeout", 1000.0, false)?) {
+            (Some(_), Some(_)) => return Err(options.invalid("pass timeoutMs or timeout (in seconds), not both")),
+            (milliseconds, seconds) => milliseconds.or(seconds),
+        };
+        let (cwd, input) = (options.text("cwd")?, options.text("input")?);
+        Ok(Self { command, args, cwd, env, input, timeout, verifies: false })
+    }
+
+    pub fn for_verify(verify: Value) -> Result<Self> {
+        let mut options = Options::new("verify", vec![verify], &["command"])?;
+        options.only(&["command", "args", "cwd", "env", "timeoutMs"])?;
+        Ok(Self { verifies: true, ..Self::parse(&mut options)? })
+    }
+
+    pub fn label(&self) -> String {
+        let words: Vec<_> =
+            std::iter::once(self.command.trim()).chain(self.args.iter().flatten().map(String::as_str)).collect();
+        text::shorten(&words.join(" "), 100).into()
+    }
+
+    pub async fn launch(&self, files: &Files, shell: &Shell) -> Result<Launch> {
+        let cwd = match self.cwd.clone() {
+            Some(cwd) => {
+                let files = files.clone();
+                blocking(move || expect_folder(files.resolve_inside(&cwd)?, &files)).await?
+            }
+            None => expect_folder(files.workspace.root.clone(), files)?,
+        };
+        let (program, args) = match &self.args {
+            Some(args) => (paths::expand_home(Path::new(&self.command)).display().to_string(), args.clone()),
+            None => {
+                let strictness: &[_] = if self.verifies { &["-o", "pipefail"] } else { &[] };
+                // The last is `$0`, which starts the shell's own messages.
+                let args = [strictness, &["-c", "--", &self.command, "bash"]].concat();
+                (shell.bash().into(), args.into_iter().map(Into::into).collect())
+            }
+        };
+        Ok(Launch { program, args, cwd, env: self.env.clone(), on_terminal: false })
+    }
+}
+
+fn environment(options: &mut Options) -> Result<Vec<(String, String)>> {
+    let variables = match options.take("env") {
+        None => return Ok(Vec::new()),
+        Some(Value::Record(variables)) => variables,
+        Some(other) => return Err(options.wrong("env", "an object of strings", &other)),
+    };
+    let mut env = Vec::new();
+    for (name, value) in variables {
+        let value = options.as_text(&format!("env.{name}"), value)?;
+        if name.is_empty() || name.contains('=') {
+            return Err(options.invalid(format!("{name:?} cannot name an environment variable")));
+        }
+        env.push((name, value));
+    }
+    Ok(env)
+}
+
+fn expect_folder(cwd: PathBuf, files: &Files) -> Result<PathBuf> {
+    match files.kind(&cwd)? {
+        PathKind::Folder => Ok(cwd),
+        PathKind::Missing => Err(files.missing(&cwd).prefixed("cwd")),
+        _ => fail!(InvalidArgument, "cwd must be a folder, but {} is not", files.workspace.name(&cwd)),
+    }
+}

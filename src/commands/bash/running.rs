@@ -1,0 +1,163 @@
+//! Running a command to its end, and what its failures say.
+
+use std::path::{Path, PathBuf};
+
+use super::{command_line::CommandLine, places};
+use crate::{
+    base::{
+        control_codes,
+        error::{Code, Failure, Result, fail},
+        limits::MAX_LOG_BYTES,
+        sync::{blocking, lock},
+        text,
+        value::Value,
+    },
+    commands::{
+        call::{Access, Call, Effect, Task, work},
+        notes::Notes,
+        options::Options,
+        scope::Scope,
+    },
+    shell::{Ending, Exit, Output},
+};
+
+/// A command that ended by itself.
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+    cwd: PathBuf,
+}
+
+/// Any form of `bash`. It is a barrier unless it says `parallel:true`.
+pub fn shell_call<F>(
+    target: String,
+    options: &mut Options,
+    run: impl FnOnce(Scope) -> F + Send + 'static,
+) -> Result<Call>
+where
+    F: Future<Output = Result<Value>> + Send + 'static,
+{
+    let access = if options.flag("parallel")? { Access::Read } else { Access::Barrier };
+    let run = async move |scope: Scope| {
+        if scope.dry_run {
+            fail!(Denied, "bash cannot run under --dry-run, because a command's changes cannot be held back");
+        }
+        if scope.checkpoint.is_some() {
+            fail!(
+                Denied,
+                "bash cannot run inside a checkpoint, whose changes are not on disk yet. Run it before or after, or pass it as {{verify}}"
+            );
+        }
+        run(scope).await
+    };
+    Ok(Call::new(target, Task::new(access, Effect::Other, work(run))))
+}
+
+pub async fn expect_success(line: &CommandLine, scope: &Scope) -> Result<Ran> {
+    let ran = run_to_end(line, scope).await?;
+    if ran.code == 0 {
+        return Ok(ran);
+    }
+    let denials = ran.denials(scope).await?;
+    let Ran { code, stdout, stderr, cwd } = ran;
+    let (output, files) = (together(&stdout, &stderr), scope.files.clone());
+    let mut parts = vec![format!("`{}` exited with code {code}", line.label()), output.clone()];
+    let sources = blocking(move || Ok(places::sources_mentioned(&control_codes::clean(&output), &cwd, &files))).await?;
+    for source in &sources {
+        lock(&scope.notes.cleaner).note_file(source);
+    }
+    parts.extend(sources);
+    parts.extend(denials);
+    parts.retain(|part| !part.is_empty());
+    let failure = Code::CommandFailed.because(parts.join("\n"));
+    Err(failure.with("exitCode", code).with("stdout", stdout).with("stderr", stderr))
+}
+
+pub async fn run_to_end(line: &CommandLine, scope: &Scope) -> Result<Ran> {
+    let launch = line.launch(&scope.files, &scope.shell).await?;
+    scope.notes.add_all(scope.shell.policy.warning());
+    let (cwd, label) = (launch.cwd.clone(), line.label());
+    let Output { ending, stdout, stderr, overflow } =
+        scope.shell.run(launch, line.input.clone(), line.timeout, &scope.deadline).await?;
+    for stream in [&stdout, &stderr] {
+        lock(&scope.notes.cleaner).note_command(stream);
+    }
+    if let Ending::Exited(exit) = ending {
+        note_leftovers(exit, &label, &scope.notes);
+        if overflow.is_none() || (line.verifies && exit.code == 0) {
+            return Ok(Ran { code: exit.code, stdout, stderr, cwd });
+        }
+    }
+    let shown = together(&stdout, &stderr);
+    // A command that is refused the network may well retry until its time is up.
+    let denials = denials(shown.clone(), None, &cwd, scope).await?;
+    let mut failure = cut_short(ending, &label);
+    for part in overflow.map(where_output_went).into_iter().chain([shown]).chain(denials) {
+        if !part.is_empty() {
+            failure = failure.and(format!("\n{part}"));
+        }
+    }
+    Err(failure.with("stdout", stdout).with("stderr", stderr))
+}
+
+fn note_leftovers(exit: Exit, label: &str, notes: &Notes) {
+    if exit.strays > 0 {
+        let strays = text::count(exit.strays, "process");
+        notes.add(format!(
+            "note: `{label}` left {strays} running, now ended. To keep one, start it with {{background:true}}"
+        ));
+    }
+    if exit.survivors > 0 {
+        let survivors = text::count(exit.survivors, "process");
+        notes.add(format!("warning: `{label}` left {survivors} running that supernova may not end"));
+    }
+}
+
+/// Why there is no whole output to return.
+fn cut_short(ending: Ending, label: &str) -> Failure {
+    const OR_JOB: &str = "or start it with {background:true}";
+    match ending {
+        Ending::Exited(Exit { code, .. }) => Code::TooLarge
+            .because(format!("`{label}` exited with code {code}, but wrote too much to return"))
+            .with("exitCode", code),
+        Ending::Flooded => Code::TooLarge.because(format!("`{label}` was killed for writing too much")),
+        Ending::TimedOut(limit) => Code::Timeout.because(format!(
+            "`{label}` was killed after its timeout of {} ms. Raise timeoutMs, {OR_JOB}",
+            limit.as_millis()
+        )),
+        Ending::Stopped(stop) if stop.code == Code::Timeout => {
+            stop.and(format!(", so `{label}` was killed. Send a larger timeoutMs with the request, {OR_JOB}"))
+        }
+        Ending::Stopped(stop) => stop.and(format!(", so `{label}` was killed")),
+        Ending::Lost => Code::Io
+            .because(format!("`{label}` was ended, because the process that watched over it (sn-reaper) was killed")),
+    }
+}
+
+fn where_output_went((file, bytes): (Result<String>, usize)) -> String {
+    const ADVICE: &str = "read windows of it, or filter it with bash";
+    match file {
+        Ok(name) if bytes > MAX_LOG_BYTES => {
+            format!("The first {} MiB of its output are in {name}: {ADVICE}. It ended:", MAX_LOG_BYTES >> 20)
+        }
+        Ok(name) => format!("Its {bytes} bytes of output are in {name}: {ADVICE}. They end:"),
+        Err(failure) => format!("Its {bytes} bytes of output are lost ({failure}). They end:"),
+    }
+}
+
+impl Ran {
+    pub async fn denials(&self, scope: &Scope) -> Result<Vec<String>> {
+        denials(together(&self.stdout, &self.stderr), Some(self.code), &self.cwd, scope).await
+    }
+}
+
+fn together(stdout: &str, stderr: &str) -> String {
+    [stdout.trim_end(), stderr.trim_end()].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// Looks at the file system, so it runs off the thread that keeps deadlines.
+pub async fn denials(output: String, code: Option<i32>, cwd: &Path, scope: &Scope) -> Result<Vec<String>> {
+    let (shell, cwd) = (scope.shell.clone(), cwd.to_owned());
+    blocking(move || Ok(shell.denials(&output, code, &cwd))).await
+}

@@ -1,0 +1,21 @@
+//! `read({glob})`: the paths of files.
+
+use super::place::Place;
+use crate::{
+    base::{error::Result, value::Value},
+    commands::{
+        call::Call,
+        form::{Form, Trigger},
+        options::Options,
+    },
+    search,
+};
+
+pub const FORM: Form =
+    Form { name: "glob", trigger: Trigger::Given, options: &["path", "glob", "ignored"], parse, listing: None };
+
+fn parse(options: &mut Options) -> Result<Call> {
+    let place = Place::parse(options)?;
+    let target = place.patterns.join(", ");
+    Ok(Call::reading(target, move |files, notes| Ok(Value::list(place.search(files, notes, search::glob)?))))
+}

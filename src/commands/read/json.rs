@@ -1,0 +1,69 @@
+//! `read(path, {json})`: a parsed file, or selections from it.
+
+use super::{
+    each::{OneOrMany, each_path},
+    help,
+    lines::text_encoding,
+};
+use crate::{
+    base::{
+        error::{Code, Failure, Result},
+        json::{self, Selector},
+        text,
+        value::Value,
+    },
+    commands::{
+        call::Call,
+        form::{Form, Trigger},
+        options::Options,
+    },
+    edit_text::encoding::Codec,
+};
+
+pub const FORM: Form = Form {
+    name: "json",
+    trigger: Trigger::Switch,
+    options: &["path", "json", "selector", "encoding"],
+    parse,
+    listing: None,
+};
+pub const SELECTOR: Form = Form {
+    name: "selector",
+    trigger: Trigger::Given,
+    options: &["path", "selector", "encoding"],
+    parse,
+    listing: None,
+};
+
+fn parse(options: &mut Options) -> Result<Call> {
+    let encoding = text_encoding(options)?;
+    if options.peek("json") == Some(&Value::Bool(true)) {
+        options.take("json");
+    }
+    let selectors = match ["json", "selector"].into_iter().find(|name| options.has(name)) {
+        Some(name) => {
+            options.only_with(name, &["path", name, "encoding"])?;
+            OneOrMany::take(options, name, |selector| Selector::parse(&selector))?
+        }
+        None => OneOrMany::One(Selector::parse(".")?),
+    };
+    each_path(options, move |input, files, _| {
+        if help::page(input)?.is_some() {
+            return Err(help::wrong_options());
+        }
+        let path = files.resolve_for_reading(input)?;
+        let bytes = files.bytes(&path)?;
+        let text = Codec::detect(&bytes, encoding).decode(&bytes, &files.workspace.name(&path))?;
+        files.mark_as_read(&path, &bytes);
+        let text = json::validate(&text).map_or_else(|_| json::without_comments(&text), Into::into);
+        let document = json::validate(&text).map_err(|error| not_json(input, &text, &error))?;
+        selectors.values(|selector| selector.select(document, input).map(Value::Json))
+    })
+}
+
+fn not_json(input: &str, text: &str, error: &serde_json::Error) -> Failure {
+    let may_be_lines = text.lines().next().is_some_and(|first| json::validate(first).is_ok());
+    let advice = if may_be_lines { ". For JSON lines, read the text and JSON.parse each line" } else { "" };
+    let line = text::numbered(text, error.line(), error.line(), 200);
+    Code::InvalidJson.because(format!("{input} is not JSON: {}{advice}\n{line}", json::problem(error, text)))
+}

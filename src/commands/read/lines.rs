@@ -1,0 +1,90 @@
+//! `read(path, offset, limit)`: some lines of a file, as text or as a view.
+
+use encoding_rs::Encoding;
+
+use super::{each::each_path, help, views};
+use crate::{
+    base::{
+        error::{Result, fail},
+        text,
+        value::Value,
+    },
+    commands::{
+        call::Call,
+        form::{Form, Trigger},
+        notes::Notes,
+        options::{Bytes, Options},
+    },
+    workspace::Files,
+};
+
+pub const FORM: Form = Form {
+    name: "offset and limit",
+    trigger: Trigger::When(is_meant),
+    options: &["path", "offset", "limit", "complete", "encoding", "resolve"],
+    parse,
+    listing: None,
+};
+
+/// A window view of a larger file does not keep the rest of it.
+const MAX_ORIGIN_BYTES: u64 = 8 << 20;
+
+struct Lines {
+    offset: usize,
+    limit: usize,
+    must_be_complete: bool,
+    as_view: bool,
+    encoding: Option<&'static Encoding>,
+}
+
+fn is_meant(options: &Options) -> bool {
+    options.has("offset") || options.has("limit") || options.peek("resolve") == Some(&Value::Bool(true))
+}
+
+fn parse(options: &mut Options) -> Result<Call> {
+    let lines = Lines {
+        encoding: text_encoding(options)?,
+        offset: options.count("offset", 1)?.unwrap_or(1),
+        limit: options.count("limit", 0)?.unwrap_or(usize::MAX),
+        must_be_complete: options.flag("complete")?,
+        as_view: options.flag("resolve")?,
+    };
+    each_path(options, move |input, files, notes| match help::page(input)? {
+        Some(page) => lines.of_page(page),
+        None => lines.of_file(input, files, notes),
+    })
+}
+
+/// For a form that has other options, none of which goes with raw bytes.
+pub fn text_encoding(options: &mut Options) -> Result<Option<&'static Encoding>> {
+    let Bytes::Text(encoding) = options.encoding()? else {
+        options.only_with("encoding:\"base64\"", &["path"])?;
+        return Ok(None);
+    };
+    Ok(encoding)
+}
+
+impl Lines {
+    fn of_page(&self, page: &str) -> Result<Value> {
+        if self.must_be_complete || self.as_view || self.encoding.is_some() {
+            return Err(help::wrong_options());
+        }
+        Ok(page[text::line_range(page, self.offset, self.offset.saturating_add(self.limit) - 1)].into())
+    }
+
+    fn of_file(&self, input: &str, files: &Files, notes: &Notes) -> Result<Value> {
+        let path = files.resolve_for_reading(input)?;
+        let window = files.window(&path, self.offset, self.limit, self.encoding)?;
+        if self.must_be_complete && !window.is_whole_file {
+            fail!(
+                InvalidArgument,
+                "complete:true was asked for, but offset and limit leave out part of {input}. Drop them to read it whole"
+            );
+        }
+        if !self.as_view {
+            return Ok(window.text.into());
+        }
+        let file = if window.file_size <= MAX_ORIGIN_BYTES { files.text(&path, self.encoding).ok() } else { None };
+        Ok(views::of_window(&files.workspace.name(&path), self.offset, &window, file.as_deref(), self.encoding, notes))
+    }
+}

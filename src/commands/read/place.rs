@@ -1,0 +1,41 @@
+//! Where a search looks: the options `path`, `glob` and `ignored`.
+
+use crate::{
+    base::{error::Result, value::Value},
+    commands::{notes::Notes, options::Options},
+    search::{Area, Globs},
+    workspace::Files,
+};
+
+pub struct Place {
+    path: Option<String>,
+    pub patterns: Vec<String>,
+    globs: Globs,
+    sees_ignored: bool,
+}
+
+impl Place {
+    pub fn everywhere() -> Result<Self> {
+        Ok(Self { path: None, patterns: Vec::new(), globs: Globs::new(&[])?, sees_ignored: false })
+    }
+
+    pub fn parse(options: &mut Options) -> Result<Self> {
+        let patterns = match options.peek("glob") {
+            Some(Value::List(globs)) if globs.is_empty() => {
+                return Err(options.invalid("glob is an empty list. \"*\" matches every file"));
+            }
+            Some(Value::List(_)) => options.texts("glob")?.unwrap_or_default(),
+            _ => options.text("glob")?.into_iter().collect(),
+        };
+        let (path, globs) = (options.text("path")?, Globs::new(&patterns)?);
+        Ok(Self { path, patterns, globs, sees_ignored: options.flag("ignored")? })
+    }
+
+    /// Runs `search` here, and notes what it could not read.
+    pub fn search<T>(&self, files: &Files, notes: &Notes, search: impl FnOnce(&Area<'_>) -> Result<T>) -> Result<T> {
+        let area = Area::new(files, self.path.as_deref(), &self.globs, self.sees_ignored)?;
+        let found = search(&area)?;
+        notes.add_all(area.note());
+        Ok(found)
+    }
+}

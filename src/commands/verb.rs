@@ -1,0 +1,71 @@
+//! From a guest's call to the form that serves it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{bash, call::Call, change, open_checkpoint::Checkpoint, read, tools};
+use crate::{
+    base::{
+        control_codes::OutputCleaner,
+        error::{Code, Result},
+        value::Value,
+    },
+    report::{self, Listing},
+};
+
+/// Which command a guest calls.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verb {
+    Read,
+    Write,
+    Edit,
+    Bash,
+    /// The arguments are the server, the tool and the tool's own.
+    Tool,
+    Begin,
+    Commit,
+    Discard,
+}
+
+impl Verb {
+    /// As the trace names it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Edit | Self::Begin | Self::Commit | Self::Discard => "edit",
+            Self::Bash => "bash",
+            Self::Tool => "tools",
+        }
+    }
+
+    pub fn ends_checkpoint(self) -> bool {
+        matches!(self, Self::Commit | Self::Discard)
+    }
+
+    /// `checkpoint` is the open one, if the call belongs to it.
+    pub fn parse(self, args: Vec<Value>, checkpoint: Option<&Arc<Checkpoint>>) -> Result<Call> {
+        let open = || checkpoint.cloned().ok_or_else(|| Code::Internal.because("no checkpoint is open"));
+        match self {
+            Self::Read => read::parse(args),
+            Self::Write => change::write::parse(args),
+            Self::Edit => change::parse_edit(args),
+            Self::Bash => bash::parse(args),
+            Self::Tool => tools::parse(args),
+            Self::Begin => change::checkpoint::begin(args),
+            Self::Commit => Ok(change::checkpoint::commit(open()?)),
+            Self::Discard => Ok(change::checkpoint::discard(open()?)),
+        }
+    }
+}
+
+/// How the forms show their own values.
+pub fn listings() -> Vec<Listing> {
+    read::FORMS.iter().filter_map(|form| form.listing).collect()
+}
+
+/// A value as a model is shown it, whole.
+pub fn literal(value: &Value) -> String {
+    report::Layout { cleaner: &OutputCleaner::default(), listings: &listings() }.of(value).whole()
+}

@@ -1,0 +1,24 @@
+//! Sockets and terminals that no child inherits by accident.
+
+use std::{io, os::fd::OwnedFd};
+
+use rustix::{
+    fs::Mode,
+    net::{RecvFlags, SendFlags},
+    pty::{self, OpenptFlags},
+};
+
+/// A closed peer is an error, not a signal.
+pub const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
+/// Descriptors that arrive are closed when a command starts.
+pub const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+
+/// Our side of a new terminal, and the command's.
+pub fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let ours = pty::openpt(flags)?;
+    pty::grantpt(&ours)?;
+    pty::unlockpt(&ours)?;
+    let theirs = rustix::fs::open(pty::ptsname(&ours, Vec::new())?, flags.into(), Mode::empty())?;
+    Ok((ours, theirs))
+}
