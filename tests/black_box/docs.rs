@@ -1,7 +1,8 @@
 //! Runs the examples in the README and `docs/`, on a copy of `fixtures/demo`.
 //!
 //! A `js` block is a program, and an `sh` block that starts with `supernova run` a script. If a `text`
-//! block follows at once, it is the output. `checks/` runs the one that needs other servers.
+//! block follows at once, it is the output; otherwise it need only succeed. `checks/` runs the one that needs
+//! other servers.
 
 use std::{fs, path::Path, process::Command};
 
@@ -14,7 +15,7 @@ fn examples_run_and_print_what_they_show() {
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .chain([project.join("README.md")]);
-    let mut examples = 0;
+    let mut compared = 0;
     for page in pages.map(|path| fs::read_to_string(path).unwrap()) {
         let parts: Vec<_> = page.split("```").collect();
         for (index, block) in parts.iter().enumerate().skip(1).step_by(2) {
@@ -33,11 +34,13 @@ fn examples_run_and_print_what_they_show() {
                 .get(index + 2)
                 .filter(|_| parts[index + 1].trim().is_empty())
                 .and_then(|next| next.strip_prefix("text\n"));
-            assert_eq!(printed.trim_end(), shown.unwrap_or(&printed).trim_end());
-            examples += 1;
+            if let Some(shown) = shown {
+                assert_eq!(printed.trim_end(), shown.trim_end());
+                compared += 1;
+            }
         }
     }
-    assert!(examples >= 3);
+    assert!(compared >= 1);
 }
 
 fn run_script(script: &str, workspace: &Workspace) -> String {

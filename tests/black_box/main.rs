@@ -4,6 +4,7 @@ mod changes;
 mod docs;
 mod finding;
 mod library;
+mod prerequisites;
 mod requests;
 mod shell;
 

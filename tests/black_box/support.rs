@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     fs,
     io::{BufRead, BufReader, Write},
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::mpsc,
@@ -58,6 +59,15 @@ pub fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "{part:?} is not in:\n{:.2000}", text.as_ref());
 }
 
+/// For an ordinary user this fails, and there is nothing to drop.
+fn drop_capabilities() -> std::io::Result<()> {
+    for capability in 0..64 {
+        // SAFETY: the call takes no pointers.
+        unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0) };
+    }
+    Ok(())
+}
+
 /// `root` is the workspace. Its config and state folders lie beside it.
 pub struct Workspace {
     pub base: tempfile::TempDir,
@@ -65,6 +75,7 @@ pub struct Workspace {
     /// Passed to every `run` and `mcp`.
     pub flags: Vec<String>,
     pub env: Vec<(String, String)>,
+    is_unprivileged: bool,
 }
 
 pub struct Output {
@@ -79,7 +90,12 @@ impl Workspace {
         let base = tempfile::tempdir().unwrap();
         let root = base.path().canonicalize().unwrap().join("ws");
         fs::create_dir(&root).unwrap();
-        Self { base, root, flags: Vec::new(), env: Vec::new() }
+        Self { base, root, flags: Vec::new(), env: Vec::new(), is_unprivileged: false }
+    }
+
+    /// Permissions bind supernova, even if the tests run as root.
+    pub fn unprivileged(self) -> Self {
+        Self { is_unprivileged: true, ..self }
     }
 
     pub fn flags(mut self, flags: &[&str]) -> Self {
@@ -124,6 +140,10 @@ impl Workspace {
             .env("XDG_STATE_HOME", self.base.path().join("state"))
             .env("XDG_CONFIG_HOME", self.base.path().join("config"));
         command.envs(self.env.iter().cloned()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if self.is_unprivileged {
+            // SAFETY: the closure only makes system calls.
+            unsafe { command.pre_exec(drop_capabilities) };
+        }
         if matches!(args.first(), Some(&("run" | "mcp" | "doctor"))) {
             command.args(&self.flags);
         }

@@ -7,9 +7,7 @@ use crate::support::{Workspace, assert_has, fixture, is_alive, signal, until};
 /// Returns from the test if Python is missing.
 macro_rules! servers {
     () => {{
-        if std::process::Command::new("python3").arg("-V").output().is_err() {
-            return eprintln!("skipped: python3 is not installed");
-        }
+        let Some(()) = crate::prerequisites::needs_program("python3") else { return };
         let server = |mode| json!({"command": "python3", "args": [fixture("server.py"), mode]});
         let mut picky = server("plain");
         picky["allow"] = json!(["echo-back"]);

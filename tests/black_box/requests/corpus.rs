@@ -5,7 +5,10 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Workspace, fixture};
+use crate::{
+    prerequisites::needs_program,
+    support::{Workspace, fixture},
+};
 
 const ZONE: &str = "America/New_York";
 
@@ -62,9 +65,7 @@ fn like_node() {
 
 #[test]
 fn node_gives_the_same_answers() {
-    if Command::new("node").arg("--version").output().is_err() {
-        return eprintln!("skipped: node is not installed");
-    }
+    let Some(()) = needs_program("node") else { return };
     check("like-node.txt", |code| {
         let script = "new (async () => {}).constructor(process.argv[1])().then(v => console.log(JSON.stringify(v)))";
         let output = Command::new("node")

@@ -1,4 +1,4 @@
-use super::helpers::{bash, with_jobs};
+use super::scripts::{bash, with_jobs};
 use crate::support::{Workspace, assert_has};
 
 const NOISY: &str = "\x1b[31m5%\r\x1b[2Kdonx\x08e\x1b[0m\n";

@@ -2,8 +2,11 @@ use std::{fs, net::TcpListener};
 
 use serde_json::json;
 
-use super::helpers::{Outside, bash, needs_landlock, needs_program, with_env, without_landlock};
-use crate::support::{Workspace, assert_has};
+use super::scripts::{Outside, bash, with_env, without_landlock};
+use crate::{
+    prerequisites::{needs_landlock, needs_program},
+    support::{Workspace, assert_has},
+};
 
 #[test]
 fn no_kind_of_write_reaches_outside() {

@@ -1,6 +1,6 @@
 //! Which failures get a note that names a flag. The messages are those of real tools, replayed.
 
-use super::helpers::{Outside, bash, needs, with_jobs};
+use super::scripts::{Outside, bash, with_jobs};
 use crate::support::{Workspace, assert_has};
 
 fn notes(workspace: &Workspace, output: &str) -> String {
@@ -102,10 +102,9 @@ fn unchecked_commands_and_jobs_get_the_note_too() {
 #[test]
 fn what_ordinary_permissions_refuse_is_not_a_denial() {
     let Some(outside) = Outside::new() else { return };
-    let workspace = outside.workspace();
+    let workspace = outside.workspace().unprivileged();
     workspace.sh(&format!("cd '{}'; mkdir -m 500 closed; touch secret; chmod 200 secret", outside.name()));
-    let is_bound = std::fs::read(outside.path.join("secret")).is_err();
-    let Some(()) = needs(is_bound, "permissions do not bind root") else { return };
+
     for script in ["touch $OUT/closed/f", "cat $OUT/secret", "touch mine; chmod 400 mine; echo > mine"] {
         let report = bash(&workspace, script);
         assert!(!report.fails("command_failed", "denied").text().contains("note:"), "{}", report.text());

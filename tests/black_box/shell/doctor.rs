@@ -1,5 +1,8 @@
-use super::helpers::{Outside, needs_landlock, without_landlock};
-use crate::support::{Workspace, assert_has};
+use super::scripts::{Outside, without_landlock};
+use crate::{
+    prerequisites::needs_landlock,
+    support::{Workspace, assert_has},
+};
 
 fn doctor(workspace: &Workspace) -> String {
     let output = workspace.cli(&["doctor"]);

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::helpers::bash;
+use super::scripts::bash;
 use crate::support::Workspace;
 
 #[test]

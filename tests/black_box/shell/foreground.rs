@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::helpers::{bash, with_env};
+use super::scripts::{bash, with_env};
 use crate::support::{Workspace, assert_has};
 
 #[test]

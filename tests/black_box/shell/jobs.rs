@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::helpers::{line_in, with_jobs};
+use super::scripts::{line_in, with_jobs};
 use crate::support::{Workspace, assert_has, is_alive, until};
 
 #[track_caller]

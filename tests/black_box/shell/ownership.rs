@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::helpers::{bash, line_in, with_jobs};
+use super::scripts::{bash, line_in, with_jobs};
 use crate::support::{Workspace, assert_has, descendants, is_alive, signal, until};
 
 /// Leaves an orphan in a session of its own, deaf to SIGTERM and holding the pipes, once its id is in `pid`.

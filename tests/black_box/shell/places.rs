@@ -1,6 +1,6 @@
 use std::fs;
 
-use super::helpers::bash;
+use super::scripts::bash;
 use crate::support::{Workspace, assert_has};
 
 fn failing_with(workspace: &Workspace, output: &str) -> String {

@@ -1,14 +1,13 @@
-//! Short ways to run a script, and what some tests need of the machine.
+//! Short ways to run a script.
 
-use std::{
-    io::Write,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::support::{Report, Workspace, until};
+use crate::{
+    prerequisites::{needs, needs_landlock},
+    support::{Report, Workspace, until},
+};
 
 /// For the start of a program: `start` a job, then `poll`, `send` to or `stop` it by id.
 const JOB_WORDS: &str = r#"
@@ -41,29 +40,6 @@ pub fn without_landlock(workspace: Workspace) -> Option<Workspace> {
 pub fn line_in(workspace: &Workspace, file: &str) -> String {
     until(|| workspace.bytes(file).is_some_and(|bytes| bytes.ends_with(b"\n")));
     workspace.text(file).trim().into()
-}
-
-/// Says that the test is skipped, past the runner's capture of output, unless `is_met`.
-pub fn needs(is_met: bool, otherwise: &str) -> Option<()> {
-    if !is_met {
-        let _ =
-            writeln!(std::io::stderr(), "skipped {}: {otherwise}", std::thread::current().name().unwrap_or("a test"));
-    }
-    is_met.then_some(())
-}
-
-pub fn needs_program(name: &str) -> Option<()> {
-    needs(
-        Command::new(name).arg("--version").output().is_ok_and(|output| output.status.success()),
-        &format!("there is no {name}"),
-    )
-}
-
-/// Asks the kernel, so that a supernova that wrongly finds no Landlock fails these tests.
-pub fn needs_landlock() -> Option<()> {
-    // SAFETY: asked for its version, the call reads no memory and makes no descriptor.
-    let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0usize, 1u32) };
-    needs(version >= 3, "this kernel has no Landlock 3")
 }
 
 /// A folder of the test's own that confined commands are not granted.

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::helpers::{needs_program, with_jobs};
-use crate::support::Workspace;
+use super::scripts::with_jobs;
+use crate::{prerequisites::needs_program, support::Workspace};
 
 #[track_caller]
 fn on_terminal(script: &str, code: &str) -> Value {

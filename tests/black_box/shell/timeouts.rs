@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::helpers::line_in;
+use super::scripts::line_in;
 use crate::support::{Workspace, assert_has, is_alive, until};
 
 #[test]
