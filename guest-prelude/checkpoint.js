@@ -19,8 +19,8 @@ export default function (host) {
         await host.discard(id, site);
         throw error;
       }
-      await host.commit(id, site);
-      return { ok: true, committed: true, value };
+      const outcome = await host.commit(id, site);
+      return { ok: true, committed: true, value, ...outcome };
     },
   };
 }

@@ -8,7 +8,7 @@ interface Host {
   within(checkpoint: number, callback: () => unknown): unknown;
   /** Settles when the open checkpoint has no calls left, and rejects if one failed unhandled. */
   drained(): Promise<void>;
-  commit(checkpoint: number, site: Error): Promise<void>;
+  commit(checkpoint: number, site: Error): Promise<{ committed?: boolean; diff?: string; verified?: string }>;
   discard(checkpoint: number, site: Error): Promise<void>;
 
   encodeUtf8(text: string): Uint8Array;

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use crate::{
     base::error::{Code, Failure, Result},
     downstream::ServerEntry,
-    shell::ShellMode,
+    shell::{ShellMode, TrackMode},
     workspace::{self, paths},
 };
 
@@ -24,6 +24,7 @@ pub struct Config {
     pub read_only: bool,
     pub confine_reads: bool,
     pub shell: ShellMode,
+    pub track: TrackMode,
     pub allow_write: Vec<PathBuf>,
     pub no_network: bool,
     pub json: bool,
@@ -35,6 +36,7 @@ pub struct Config {
     pub max_return_chars: NonZeroUsize,
     pub max_log_lines: NonZeroUsize,
     pub max_guests: NonZeroUsize,
+    pub max_journal_mb: NonZeroUsize,
     pub mcp_servers: BTreeMap<String, ServerEntry>,
     /// The file that these settings came from.
     #[serde(skip)]
@@ -50,6 +52,7 @@ impl Default for Config {
             read_only: false,
             confine_reads: false,
             shell: ShellMode::Auto,
+            track: TrackMode::Auto,
             allow_write: Vec::new(),
             no_network: false,
             json: false,
@@ -62,6 +65,7 @@ impl Default for Config {
             max_return_chars: limit(32_000),
             max_log_lines: limit(1_000),
             max_guests: limit(16),
+            max_journal_mb: limit(1024),
             mcp_servers: BTreeMap::new(),
             file: None,
         }

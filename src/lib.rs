@@ -40,9 +40,12 @@ pub mod executable {
 
     pub fn main() -> ExitCode {
         let Some(role) = Role::of_this_process() else { return crate::cli::main() };
-        let served = role.assume().and_then(|host| match role {
-            Role::Template => crate::worker::run_template(host),
-            Role::Reaper => crate::shell::run_reaper(host),
+        let served = role.assume().and_then(|[host, second]| match role {
+            Role::Template => {
+                drop(second);
+                crate::worker::run_template(host)
+            }
+            Role::Reaper => crate::shell::run_reaper(host, second),
         });
         served.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
     }

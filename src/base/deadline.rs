@@ -56,6 +56,15 @@ impl Deadline {
         }
     }
 
+    /// As [`Self::within`], but `work` gets `grace` more to finish.
+    pub async fn with_grace<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Result<T> {
+        tokio::pin!(work);
+        match self.within(&mut work).await {
+            Err(failure) => tokio::time::timeout(grace, work).await.map_err(|_| failure),
+            done => done,
+        }
+    }
+
     fn failure(&self) -> Failure {
         let failure = if self.remaining().is_zero() {
             Code::Timeout.because(format!("the request's deadline of {} ms passed", self.timeout.as_millis()))

@@ -109,9 +109,7 @@ impl Failure {
             io::ErrorKind::InvalidFilename => Code::InvalidArgument,
             _ => Code::Io,
         };
-        let reason = error.to_string();
-        let reason = reason.split(" (os error").next().unwrap_or_default();
-        code.because(format!("cannot {doing}: {reason}"))
+        code.because(format!("cannot {doing}: {}", reason_of(&error)))
     }
 
     pub fn at(self, position: Option<Position>) -> Self {
@@ -136,6 +134,11 @@ impl Failure {
         self.message.push_str(more.as_ref());
         Self { is_bare: self.is_bare && more.as_ref().is_empty(), ..self }
     }
+}
+
+/// The system's words, without its number.
+pub fn reason_of(error: &io::Error) -> String {
+    error.to_string().split(" (os error").next().unwrap_or_default().into()
 }
 
 impl fmt::Display for Failure {

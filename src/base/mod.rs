@@ -5,6 +5,7 @@ pub mod deadline;
 pub mod error;
 pub mod json;
 pub mod limits;
+pub mod raw_path;
 pub mod source_lines;
 pub mod sync;
 pub mod text;

@@ -36,6 +36,15 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     if start.len() == text.len() { text.into() } else { format!("{start}…").into() }
 }
 
+/// A name or a line that can neither steer a terminal nor pass for more than one line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_unsafe(c) { c.escape_debug().to_string() } else { c.into() }).collect()
+}
+
 pub fn newlines(text: &str) -> usize {
     memchr::memchr_iter(b'\n', text.as_bytes()).count()
 }

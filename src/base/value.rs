@@ -23,6 +23,8 @@ pub enum Value {
     View(#[serde(deserialize_with = "one_level_down")] Fields),
     /// JSON text, for what the other variants cannot hold: any depth, and lone surrogates.
     Json(String),
+    /// JSON text that becomes its value, which as a string is that text again. So parsing it does no harm.
+    Printed(String),
     Regex {
         source: String,
         flags: String,
@@ -64,9 +66,11 @@ impl Value {
     pub fn bytes(&self) -> usize {
         size_of::<Self>()
             + match self {
-                Self::Text(text) | Self::Json(text) | Self::Opaque(text) | Self::Regex { source: text, .. } => {
-                    text.len()
-                }
+                Self::Text(text)
+                | Self::Json(text)
+                | Self::Printed(text)
+                | Self::Opaque(text)
+                | Self::Regex { source: text, .. } => text.len(),
                 Self::List(items) => items.iter().map(Self::bytes).sum(),
                 Self::Record(fields) | Self::View(fields) => {
                     fields.iter().map(|(key, value)| key.len() + value.bytes()).sum()
@@ -119,7 +123,7 @@ impl Value {
             Self::Number(number) => number_text(*number),
             Self::Text(text) => format!("the string {:?}", crate::base::text::shorten(text, 40)),
             Self::List(_) => "an array".into(),
-            Self::Record(_) | Self::View(_) | Self::Json(_) => "an object".into(),
+            Self::Record(_) | Self::View(_) | Self::Json(_) | Self::Printed(_) => "an object".into(),
             Self::Regex { .. } => "a RegExp".into(),
             Self::Opaque(what) => what.clone(),
         }
@@ -137,7 +141,7 @@ impl Value {
             Self::Number(number) if number.is_finite() => json.push_str(&number_text(*number)),
             Self::Undefined | Self::Null | Self::Number(_) | Self::Opaque(_) => json.push_str("null"),
             Self::Text(text) => json.push_str(&quoted(text)),
-            Self::Json(text) => json.push_str(text),
+            Self::Json(text) | Self::Printed(text) => json.push_str(text),
             Self::Regex { .. } => json.push_str("{}"),
             Self::List(items) => {
                 json.push('[');

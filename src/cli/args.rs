@@ -4,7 +4,11 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueHint};
 
-use crate::{base::error::Result, config::Config, shell::ShellMode};
+use crate::{
+    base::error::Result,
+    config::Config,
+    shell::{ShellMode, TrackMode},
+};
 
 const RUN_HELP: &str = r#"Examples:
   supernova run --code 'return (await read("Cargo.toml")).length'
@@ -31,12 +35,9 @@ pub enum Command {
     /// List the requests that changed files, newest first
     History(JournalFlags),
     /// Restore the files that a request changed
-    Undo {
-        /// A request from `history` [default: the newest not yet undone]
-        id: Option<String>,
-        #[command(flatten)]
-        journal: JournalFlags,
-    },
+    Undo(Restore),
+    /// Take an undo back, or give back what a checkpoint's roll-back displaced
+    Redo(Restore),
     /// Print the tool description that a model is given
     Reference {
         /// Print the full command manual instead
@@ -71,6 +72,20 @@ pub struct Run {
 }
 
 #[derive(Args)]
+pub struct Restore {
+    /// A request from `history` [default: the newest not yet undone; for redo, the latest undone]
+    pub id: Option<String>,
+    /// Also restore files that have changed since. What they hold is kept, to be given back
+    #[arg(long)]
+    pub force: bool,
+    /// Change nothing, and print the diff that it would apply
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub journal: JournalFlags,
+}
+
+#[derive(Args)]
 pub struct JournalFlags {
     /// Print JSON
     #[arg(long)]
@@ -81,7 +96,7 @@ pub struct JournalFlags {
 
 #[derive(Args)]
 pub struct WorkspaceFlags {
-    /// The workspace [default: the current folder]
+    /// The workspace [default: the current folder; for history, undo and redo, the nearest with a journal]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     root: Option<PathBuf>,
     /// JSON settings, which flags override [default: $XDG_CONFIG_HOME/supernova/config.json]
@@ -108,6 +123,9 @@ pub struct SettingFlags {
     /// What commands may write [default: auto]
     #[arg(long, value_name = "MODE")]
     shell: Option<ShellMode>,
+    /// How what commands change is seen [default: auto]
+    #[arg(long, value_name = "MODE")]
+    track: Option<TrackMode>,
     /// Let confined commands write here too (may be repeated)
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     allow_write: Vec<PathBuf>,
@@ -132,6 +150,7 @@ impl SettingFlags {
             read_only: self.read_only || file.read_only,
             confine_reads: self.confine_reads || file.confine_reads,
             shell: self.shell.unwrap_or(file.shell),
+            track: self.track.unwrap_or(file.track),
             allow_write: if self.allow_write.is_empty() { file.allow_write } else { self.allow_write.clone() },
             no_network: self.no_network || file.no_network,
             ..file

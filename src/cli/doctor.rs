@@ -29,6 +29,7 @@ pub async fn doctor(config: Config) -> Result<Status> {
         let command = try_out("return bash('echo \"bash $BASH_VERSION\"')").await;
         status = status.or(command.failure());
         rows.push(("commands", command.text().lines().next().unwrap_or_default().into()));
+        rows.push(("tracking", services.shell.tracking.describe()));
         rows.extend(grants(policy));
     }
     services.close().await;
@@ -42,7 +43,7 @@ fn places(Services { config, workspace, .. }: &Services) -> Vec<Row> {
         (None, Some(default)) => format!("none ({} does not exist)", default.display()),
         (None, None) => "none".into(),
     };
-    let journal = match workspace.journal_location() {
+    let journal = match workspace.journal.location() {
         Some(folder) => folder.display().to_string(),
         None => "none, so changes cannot be undone: set HOME or XDG_STATE_HOME".into(),
     };

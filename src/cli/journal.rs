@@ -1,79 +1,121 @@
-//! `supernova history` and `supernova undo`
+//! `supernova history`, `undo` and `redo`
+
+use std::path::Path;
 
 use jiff::tz::TimeZone;
 
-use super::{args::JournalFlags, output, process::Status};
+use super::{
+    args::{JournalFlags, Restore},
+    output,
+    process::Status,
+};
 use crate::{
     base::{
         error::{Result, fail},
         text,
-        value::{Fields, Value, fields},
+        value::{Value, fields},
     },
+    config::{self, Config},
     request::open_workspace,
-    workspace::{PastRequest, Workspace},
+    workspace::{Direction, Journal, PastRequest, UndoOrder, Undone, Workspace, diff},
 };
 
-const SHELL_NOTE: &str = "undo does not cover what shell commands changed";
+const LIMITS: &str = "undo does not cover ignored folders, .git, or what jobs and untracked shell commands changed";
 
+/// Without `--root`, the nearest folder from here upwards that has a journal.
 fn open(args: &JournalFlags) -> Result<Workspace> {
     let config = args.place.config()?;
-    let workspace = open_workspace(&config)?;
-    workspace.recover(!config.read_only).into_iter().for_each(output::tell);
-    Ok(workspace)
+    let nearest = || {
+        let (here, state) = (std::env::current_dir().ok()?, config::state_folder()?);
+        here.ancestors().find(|folder| Journal::new(Some(&state), folder, 0).has_records()).map(Path::to_owned)
+    };
+    open_workspace(&Config { root: config.root.clone().or_else(nearest), ..config })
 }
 
-fn as_fields(request: &PastRequest) -> Fields {
-    fields!["id" => &request.id, "time" => request.time.to_string(), "program" => &request.summary, "files" => Value::list(&request.files), "undone" => request.undone, "problem" => request.problem.as_ref()]
+/// Returns whether it dealt with an interrupted change.
+fn recover(workspace: &Workspace, may_change: bool) -> bool {
+    let recovered = workspace.recover(may_change && !workspace.read_only);
+    for note in recovered.notes {
+        output::tell(note);
+    }
+    recovered.has_settled
 }
 
 pub fn history(args: &JournalFlags) -> Result<Status> {
     let workspace = open(args)?;
-    let requests = workspace.history();
+    recover(&workspace, true);
+    let requests = workspace.history()?;
     if args.json {
-        return output::print(&Value::list(requests.iter().map(as_fields)).to_json()).map(|()| None);
+        output::print(&Value::list(requests.iter().map(PastRequest::fields)).to_json())?;
+        return Ok(None);
     }
     if requests.is_empty() {
         output::tell(format_args!("no request has changed files in {}", workspace.root.display()));
     }
     for request in &requests {
-        let state = request
-            .problem
-            .as_deref()
-            .or(request.undone.then_some("undone"))
-            .map(|state| format!("  ({state})"))
-            .unwrap_or_default();
+        let state = request.problem.as_deref().or(request.undone.then_some("undone"));
+        let state = state.map(|state| format!("  ({state})")).unwrap_or_default();
         let time = TimeZone::system().to_datetime(request.time).strftime("%F %T");
-        output::print(&format!(
-            "{}  {time}  {}{state}\n    {}",
-            request.id,
-            text::some_of(&request.files, 6),
-            request.summary
-        ))?;
+        let heading = format!("{}  {time}  {}{state}", request.id, text::some_of(&request.files, 6));
+        output::print(&format!("{}\n    {}", text::printable(&heading), text::printable(&request.about.summary)))?;
     }
     Ok(None)
 }
 
-pub fn undo(id: Option<&str>, args: &JournalFlags) -> Result<Status> {
-    let undone = open(args).and_then(|workspace| {
-        if workspace.read_only {
-            fail!(Denied, "the config sets readOnly, so nothing can be undone");
+pub fn restore(direction: Direction, args: &Restore) -> Result<Status> {
+    let restored = open(&args.journal).and_then(|workspace| Ok((restore_in(&workspace, direction, args)?, workspace)));
+    let (mut undone, workspace) = match restored {
+        Err(failure) if args.journal.json => {
+            let error = fields!["code" => failure.code.name(), "message" => failure.message];
+            output::print(&Value::from(fields!["ok" => false, "error" => error]).to_json())?;
+            return Ok(Some(failure.code));
         }
-        workspace.undo(id)
-    });
-    let status = undone.as_ref().err().map(|failure| failure.code);
-    let answer = match undone {
-        Ok(request) if args.json => {
-            Value::from([fields!["ok" => true], as_fields(&request), fields!["note" => SHELL_NOTE]].concat()).to_json()
-        }
-        Err(failure) if args.json => Value::from(
-            fields!["ok" => false, "error" => fields!["code" => failure.code.name(), "message" => failure.message]],
-        )
-        .to_json(),
-        Ok(request) if request.files.is_empty() => {
-            format!("undid {}, which had left no file changed\n{SHELL_NOTE}", request.id)
-        }
-        Ok(request) => format!("undid {}: restored {}\n{SHELL_NOTE}", request.id, text::some_of(&request.files, 50)),
-        Err(failure) => return Err(failure),
+        restored => restored?,
     };
-    output::print(&answer).map(|()| status)
+    let (diff, left_out) =
+        if args.dry_run { diff::of_transitions(undone.transitions.iter(), &workspace) } else { Default::default() };
+    undone.notes.extend(left_out);
+    if args.journal.json {
+        let mut answer = [fields!["ok" => true], undone.request.fields()].concat();
+        answer.extend(fields!["note" => LIMITS, "notes" => Value::list(undone.notes)]);
+        if args.dry_run {
+            answer.extend(fields!["diff" => diff]);
+        }
+        output::print(&Value::from(answer).to_json())?;
+        return Ok(None);
+    }
+    let is_here = std::env::current_dir().is_ok_and(|here| here == workspace.root);
+    let place = if is_here { String::new() } else { format!(" in {}", workspace.root.display()) };
+    if args.dry_run {
+        output::tell(format_args!(
+            "a dry run of {} {}{place}: nothing is changed",
+            direction.verb(),
+            undone.request.id
+        ));
+        output::print(&diff)?;
+        for note in undone.notes {
+            output::tell(note);
+        }
+        return Ok(None);
+    }
+    let did = if direction == Direction::Undo { "undid" } else { "redid" };
+    undone.notes.insert(0, format!("{did} {}{place}: {}", undone.request.id, undone.request.restored()));
+    output::print(&undone.notes.join("\n"))?;
+    Ok(None)
+}
+
+fn restore_in(workspace: &Workspace, direction: Direction, args: &Restore) -> Result<Undone> {
+    let has_settled = recover(workspace, !args.dry_run);
+    if workspace.read_only && !args.dry_run {
+        fail!(Denied, "the config sets readOnly, so nothing can be restored");
+    }
+    if has_settled && args.id.is_none() {
+        fail!(
+            Conflict,
+            "the newest change was interrupted, so {} stops there. For an older request, pass its id from `supernova history`",
+            direction.verb()
+        );
+    }
+    let (id, force, dry_run) = (args.id.clone(), args.force, args.dry_run);
+    workspace.undo(&UndoOrder { direction, id, force, dry_run, ..UndoOrder::default() })
 }

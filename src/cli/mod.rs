@@ -18,6 +18,7 @@ use self::{
 use crate::{
     base::error::{Code, Failure, Result},
     commands, mcp,
+    workspace::Direction,
 };
 
 pub fn main() -> ExitCode {
@@ -41,7 +42,8 @@ fn dispatch(command: Command) -> Result<Status> {
             with_runtime(async { mcp::serve(settings.config()?, executable()?, on_signal()?).await })?
         }
         Command::History(journal) => return journal::history(&journal),
-        Command::Undo { id, journal } => return journal::undo(id.as_deref(), &journal),
+        Command::Undo(args) => return journal::restore(Direction::Undo, &args),
+        Command::Redo(args) => return journal::restore(Direction::Redo, &args),
         Command::Doctor(settings) => return with_runtime(doctor::doctor(settings.config()?)),
         Command::Reference { full } => output::print(if full { commands::MANUAL } else { commands::REFERENCE })?,
         Command::Completions { shell } => {

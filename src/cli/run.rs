@@ -209,7 +209,7 @@ fn show_program(outcome: &Outcome, print: impl Fn(&str) -> Result<()>) -> Result
         && outcome.trace.iter().all(|call| call.command == "read");
     let hint = is_silent.then(|| "no result: add a `return` to see a value".into());
     let notices = outcome.notices.iter().filter(|notice| !result.contains(*notice)).cloned();
-    for line in saved.into_iter().chain(notices).chain(hint) {
+    for line in saved.into_iter().chain(outcome.changed_line()).chain(notices).chain(hint) {
         output::tell(format_args!("{DIM}{line}{DIM:#}"));
     }
     Ok(())

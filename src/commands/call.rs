@@ -100,8 +100,7 @@ impl Call {
         target: impl Into<String>,
         read: impl FnOnce(&Files, &Notes) -> Result<Value> + Send + 'static,
     ) -> Self {
-        let run =
-            |scope: Scope| blocking(move || read(&Files { deadline: scope.deadline, ..scope.files }, &scope.notes));
+        let run = |scope: Scope| blocking(move || read(&scope.files.until(scope.deadline), &scope.notes));
         Self::new(target, Task::new(Access::Read, Effect::Reads, work(run)))
     }
 

@@ -10,6 +10,7 @@ mod options;
 mod read;
 mod scope;
 mod tools;
+mod undo;
 mod verb;
 mod view_origins;
 

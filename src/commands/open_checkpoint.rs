@@ -4,11 +4,16 @@ use super::{
     bash::command_line::CommandLine,
     notes::{Changes, Notes},
 };
-use crate::workspace::Files;
+use crate::{
+    base::{error::Result, sync::blocking},
+    workspace::Files,
+};
 
 #[derive(Clone)]
 pub struct CheckpointOptions {
     pub verify: Option<CommandLine>,
+    /// False for a preview, which is put back even if it succeeds.
+    pub keeps: bool,
 }
 
 pub struct Checkpoint {
@@ -20,11 +25,18 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn new(options: CheckpointOptions, files: &Files, notes: &Notes) -> Self {
-        Self { files: files.with_layer(), options, notes_before: notes.changes() }
+        Self { files: files.for_checkpoint(), options, notes_before: notes.changes() }
     }
 
-    /// Takes back what the report would have said of its changes.
-    pub fn forget(&self, notes: &Notes) {
+    /// Puts back all that it did, and takes back what the report would have said of that.
+    /// The only error is an uncertain outcome.
+    pub async fn put_back(&self, notes: &Notes) -> Result<()> {
         notes.rewind(self.notes_before.clone());
+        if self.files.is_on_trial() {
+            let files = self.files.clone();
+            let line = blocking(move || files.roll_back_checkpoint()).await?;
+            notes.add_all(line.filter(|_| self.options.keeps));
+        }
+        Ok(())
     }
 }

@@ -15,6 +15,20 @@ pub struct Scope {
     /// Also comes when the program ends.
     pub deadline: Deadline,
     pub dry_run: bool,
+    /// Whether this `run` began by recovering an interrupted request, which an `undo()` was then probably meant for.
+    pub follows_recovery: bool,
     /// The open checkpoint, if the call belongs to it.
     pub checkpoint: Option<Arc<Checkpoint>>,
+}
+
+impl Scope {
+    /// For what cannot be held back or put back. It completes "cannot be called …".
+    pub fn where_changes_are_denied(&self) -> Option<&'static str> {
+        let places = [
+            (self.files.workspace.read_only, "under --read-only"),
+            (self.dry_run, "under --dry-run"),
+            (self.checkpoint.is_some(), "inside a checkpoint"),
+        ];
+        places.into_iter().find(|(applies, _)| *applies).map(|(_, place)| place)
+    }
 }

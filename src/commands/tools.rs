@@ -73,13 +73,8 @@ impl ServedTool {
     }
 
     pub async fn call(&self, arguments: JsonObject, scope: &Scope) -> Result<Value> {
-        let forbidden = [
-            (scope.files.workspace.read_only, "under --read-only"),
-            (scope.dry_run, "under --dry-run"),
-            (scope.checkpoint.is_some(), "inside a checkpoint"),
-        ];
         if !downstream::only_reads(&self.tool)
-            && let Some((_, place)) = forbidden.iter().find(|(applies, _)| *applies)
+            && let Some(place) = scope.where_changes_are_denied()
         {
             fail!(Denied, "{} is not marked read-only, so it cannot be called {place}", self.name());
         }

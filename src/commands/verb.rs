@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{bash, call::Call, change, open_checkpoint::Checkpoint, read, tools};
+use super::{bash, call::Call, change, open_checkpoint::Checkpoint, read, tools, undo};
 use crate::{
     base::{
         control_codes::OutputCleaner,
@@ -21,6 +21,7 @@ pub enum Verb {
     Write,
     Edit,
     Bash,
+    Undo,
     /// The arguments are the server, the tool and the tool's own.
     Tool,
     Begin,
@@ -36,6 +37,7 @@ impl Verb {
             Self::Write => "write",
             Self::Edit | Self::Begin | Self::Commit | Self::Discard => "edit",
             Self::Bash => "bash",
+            Self::Undo => "undo",
             Self::Tool => "tools",
         }
     }
@@ -52,6 +54,7 @@ impl Verb {
             Self::Write => change::write::parse(args),
             Self::Edit => change::parse_edit(args),
             Self::Bash => bash::parse(args),
+            Self::Undo => undo::parse(args),
             Self::Tool => tools::parse(args),
             Self::Begin => change::checkpoint::begin(args),
             Self::Commit => Ok(change::checkpoint::commit(open()?)),

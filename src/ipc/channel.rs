@@ -30,6 +30,21 @@ pub fn encode(message: &impl Serialize, frames: &mut Vec<u8>) -> io::Result<()> 
     Ok(())
 }
 
+/// Waits until `message` has been taken.
+pub fn send(message: &impl Serialize, output: &mut impl io::Write) -> io::Result<()> {
+    let mut frame = Vec::new();
+    encode(message, &mut frame)?;
+    output.write_all(&frame)
+}
+
+/// Whether the other end has been closed, with nothing left to read.
+pub fn is_closed(socket: impl AsFd) -> bool {
+    !matches!(
+        net::recv(socket, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT),
+        Ok((_, 1..)) | Err(rustix::io::Errno::AGAIN)
+    )
+}
+
 /// `message` as MCP frames it.
 pub fn json_line(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(message)?;

@@ -45,13 +45,15 @@ impl Role {
     }
 
     /// Takes up this role: leaves the terminal's session, so that Ctrl-C reaches the host alone.
-    pub fn assume(self) -> io::Result<UnixStream> {
+    /// Gives the sockets that were its stdin and stdout. Only a reaper has the second.
+    pub fn assume(self) -> io::Result<[UnixStream; 2]> {
         rustix::process::setsid()?;
         crate::os::name_process(self.process_name());
         crate::os::use_huge_pages(matches!(self, Self::Template));
         crate::os::close_descriptors_from(3);
-        let socket = io::stdin().as_fd().try_clone_to_owned()?;
-        rustix::stdio::dup2_stdin(io::stdout())?;
-        Ok(socket.into())
+        let sockets = [io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?];
+        rustix::stdio::dup2_stdin(io::stderr())?;
+        rustix::stdio::dup2_stdout(io::stderr())?;
+        Ok(sockets.map(Into::into))
     }
 }

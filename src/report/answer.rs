@@ -1,6 +1,7 @@
 //! The answer to a request, as JSON and as text.
 
 use super::{
+    changed,
     outcome::{Outcome, Outcomes},
     render,
 };
@@ -55,7 +56,7 @@ impl Report {
     pub fn to_json(&self) -> String {
         let mut report = match &self.outcomes {
             Outcomes::Single(outcome) => outcome.fields(&self.rendered.entries[0]),
-            Outcomes::Batch { entries, stopped } => {
+            Outcomes::Batch { entries, changed, stopped } => {
                 let indexes = |wanted: fn(&Option<Outcome>) -> bool| {
                     Value::list((0..entries.len()).filter(|index| wanted(&entries[*index])))
                 };
@@ -69,6 +70,7 @@ impl Report {
                     "ok" => self.ok(),
                     "text" => self.text(),
                     "saved" => Value::list(saved),
+                    "changed" => changed::as_value(changed),
                     "programs" => Value::list(programs),
                     "failedPrograms" => indexes(|entry| entry.as_ref().is_some_and(|outcome| outcome.error.is_some())),
                     "notRunPrograms" => indexes(Option::is_none),
@@ -122,6 +124,7 @@ impl Outcome {
             "logs" => Value::list(self.logs.kept()),
             "error" => error,
             "saved" => Value::list(&self.saved),
+            "changed" => changed::as_value(&self.changed),
             "images" => Value::list(images),
             "truncated" => fields!["text" => shown.clipped, "logs" => self.logs.is_truncated()],
             "wallMs" => self.wall_ms,

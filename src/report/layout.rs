@@ -51,7 +51,7 @@ impl Layout<'_> {
             Value::Number(number) => Piece::text(number_text(*number)),
             Value::Regex { source, flags } => Piece::text(format!("/{source}/{flags}")),
             Value::Opaque(label) => Piece::text(label),
-            Value::Null | Value::Bool(_) | Value::Json(_) => Piece::text(value.to_json()),
+            Value::Null | Value::Bool(_) | Value::Json(_) | Value::Printed(_) => Piece::text(value.to_json()),
         }
     }
 }

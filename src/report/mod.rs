@@ -1,6 +1,7 @@
 //! What a request came to: whole as data, and within a budget as text for a model.
 
 mod answer;
+mod changed;
 mod clip;
 mod layout;
 mod logs;
@@ -9,6 +10,7 @@ mod render;
 
 pub use self::{
     answer::Report,
+    changed::{ChangeKind, ChangedFile},
     clip::Piece,
     layout::{Layout, Listing},
     logs::Logs,

@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{layout::Listing, logs::Logs};
+use super::{
+    changed::{self, ChangedFile},
+    layout::Listing,
+    logs::Logs,
+};
 use crate::base::{
     control_codes::OutputCleaner,
     error::{Failure, Result, fail},
@@ -62,6 +66,7 @@ pub struct Outcome {
     pub logs: Logs,
     pub images: Vec<Image>,
     pub saved: Vec<String>,
+    pub changed: Vec<ChangedFile>,
     pub receipts: Vec<String>,
     /// Lines that must be seen, unless the result shows them already: `check:` warnings and notes.
     pub notices: Vec<String>,
@@ -76,8 +81,17 @@ pub enum Outcomes {
     /// An entry that did not run is `None`.
     Batch {
         entries: Vec<Option<Outcome>>,
+        /// By the commands of all its programs.
+        changed: Vec<ChangedFile>,
         stopped: Option<Failure>,
     },
+}
+
+impl Outcome {
+    /// The line that starts `changed:`.
+    pub fn changed_line(&self) -> Option<String> {
+        changed::line(&self.changed)
+    }
 }
 
 impl Outcomes {

@@ -57,7 +57,7 @@ pub fn render(outcomes: &Outcomes, budget: usize, keep: &dyn Fn(&str) -> Option<
 }
 
 fn frame<'t>(outcomes: &Outcomes, texts: impl Iterator<Item = (usize, &'t str)>) -> String {
-    let Outcomes::Batch { entries, stopped } = outcomes else { return texts.map(|(_, text)| text).collect() };
+    let Outcomes::Batch { entries, stopped, .. } = outcomes else { return texts.map(|(_, text)| text).collect() };
     let count = format!("{}/{}", outcomes.programs().count(), entries.len());
     let heading = match (stopped, outcomes.programs().filter(|(_, outcome)| outcome.error.is_some()).count()) {
         (Some(reason), _) => format!("error: programs stopped: {} {count}", reason.code.name()),
@@ -76,6 +76,7 @@ fn program(outcome: &Outcome, fits: bool) -> Piece {
     let logs = (!logs.is_empty()).then(|| Piece::lines("log", logs));
     let saved = (!outcome.saved.is_empty())
         .then(|| Piece::group("saved: ", ", ", "", "file", outcome.saved.iter().map(Piece::text).collect()));
+    let saved = saved.into_iter().chain(outcome.changed_line().map(Piece::text));
     let mut parts = Vec::new();
     let mut warnings_shown = String::new();
     let trailing = if let Some(error) = &outcome.error {

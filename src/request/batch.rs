@@ -19,10 +19,10 @@ use crate::{
     base::{
         deadline::Deadline,
         error::Result,
-        sync::{bug, lock},
+        sync::{blocking, bug, lock},
     },
     report::{Logs, Outcome, Outcomes, Report},
-    workspace::{Files, Recorder, unified_diff},
+    workspace::{About, Files, Recovered, diff},
 };
 
 const PARALLEL_PROGRAMS: usize = 8;
@@ -42,43 +42,41 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
         Source::Code(code) => code,
         Source::File(file) => file.as_str(),
     };
-    let layers = if config.dry_run { vec![Arc::default()] } else { Vec::new() };
-    let files = Files {
-        workspace: workspace.clone(),
-        ledger: Arc::default(),
-        recorder: Arc::new(Recorder::new(summary)),
-        layers,
-        deadline: Deadline::after(timeout, caller.cancel.child_token()),
-    };
+    let about = About::new(summary, caller.is_server.then(|| services.server_id.clone()));
+    let files =
+        Files::new(workspace.clone(), about, config.dry_run, Deadline::after(timeout, caller.cancel.child_token()));
+    let started = Instant::now();
+    // Another process may have died while this server ran.
+    services.recover().await;
+    let Recovered { notes: mut notices, has_settled } = std::mem::take(&mut *lock(&services.recovered));
     let shared = Arc::new(Shared {
+        follows_recovery: has_settled && !caller.is_server,
         services: services.clone(),
         caller,
         files,
         images: Mutex::default(),
-        started: Instant::now(),
+        started,
         calls: AtomicUsize::new(0),
         stopped: Mutex::default(),
     });
 
-    // Another process may have died while this server ran.
-    services.recover().await;
-    let mut notices = std::mem::take(&mut *lock(&services.recovered));
     let is_batch = request.is_batch;
     let mut entries = run_entries(request, &shared).await;
-    notices.extend(shared.files.recorder.not_undoable());
+    let recorder = shared.files.recorder.clone();
+    if recorder.has_work_left() {
+        notices.extend(blocking(move || Ok(recorder.finish())).await.unwrap_or_default());
+    }
     if let Some(last) = entries.iter_mut().flatten().last() {
         last.notices.extend(notices);
     }
-    if shared.files.recorder.has_recorded() {
-        let workspace = workspace.clone();
-        let _ = tokio::task::spawn_blocking(move || workspace.trim_journal()).await;
-    }
+
     let outcomes = if is_batch {
-        Outcomes::Batch { entries, stopped: lock(&shared.stopped).take() }
+        let changed = shared.changed(shared.files.request_ledger.clone(), false).await;
+        Outcomes::Batch { entries, changed, stopped: lock(&shared.stopped).take() }
     } else {
         Outcomes::Single(Box::new(entries.pop().flatten().unwrap_or_default()))
     };
-    let diff = shared.files.layers.first().map(|overlay| unified_diff(overlay, workspace));
+    let diff = shared.files.layers.first().map(|overlay| diff::of_overlay(overlay, workspace));
     let keep = |whole: &str| {
         if !shared.caller.is_server {
             return None;

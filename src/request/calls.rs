@@ -237,7 +237,7 @@ impl Calls {
             );
         }
         if let Some((_, abandoned)) = self.checkpoint.take() {
-            abandoned.forget(&self.scope.notes);
+            failures.extend(abandoned.put_back(&self.scope.notes).await.err());
         }
         failures
     }

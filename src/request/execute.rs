@@ -19,7 +19,6 @@ use crate::{
         wire::{Finished, FromGuest},
     },
     report::{Logs, Outcome},
-    workspace::Files,
 };
 
 /// No new call starts while a busy guest has this much in replies still to take.
@@ -41,7 +40,7 @@ struct Execution {
 
 pub async fn run(submitted: Submitted, logs: Logs, place: Place, shared: Arc<Shared>) -> Outcome {
     let (started_ms, services) = (shared.elapsed_ms(), shared.services.clone());
-    let files = Files { ledger: Arc::default(), ..shared.files.clone() };
+    let files = shared.files.for_program();
     let scope = Scope {
         deadline: files.deadline.child(),
         files,
@@ -49,6 +48,7 @@ pub async fn run(submitted: Submitted, logs: Logs, place: Place, shared: Arc<Sha
         servers: services.servers.clone(),
         notes: Arc::default(),
         dry_run: services.config.dry_run,
+        follows_recovery: shared.follows_recovery,
         checkpoint: None,
     };
     let calls = Calls::new(shared.clone(), scope.clone());
@@ -84,7 +84,9 @@ pub async fn run(submitted: Submitted, logs: Logs, place: Place, shared: Arc<Sha
     let leaves_jobs = outcome.error.is_some() && shared.caller.is_server;
     let abandoned = if leaves_jobs { scope.notes.jobs_started() } else { Vec::new() };
     outcome.notices.extend(services.shell.jobs.mentions(&abandoned));
+    outcome.notices.extend(scope.files.ledger.take_notes());
     outcome.saved = scope.files.ledger.saved();
+    outcome.changed = shared.changed(scope.files.ledger, true).await;
     outcome.wall_ms = ((shared.elapsed_ms() - started_ms) * 1000.0).round() / 1000.0;
     outcome
 }
@@ -107,7 +109,7 @@ impl Execution {
     /// Runs until the program ends or must be ended. Unless it finished, the guest is killed on return.
     async fn converse(&mut self, source: &str, data: Option<&str>, place: &Place) -> Result<Finished> {
         let (services, deadline) = (self.shared.services.clone(), self.scope.deadline.clone());
-        if source.contains("bash") {
+        if source.contains("bash") || source.contains("verify") {
             services.shell.prepare();
         }
         let mut guest = deadline.within(services.guests.start(source, data)).await.map_err(|stop| {
@@ -159,6 +161,9 @@ impl Execution {
             // A command that the deadline killed has more to say: what it was, and its output so far.
             let tells_more = !late.is_bare && stop.as_ref().is_some_and(|stop| stop.code == late.code);
             ending = match ending {
+                Err(failure) if late.code == Code::Uncertain => {
+                    Err(late.and(format!("\n{failure}")).at(failure.position))
+                }
                 _ if late.code == Code::Uncertain => Err(late),
                 Err(failure) if tells_more && failure.is_bare => Err(late),
                 Err(failure) if tells_more => Err(failure.and(format!("\n{late}"))),

@@ -2,7 +2,10 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use super::admit::{Dialect, Request, admit};
@@ -15,8 +18,8 @@ use crate::{
     downstream::Servers,
     guest::Guests,
     report::Report,
-    shell::{self, Policy, Shell},
-    workspace::{self, Workspace},
+    shell::{self, Policy, Shell, ShellMode, Tracking},
+    workspace::{self, Recovered, Workspace},
 };
 
 /// What every request of a server or run shares.
@@ -27,7 +30,10 @@ pub struct Services {
     pub servers: Arc<Servers>,
     pub guests: Arc<Guests>,
     /// What recovery did, until a report has said it.
-    pub recovered: Mutex<Vec<String>>,
+    pub recovered: Mutex<Recovered>,
+    /// Marks this server's requests in the journal.
+    pub server_id: String,
+    has_swept: AtomicBool,
 }
 
 pub fn open_workspace(config: &Config) -> Result<Workspace> {
@@ -35,6 +41,7 @@ pub fn open_workspace(config: &Config) -> Result<Workspace> {
         root: config.root.as_deref().unwrap_or(Path::new(".")),
         scratch: config.scratch.as_deref(),
         state: config::state_folder(),
+        max_journal_bytes: (config.max_journal_mb.get() as u64).saturating_mul(1 << 20),
         protected: config.file.iter().cloned().chain(config::default_file()).collect(),
         read_only: config.read_only,
         confine_reads: config.confine_reads,
@@ -59,21 +66,39 @@ impl Services {
         guests.prepare();
         let workspace = Arc::new(open_workspace(&config)?);
         let servers = Arc::new(Servers::new(&config.mcp_servers, executable.clone(), workspace.root.clone()));
-        let shell = Arc::new(Shell::new(shell_policy(&config, &workspace)?, executable, workspace.clone()));
-        Ok(Arc::new(Self { config, workspace, shell, servers, guests, recovered: Default::default() }))
+        let tracking = Tracking::new(config.track, config.shell == ShellMode::Open)?;
+        let shell = Arc::new(Shell::new(shell_policy(&config, &workspace)?, tracking, executable, workspace.clone()));
+        Ok(Arc::new(Self {
+            config,
+            workspace,
+            shell,
+            servers,
+            guests,
+            recovered: Mutex::default(),
+            server_id: format!("{:016x}", fastrand::u64(..)),
+            has_swept: AtomicBool::new(false),
+        }))
     }
 
     /// Deals with what a dead process left half done. The next report says what was found.
     pub async fn recover(&self) {
         let (workspace, may_change) = (self.workspace.clone(), !self.config.read_only && !self.config.dry_run);
-        if workspace.has_open_records() {
-            let lines = blocking(move || Ok(workspace.recover(may_change)))
-                .await
-                .unwrap_or_else(|failure| vec![failure.message]);
-            let mut recovered = lock(&self.recovered);
-            recovered.retain(|line| !lines.contains(line));
-            recovered.extend(lines);
+        let sweeps = may_change && !self.has_swept.swap(true, Ordering::Relaxed);
+        if !sweeps && !workspace.has_open_records() {
+            return;
         }
+        let recovering = blocking(move || {
+            if sweeps {
+                workspace.journal.sweep_abandoned();
+            }
+            Ok(workspace.recover(may_change))
+        });
+        let found =
+            recovering.await.unwrap_or_else(|failure| Recovered { notes: vec![failure.message], has_settled: true });
+        let mut recovered = lock(&self.recovered);
+        recovered.notes.retain(|line| !found.notes.contains(line));
+        recovered.notes.extend(found.notes);
+        recovered.has_settled |= found.has_settled;
     }
 
     pub fn admit(&self, json: &str, dialect: Dialect) -> Result<Request> {

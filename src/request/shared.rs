@@ -12,11 +12,11 @@ use super::{caller::Caller, services::Services};
 use crate::{
     base::{
         error::{Code, Failure, Result},
-        sync::lock,
+        sync::{blocking, lock},
     },
     guest::wire::Finished,
-    report::ImageBudget,
-    workspace::Files,
+    report::{ChangedFile, ImageBudget},
+    workspace::{Files, Ledger},
 };
 
 /// What the programs of one request share.
@@ -26,6 +26,7 @@ pub struct Shared {
     /// Each program has its own ledger in these.
     pub files: Files,
     pub images: Mutex<ImageBudget>,
+    pub follows_recovery: bool,
     pub started: Instant,
     pub calls: AtomicUsize,
     pub stopped: Mutex<Option<Failure>>,
@@ -34,6 +35,15 @@ pub struct Shared {
 impl Shared {
     pub fn elapsed_ms(&self) -> f64 {
         self.started.elapsed().as_micros() as f64 / 1000.0
+    }
+
+    /// What the commands of a program, or of the whole request, changed.
+    pub async fn changed(&self, ledger: Arc<Ledger>, counts_lines: bool) -> Vec<ChangedFile> {
+        if !ledger.has_command_changes() {
+            return Vec::new();
+        }
+        let workspace = self.files.workspace.clone();
+        blocking(move || Ok(ledger.changed(&workspace, counts_lines))).await.unwrap_or_default()
     }
 
     /// No further program starts. The first reason stands.

@@ -3,8 +3,12 @@
 use std::{fs::File, io::Write, time::Duration};
 
 use super::{
+    confine::policy::ShellMode,
     launcher::Shell,
-    reaper::messages::{Exit, Launch},
+    reaper::{
+        handle::Reaper,
+        messages::{Exit, Launch},
+    },
     stream::Stream,
 };
 use crate::{
@@ -14,13 +18,17 @@ use crate::{
         limits::MAX_LOG_BYTES,
         text,
     },
-    workspace::Scratch,
+    workspace::{
+        Scratch,
+        baseline::assignment::{Assignment, Tracked},
+    },
 };
 
 const MAX_CHARS: usize = 2 << 20;
 
 /// What stays in memory of each end of a stream that has overflowed.
 const KEPT_BYTES: usize = 2048;
+const TRACKING_GRACE: Duration = Duration::from_secs(30);
 
 pub enum Ending {
     Exited(Exit),
@@ -96,14 +104,30 @@ impl Capture<'_> {
     }
 }
 
+/// A reaper for one command, which is being tracked already if it is to be.
+pub struct Prepared(Reaper);
+
 impl Shell {
+    /// For a scan this reads the workspace, so it may take long.
+    pub async fn prepare_run(&self, assignment: Option<Assignment>, deadline: &Deadline) -> Result<Prepared> {
+        let mut reaper = self.reaper()?;
+        if let (Some(method), Some(assignment)) = (self.tracking.method(), assignment) {
+            let tracking = reaper.track(method, assignment, self.policy.mode != ShellMode::Confined);
+            deadline.within(tracking).await.map_err(|stop| {
+                stop.and(" while the workspace was being scanned, so the command did not run. The next try goes on from there")
+            })??;
+        }
+        Ok(Prepared(reaper))
+    }
+
     pub async fn run(
         &self,
+        Prepared(reaper): Prepared,
         launch: Launch,
         input: Option<String>,
         timeout: Option<Duration>,
         deadline: &Deadline,
-    ) -> Result<Output> {
+    ) -> Result<(Output, Option<Tracked>)> {
         let failed = |error| Failure::io("make a command's pipes", error);
         let ((stdout, their_stdout), (stderr, their_stderr)) =
             (Stream::from_command().map_err(failed)?, Stream::from_command().map_err(failed)?);
@@ -112,7 +136,7 @@ impl Shell {
             None => File::open("/dev/null").map(|null| (None, null.into())),
         }
         .map_err(failed)?;
-        let mut process = self.spawn(launch, [their_stdin, their_stdout, their_stderr], deadline).await?;
+        let mut process = self.spawn(reaper, launch, [their_stdin, their_stdout, their_stderr], deadline).await?;
 
         let feed = async move {
             if let Some((stdin, input)) = stdin {
@@ -146,11 +170,13 @@ impl Shell {
             Ending::Lost => None,
             _ => process.stop().await,
         };
-        if exit.is_some_and(|exit| exit.survivors == 0) {
+        // What it changed is needed whatever became of it, so this outlasts the deadline.
+        let tracked = deadline.with_grace(TRACKING_GRACE, process.tracked()).await;
+        if exit.is_some_and(|exit| exit.survivors == 0) && tracked.is_ok() {
             self.release(process.into_reaper());
         }
         stdout.drain(&mut out_buffer, |bytes| capture.take(0, bytes));
         stderr.drain(&mut error_buffer, |bytes| capture.take(1, bytes));
-        Ok(capture.finish(ending))
+        Ok((capture.finish(ending), tracked.ok().flatten()))
     }
 }

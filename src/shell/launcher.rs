@@ -1,6 +1,7 @@
 //! Starts commands under reapers, and keeps the idle ones.
 
 use std::{
+    os::fd::OwnedFd,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, OnceLock},
     time::Duration,
@@ -13,11 +14,12 @@ use super::{
         handle::{Process, Reaper, Spare},
         messages::Launch,
     },
+    track::method::Tracking,
 };
 use crate::{
     base::{
         deadline::Deadline,
-        error::{Code, Failure, Result},
+        error::{Failure, Result, fail},
         sync::lock,
     },
     workspace::Workspace,
@@ -43,12 +45,9 @@ const UNATTENDED: [(&str, &str); 11] = [
     ("SSH_ASKPASS_REQUIRE", "never"),
 ];
 
-fn off() -> Failure {
-    Code::Denied.because("bash is off: supernova was started with --shell off. Use read, write and edit")
-}
-
 pub struct Shell {
     pub policy: Policy,
+    pub tracking: Tracking,
     pub jobs: Jobs,
     executable: PathBuf,
     pub(super) workspace: Arc<Workspace>,
@@ -58,9 +57,10 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub fn new(policy: Policy, executable: PathBuf, workspace: Arc<Workspace>) -> Self {
+    pub fn new(policy: Policy, tracking: Tracking, executable: PathBuf, workspace: Arc<Workspace>) -> Self {
         Self {
             policy,
+            tracking,
             jobs: Jobs::default(),
             executable,
             workspace,
@@ -72,7 +72,15 @@ impl Shell {
 
     /// For a program to act on.
     pub fn jobs(&self) -> Result<&Jobs> {
-        if self.policy.is_off() { Err(off()) } else { Ok(&self.jobs) }
+        self.expect_on()?;
+        Ok(&self.jobs)
+    }
+
+    pub fn expect_on(&self) -> Result<()> {
+        if self.policy.is_off() {
+            fail!(Denied, "bash is off: supernova was started with --shell off. Use read, write and edit");
+        }
+        Ok(())
     }
 
     /// Bash as supernova's own PATH finds it, since a command may be given a PATH without it.
@@ -88,13 +96,13 @@ impl Shell {
         let mut spare = lock(&self.spare);
         if !self.policy.is_off() && spare.is_none() && lock(&self.idle).is_empty() {
             *spare = Spare::start(&self.executable).ok();
+            // Found while the reaper and the program start.
+            self.tracking.method();
         }
     }
 
-    fn reaper(&self) -> Result<Reaper> {
-        if self.policy.is_off() {
-            return Err(off());
-        }
+    pub(super) fn reaper(&self) -> Result<Reaper> {
+        self.expect_on()?;
         self.workspace.scratch.path()?;
         while let Some(reaper) = lock(&self.idle).pop() {
             if reaper.is_alive() && reaper.grants == grants::inodes(self.policy.writable().into_iter().flatten()) {
@@ -117,12 +125,12 @@ impl Shell {
 
     pub(super) async fn spawn(
         &self,
+        reaper: Reaper,
         mut launch: Launch,
-        stdio: [std::os::fd::OwnedFd; 3],
+        stdio: [OwnedFd; 3],
         deadline: &Deadline,
     ) -> Result<Process> {
         deadline.check()?;
-        let reaper = self.reaper()?;
         let scratch = self.workspace.scratch.location();
         let mut env: Vec<_> = UNATTENDED.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         env.push(("TERM".into(), if launch.on_terminal { "xterm" } else { "dumb" }.into()));
@@ -135,14 +143,6 @@ impl Shell {
         }
         launch.env.splice(..0, env);
         // Giving up at once would leave the command running for a moment after its call has ended.
-        let give_up = async {
-            let failure = deadline.due().await;
-            tokio::time::sleep(START_GRACE).await;
-            failure
-        };
-        tokio::select! {
-            started = reaper.run(launch, stdio) => started,
-            failure = give_up => Err(failure),
-        }
+        deadline.with_grace(START_GRACE, reaper.run(launch, stdio)).await?
     }
 }

@@ -9,6 +9,7 @@ mod jobs;
 mod launcher;
 mod reaper;
 mod stream;
+mod track;
 
 pub use self::{
     confine::policy::{Policy, ShellChoices, ShellMode},
@@ -17,8 +18,9 @@ pub use self::{
     launcher::Shell,
     reaper::{
         handle::{Process, Reaper},
+        keeper::run_reaper,
         messages::{Confinement, Exit, Launch},
-        supervisor::run_reaper,
     },
     stream::Stream,
+    track::method::{TrackMode, Tracking},
 };

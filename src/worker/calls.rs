@@ -63,6 +63,7 @@ pub fn install(context: &mut Context) {
     define(&global, "read", |_, args, context| send(Verb::Read, args, context), context);
     define(&global, "write", |_, args, context| send(Verb::Write, args, context), context);
     define(&global, "bash", |_, args, context| send(Verb::Bash, args, context), context);
+    define(&global, "undo", |_, args, context| send(Verb::Undo, args, context), context);
     put(&global, js_string!("data"), JsValue::undefined());
 }
 

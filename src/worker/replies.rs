@@ -34,6 +34,15 @@ pub fn to_js(value: Value, context: &mut Context) -> JsResult<JsValue> {
         Value::Number(number) => number.into(),
         Value::Text(text) => from_utf8(&text).into(),
         Value::Json(json) => builtins::parse_json(&from_utf8(&json), context)?,
+        Value::Printed(json) => {
+            let value = builtins::parse_json(&from_utf8(&json), context)?;
+            let as_text = |this: &JsValue, _: &[JsValue], context: &mut Context| {
+                this.to_json(context).map(|json| from_utf8(&json.unwrap_or_default().to_string()).into())
+            };
+            let as_text = function("toString", 0, NativeFunction::from_fn_ptr(as_text), context);
+            put_hidden(&value.to_object(context)?, js_string!("toString"), as_text);
+            value
+        }
         Value::List(items) => {
             array(items.into_iter().map(|item| to_js(item, context)).collect::<JsResult<Vec<_>>>()?, context).into()
         }

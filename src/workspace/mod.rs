@@ -1,8 +1,10 @@
 //! Files: finding, reading and changing them. Nothing here knows of JavaScript.
 //!
-//! Every change takes one path: [`Files::change`] locks and loads the files, the caller computes what
-//! they should become, and that is staged in an [`Overlay`] or published by `commit`, under the journal.
+//! Every edit takes one way: [`Files::change`] locks and loads the files, the caller computes what they should
+//! become, and that is staged in an overlay or committed under the journal. What a command changes is found by
+//! comparing with a `baseline`, and joins the same journal.
 
+pub mod baseline;
 mod commit;
 mod disk;
 mod files;
@@ -11,14 +13,21 @@ mod journal;
 mod root;
 
 pub use self::{
-    commit::undo::PastRequest,
+    commit::{
+        history::PastRequest,
+        recovery::Recovered,
+        undo::{Direction, UndoOrder, Undone},
+    },
     disk::{
         loaded::{FileState, LoadedFile},
         paths,
         scratch::Scratch,
     },
-    files::{diff::unified_diff, program_files::Files, reading::PathKind, window::Window},
+    files::{diff, ledger::Ledger, program_files::Files, reading::PathKind, window::Window},
     input::{read_named_file, read_text},
-    journal::recorder::Recorder,
+    journal::{
+        step::Purpose,
+        store::{About, Journal},
+    },
     root::{Workspace, WorkspaceChoices},
 };

@@ -6,17 +6,24 @@ use std::{
 };
 
 use super::{
-    disk::{paths, scratch::Scratch},
+    disk::{
+        paths::{self, relative_name},
+        scratch::Scratch,
+    },
     files::seen::Seen,
     journal::store::Journal,
 };
-use crate::base::error::{Failure, Result, fail};
+use crate::base::{
+    error::{Failure, Result, fail},
+    text,
+};
 
 pub struct WorkspaceChoices<'a> {
     pub root: &'a Path,
     pub scratch: Option<&'a Path>,
     /// Where journals are kept.
     pub state: Option<PathBuf>,
+    pub max_journal_bytes: u64,
     /// Files that a program must not change, wherever they are.
     pub protected: Vec<PathBuf>,
     pub read_only: bool,
@@ -30,7 +37,7 @@ pub struct Workspace {
     pub read_only: bool,
     pub(super) confine_reads: bool,
     pub(super) protected: Vec<PathBuf>,
-    pub(super) journal: Journal,
+    pub journal: Journal,
     /// What any program on this server has read.
     pub(super) seen: Mutex<Seen>,
 }
@@ -51,7 +58,11 @@ impl Workspace {
             .collect();
         Ok(Self {
             scratch: Scratch::new(settings.scratch, &root)?,
-            journal: Journal::new(settings.state, &root),
+            journal: Journal::new(
+                settings.state.as_deref().map(paths::real_on_disk).as_deref(),
+                &root,
+                settings.max_journal_bytes,
+            ),
             read_only: settings.read_only,
             confine_reads: settings.confine_reads,
             protected,
@@ -62,12 +73,15 @@ impl Workspace {
 
     /// How a real path is written to a program.
     pub fn name(&self, path: &Path) -> String {
-        match (path.strip_prefix(self.scratch.location()), path.strip_prefix(&self.root)) {
-            (Ok(inside), _) => format!("local://{}", inside.display()),
-            (_, Ok(inside)) if inside.as_os_str().is_empty() => ".".into(),
-            (_, Ok(inside)) => inside.display().to_string(),
-            _ => path.display().to_string(),
+        match path.strip_prefix(self.scratch.location()) {
+            Ok(inside) => format!("local://{}", inside.display()),
+            Err(_) => relative_name(path, &self.root),
         }
+    }
+
+    /// The first few, for a message.
+    pub fn names<'p>(&self, paths: impl IntoIterator<Item = &'p PathBuf>) -> String {
+        text::some_of(paths.into_iter().map(|path| text::printable(&self.name(path)).into_owned()), 10)
     }
 
     pub fn is_scratch(&self, path: &Path) -> bool {

@@ -1,5 +1,6 @@
 //! Tests of the built executable, by topic. They are one test program, because each link costs time.
 
+mod architecture;
 mod changes;
 mod docs;
 mod finding;
@@ -10,3 +11,5 @@ mod shell;
 
 mod support;
 mod tools;
+mod tracking;
+mod tree;

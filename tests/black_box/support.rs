@@ -21,6 +21,13 @@ pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..Config::default() }
 }
 
+/// The first `count`, or the range in `SUPERNOVA_TEST_SEEDS`.
+pub fn seeds(count: u64) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("SUPERNOVA_TEST_SEEDS") else { return 0..count };
+    let (first, end) = range.split_once("..").expect("SUPERNOVA_TEST_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 pub fn fixture(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(path)
 }
@@ -180,11 +187,7 @@ impl Workspace {
     }
 
     pub fn mcp(&self) -> Mcp {
-        let mut server = Mcp::start(self.command(&["mcp"]));
-        let id = server.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}));
-        server.reply(id);
-        server.notify("notifications/initialized", json!({}));
-        server
+        Mcp::start(self.command(&["mcp"])).initialized()
     }
 }
 
@@ -234,6 +237,15 @@ impl Mcp {
         let ((sender, lines), stdout) = (mpsc::channel(), process.stdout.take().unwrap());
         std::thread::spawn(move || BufReader::new(stdout).lines().try_for_each(|line| sender.send(line.unwrap())));
         Self { process, notifications: Vec::new(), lines, replies: HashMap::new(), last_id: 0 }
+    }
+
+    pub fn initialized(mut self) -> Self {
+        let client = json!({"name": "test", "version": "1"});
+        let id = self
+            .request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
+        self.reply(id);
+        self.notify("notifications/initialized", json!({}));
+        self
     }
 
     pub fn send_line(&mut self, line: impl std::fmt::Display) {

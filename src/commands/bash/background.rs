@@ -5,12 +5,12 @@ use std::time::Duration;
 use super::{command_line::CommandLine, running::shell_call};
 use crate::{
     base::{
-        error::Result,
+        error::{Result, fail},
         sync::lock,
         value::{Fields, Value, fields},
     },
     commands::{
-        call::Call,
+        call::{Call, Effect},
         form::{Form, Trigger},
         options::Options,
         scope::Scope,
@@ -32,10 +32,17 @@ const TERMINAL_LINE_BYTES: usize = 4095;
 fn parse(options: &mut Options) -> Result<Call> {
     options.flag("background")?;
     let (on_terminal, line) = (options.flag("pty")?, CommandLine::parse(options)?);
-    shell_call(line.label(), options, move |scope| start(line, on_terminal, scope))
+    shell_call(line.label(), options, Effect::Other, move |scope| start(line, on_terminal, scope))
 }
 
 async fn start(line: CommandLine, on_terminal: bool, scope: Scope) -> Result<Value> {
+    if scope.checkpoint.is_some() {
+        fail!(
+            Denied,
+            "a job cannot start inside a checkpoint, since what it does could not be put back. Start it before or after"
+        );
+    }
+    scope.files.recorder.note_untracked();
     let launch = Launch { on_terminal, ..line.launch(&scope.files, &scope.shell).await? };
     scope.notes.add_all(scope.shell.policy.warning());
     let lifetime = line.timeout.unwrap_or(JOB_LIFETIME);

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     base::{error::Result, value::fields},
     commands::{
-        call::Call,
+        call::{Call, Effect},
         form::{Form, Trigger},
         options::Options,
     },
@@ -26,7 +26,7 @@ fn parse(options: &mut Options) -> Result<Call> {
         return Err(options.invalid("pty needs background:true, since only a job has a terminal"));
     }
     let (line, must_succeed) = (CommandLine::parse(options)?, options.flag_or("check", true)?);
-    shell_call(line.label(), options, async move |scope| {
+    shell_call(line.label(), options, Effect::ChangesFiles, async move |scope| {
         if must_succeed {
             let Ran { stdout, stderr, .. } = expect_success(&line, &scope).await?;
             return Ok((stdout + &stderr).into());

@@ -13,7 +13,7 @@ use crate::{
         value::{Fields, Value, fields},
     },
     commands::{
-        call::Call,
+        call::{Call, Effect},
         form::{Form, Trigger},
         options::Options,
         scope::Scope,
@@ -86,7 +86,7 @@ fn poll(options: &mut Options) -> Result<Call> {
     let is_plain = matches!(until, Until::Output);
     let cursor = options.count("cursor", 0)?;
     let wait = options.duration("waitMs", 1.0, true)?.unwrap_or(if is_plain { Duration::ZERO } else { UNTIL_WAIT });
-    shell_call(format!("poll {id}"), options, async move |scope| {
+    shell_call(format!("poll {id}"), options, Effect::Other, async move |scope| {
         let job = scope.shell.jobs()?.find(&id)?;
         let wait = wait.min(scope.deadline.remaining().saturating_sub(BEFORE_DEADLINE));
         let (snapshot, matched) = scope.deadline.within(job.poll(cursor, &until, wait)).await??;
@@ -104,7 +104,7 @@ fn write(options: &mut Options) -> Result<Call> {
         return Err(options.invalid("action \"write\" needs input or eof"));
     }
     let (input, eof) = (options.text("input")?, options.flag("eof")?);
-    shell_call(format!("write {id}"), options, async move |scope| {
+    shell_call(format!("write {id}"), options, Effect::Other, async move |scope| {
         let job = scope.shell.jobs()?.find(&id)?;
         if let Some(input) = &input {
             warn_of_long_line(&job, input, &scope);
@@ -116,7 +116,7 @@ fn write(options: &mut Options) -> Result<Call> {
 
 fn stop(options: &mut Options) -> Result<Call> {
     let id = options.required_text("sessionId")?;
-    shell_call(format!("stop {id}"), options, async move |scope| {
+    shell_call(format!("stop {id}"), options, Effect::Other, async move |scope| {
         let job = scope.shell.jobs()?.find(&id)?;
         job.stop().await;
         Ok(answer(&job, job.snapshot(None), &scope).await?.into())
@@ -124,7 +124,7 @@ fn stop(options: &mut Options) -> Result<Call> {
 }
 
 fn list(options: &mut Options) -> Result<Call> {
-    shell_call("list".into(), options, async |scope| {
+    shell_call("list".into(), options, Effect::Other, async |scope| {
         let listed = |job: &Arc<Job>| {
             let without_output = job.snapshot(Some(usize::MAX));
             [describe(job, without_output), fields!["command" => &job.command]].concat()

@@ -6,6 +6,7 @@ mod foreground;
 mod job_actions;
 mod places;
 pub mod running;
+pub mod tracked;
 
 use super::{
     call::Call,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{command_line::CommandLine, places};
+use super::{command_line::CommandLine, places, tracked};
 use crate::{
     base::{
         control_codes,
@@ -33,6 +33,7 @@ pub struct Ran {
 pub fn shell_call<F>(
     target: String,
     options: &mut Options,
+    effect: Effect,
     run: impl FnOnce(Scope) -> F + Send + 'static,
 ) -> Result<Call>
 where
@@ -44,14 +45,19 @@ where
             fail!(Denied, "bash cannot run under --dry-run, because a command's changes cannot be held back");
         }
         if scope.checkpoint.is_some() {
-            fail!(
-                Denied,
-                "bash cannot run inside a checkpoint, whose changes are not on disk yet. Run it before or after, or pass it as {{verify}}"
-            );
+            if scope.shell.tracking.is_off() {
+                fail!(
+                    Denied,
+                    "bash cannot run inside a checkpoint under --track off, since what it does could not be put back. Run it before or after, or pass it as {{verify}}"
+                );
+            }
+            scope.shell.expect_on()?;
+            let files = scope.files.clone();
+            blocking(move || files.put_on_trial()).await?;
         }
         run(scope).await
     };
-    Ok(Call::new(target, Task::new(access, Effect::Other, work(run))))
+    Ok(Call::new(target, Task::new(access, effect, work(run))))
 }
 
 pub async fn expect_success(line: &CommandLine, scope: &Scope) -> Result<Ran> {
@@ -78,8 +84,7 @@ pub async fn run_to_end(line: &CommandLine, scope: &Scope) -> Result<Ran> {
     let launch = line.launch(&scope.files, &scope.shell).await?;
     scope.notes.add_all(scope.shell.policy.warning());
     let (cwd, label) = (launch.cwd.clone(), line.label());
-    let Output { ending, stdout, stderr, overflow } =
-        scope.shell.run(launch, line.input.clone(), line.timeout, &scope.deadline).await?;
+    let Output { ending, stdout, stderr, overflow } = tracked::run(line, launch, scope).await?;
     for stream in [&stdout, &stderr] {
         lock(&scope.notes.cleaner).note_command(stream);
     }
@@ -147,8 +152,12 @@ fn where_output_went((file, bytes): (Result<String>, usize)) -> String {
 }
 
 impl Ran {
+    pub fn together(&self) -> String {
+        together(&self.stdout, &self.stderr)
+    }
+
     pub async fn denials(&self, scope: &Scope) -> Result<Vec<String>> {
-        denials(together(&self.stdout, &self.stderr), Some(self.code), &self.cwd, scope).await
+        denials(self.together(), Some(self.code), &self.cwd, scope).await
     }
 }
 
@@ -159,5 +168,6 @@ fn together(stdout: &str, stderr: &str) -> String {
 /// Looks at the file system, so it runs off the thread that keeps deadlines.
 pub async fn denials(output: String, code: Option<i32>, cwd: &Path, scope: &Scope) -> Result<Vec<String>> {
     let (shell, cwd) = (scope.shell.clone(), cwd.to_owned());
-    blocking(move || Ok(shell.denials(&output, code, &cwd))).await
+    blocking(move || Ok(shell.denials(&output, code, &cwd).into_iter().chain(shell.tracking.advice(&output)).collect()))
+        .await
 }

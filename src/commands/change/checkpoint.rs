@@ -1,15 +1,20 @@
-//! The host's half of `edit(async () => {…}, {verify})`.
+//! The host's half of `edit(async () => {…}, {verify, keep})`.
 
 use std::sync::Arc;
 
 use crate::{
     base::{
-        error::{Result, fail},
+        control_codes,
+        error::{Failure, Result, fail},
         sync::blocking,
-        value::Value,
+        text,
+        value::{Value, fields},
     },
     commands::{
-        bash::{command_line::CommandLine, running::expect_success},
+        bash::{
+            command_line::CommandLine,
+            running::{Ran, expect_success},
+        },
         call::{Access, Call, Effect, Task, work},
         open_checkpoint::{Checkpoint, CheckpointOptions},
         options::Options,
@@ -17,66 +22,120 @@ use crate::{
     },
 };
 
+const VERIFIED_CHARS: usize = 200;
+
 pub fn begin(args: Vec<Value>) -> Result<Call> {
     let mut options = Options::new("edit", args, &[])?;
-    options.only(&["verify"])?;
+    options.only(&["verify", "keep"])?;
     let verify = options.take("verify").map(CommandLine::for_verify).transpose()?;
-    let verifies = verify.is_some();
-    let task = Task::new(Access::Barrier, Effect::Other, work(async move |scope| check_start(verifies, &scope)));
-    Ok(Call::new("checkpoint", Task { opens: Some(CheckpointOptions { verify }), ..task }))
+    let options = CheckpointOptions { verify, keeps: options.flag_or("keep", true)? };
+    let checked = options.clone();
+    let task = Task::new(Access::Barrier, Effect::Other, work(async move |scope| check_start(&checked, &scope)));
+    Ok(Call::new("checkpoint", Task { opens: Some(options), ..task }))
 }
 
-fn check_start(verifies: bool, scope: &Scope) -> Result<Value> {
+fn check_start(options: &CheckpointOptions, scope: &Scope) -> Result<Value> {
     if scope.checkpoint.is_some() {
         fail!(
             Denied,
             "a checkpoint cannot start inside another. Make those changes directly: they belong to the outer one"
         );
     }
-    if verifies && scope.shell.policy.is_off() && !scope.dry_run {
+    let verifies = options.verify.is_some() && !scope.dry_run;
+    if verifies && scope.shell.policy.is_off() {
         fail!(Denied, "verify needs the shell, but supernova was started with --shell off");
+    }
+    if verifies && !options.keeps && scope.shell.tracking.is_off() {
+        fail!(Denied, "keep:false must put back what verify changes, but supernova was started with --track off");
     }
     Ok(Value::Undefined)
 }
 
 pub fn discard(checkpoint: Arc<Checkpoint>) -> Call {
     let run = async move |scope: Scope| {
-        checkpoint.forget(&scope.notes);
+        checkpoint
+            .put_back(&scope.notes)
+            .await
+            .map_err(|uncertain| uncertain.prefixed("the checkpoint's callback failed"))?;
         Ok(Value::Undefined)
     };
-    Call::new("discard", Task::new(Access::Barrier, Effect::Other, work(run)))
+    Call::new("discard", Task::new(Access::Barrier, Effect::ChangesFiles, work(run)))
 }
 
+/// Resolves to the fields that the checkpoint's value has beside `ok` and `value`.
 pub fn commit(checkpoint: Arc<Checkpoint>) -> Call {
     let target = match &checkpoint.options.verify {
         Some(verify) => format!("commit, verify: {}", verify.label()),
         None => "commit".into(),
     };
     let run = async move |scope: Scope| {
-        publish_and_verify(&checkpoint, scope.clone()).await.inspect_err(|_| checkpoint.forget(&scope.notes))?;
-        Ok(Value::Undefined)
+        let concluded = conclude(&checkpoint, &scope).await;
+        if checkpoint.options.keeps && concluded.is_ok() {
+            return concluded.map_err(Setback::once_put_back);
+        }
+        match (checkpoint.put_back(&scope.notes).await, concluded) {
+            (Ok(()), concluded) => concluded.map_err(Setback::once_put_back),
+            (Err(uncertain), Ok(_)) => Err(uncertain),
+            (Err(uncertain), Err(setback)) => Err(setback.making(uncertain)),
+        }
     };
     Call::new(target, Task::new(Access::Barrier, Effect::ChangesFiles, work(run)))
 }
 
-async fn publish_and_verify(checkpoint: &Checkpoint, mut scope: Scope) -> Result<()> {
-    if let Some(label) = checkpoint.options.verify.as_ref().map(CommandLine::label).filter(|_| scope.dry_run) {
-        scope.notes.add(format!("note: verify (`{label}`) was skipped, because this is a dry run"));
-    }
-    let verify = checkpoint.options.verify.as_ref().filter(|_| !scope.dry_run);
-    let (files, on_trial) = (checkpoint.files.clone(), verify.is_some());
-    let published = blocking(move || files.publish_layer(on_trial)).await?;
-    let Some(command) = verify else { return Ok(()) };
+/// Why a checkpoint cannot stand.
+enum Setback {
+    Verify(Failure),
+    Other(Failure),
+}
 
-    // From here on, the files are those on disk.
-    scope.files.layers.pop();
-    let verdict = expect_success(command, &scope).await;
-    blocking(move || match (verdict, published) {
-        (Ok(_), published) => published.map_or(Ok(()), |published| scope.files.keep(published)),
-        (Err(failure), published) => match published.map_or(Ok(()), |published| scope.files.put_back(published)) {
-            Ok(()) => Err(failure.prefixed("verify failed, so the checkpoint's changes were put back")),
-            Err(uncertain) => Err(uncertain.prefixed("verify failed").and(format!("\n{failure}"))),
-        },
-    })
-    .await
+impl Setback {
+    fn once_put_back(self) -> Failure {
+        match self {
+            Self::Verify(failure) => failure.prefixed("verify failed, so the checkpoint's changes were put back"),
+            Self::Other(failure) => failure,
+        }
+    }
+
+    fn making(self, uncertain: Failure) -> Failure {
+        match self {
+            Self::Verify(failure) => uncertain.prefixed("verify failed").and(format!("\n{failure}")),
+            Self::Other(failure) => uncertain.and(format!("\n{failure}")),
+        }
+    }
+}
+
+async fn conclude(checkpoint: &Checkpoint, scope: &Scope) -> Result<Value, Setback> {
+    let (files, keeps) = (checkpoint.files.clone(), checkpoint.options.keeps);
+    let mut answer = fields!["committed" => keeps];
+    let mut verified = None;
+    match &checkpoint.options.verify {
+        Some(verify) if scope.dry_run => {
+            scope.notes.add(format!("note: verify (`{}`) was skipped, because this is a dry run", verify.label()))
+        }
+        Some(verify) => {
+            let files = files.clone();
+            blocking(move || files.put_on_trial()).await.map_err(Setback::Other)?;
+            verified = Some(last_lines(&expect_success(verify, scope).await.map_err(Setback::Verify)?));
+        }
+        None => {}
+    }
+    if keeps {
+        blocking(move || files.commit_checkpoint()).await.map_err(Setback::Other)?;
+    } else {
+        answer.extend(fields!["diff" => blocking(move || files.preview_checkpoint()).await.map_err(Setback::Other)?]);
+    }
+    if let Some(verified) = verified {
+        answer.extend(fields!["verified" => verified]);
+    }
+    Ok(answer.into())
+}
+
+/// As many whole ones as fit, or else the end of the last.
+fn last_lines(ran: &Ran) -> String {
+    let output = ran.together();
+    let output = control_codes::clean(text::tail(&output, 100 * VERIFIED_CHARS));
+    let end = text::tail(output.trim_end(), VERIFIED_CHARS);
+    let before = output.trim_end().strip_suffix(end).unwrap_or_default();
+    let is_cut = !before.is_empty() && !before.ends_with('\n');
+    end.split_once('\n').filter(|_| is_cut).map_or(end, |(_, whole_lines)| whole_lines).trim_start_matches('\n').into()
 }

@@ -88,7 +88,7 @@ impl Write {
             );
             let summary = match old {
                 None => format!("created {name} ({size})"),
-                Some(old) if old.bytes == bytes => format!("{name} is unchanged"),
+                Some(old) if *old.bytes == bytes => format!("{name} is unchanged"),
                 Some(_) if self.append => format!("appended to {name} (now {size})"),
                 Some(old) => {
                     files.check_overwrite(&path, old, self.replace)?;

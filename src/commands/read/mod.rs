@@ -7,6 +7,7 @@ mod evidence;
 mod glob;
 mod grep;
 pub mod help;
+pub mod history;
 mod indexed;
 mod json;
 mod lines;
@@ -26,6 +27,7 @@ use crate::base::{error::Result, value::Value};
 pub const FORMS: &[Form] = &[
     indexed::FORM,
     help::TOOLS,
+    history::FORM,
     outline::FORM,
     evidence::FORM,
     about::FORM,

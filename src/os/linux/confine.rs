@@ -42,17 +42,22 @@ pub fn seal_worker() -> io::Result<()> {
     seccompiler::apply_filter(&allow_only(&allowed)?).map_err(io::Error::other)
 }
 
+/// This one's `AUDIT_ARCH` value.
+pub(super) fn architecture() -> io::Result<u32> {
+    match std::env::consts::ARCH {
+        "x86_64" => Ok(0xC000_003E),
+        "aarch64" => Ok(0xC000_00B7),
+        "riscv64" => Ok(0xC000_00F3),
+        other => Err(io::Error::other(format!("there is no seccomp filter for {other}"))),
+    }
+}
+
 /// One comparison a call. The kernel compiles and emulates a filter for every worker, and seccompiler's
 /// is five times as long.
 fn allow_only(calls: &[i64]) -> io::Result<BpfProgram> {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, seccomp_data};
-    // The AUDIT_ARCH values. A call through another architecture's table is refused.
-    let architecture = match std::env::consts::ARCH {
-        "x86_64" => 0xC000_003E,
-        "aarch64" => 0xC000_00B7,
-        "riscv64" => 0xC000_00F3,
-        other => return Err(io::Error::other(format!("there is no seccomp filter for {other}"))),
-    };
+    // A call through another architecture's table is refused.
+    let architecture = architecture()?;
     let step = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, k, jt, jf };
     let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
     let count = u8::try_from(calls.len()).map_err(io::Error::other)?;

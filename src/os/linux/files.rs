@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io,
     ops::Range,
-    os::fd::{AsFd, AsRawFd},
+    os::fd::{AsFd, AsRawFd, OwnedFd},
     path::Path,
 };
 
@@ -95,4 +95,13 @@ pub fn rename_exclusively(from: (impl AsFd, &OsStr), to: (impl AsFd, &OsStr)) ->
 /// Whether a resolved path stands for an open pipe or socket, as `/dev/stdin` may. It names no real file.
 pub fn names_a_descriptor(path: &Path) -> bool {
     path.starts_with("/proc") && path.parent().is_some_and(|parent| parent.ends_with("fd"))
+}
+
+pub fn make_fifo(folder: impl AsFd, name: &OsStr, mode: u32) -> io::Result<()> {
+    Ok(fs::mknodat(folder, name, fs::FileType::Fifo, fs::Mode::from_raw_mode(mode), 0)?)
+}
+
+/// Opens a path in one call, and fails if any part of it is a symlink. The system may not be able to.
+pub fn open_without_symlinks(path: &Path, flags: fs::OFlags) -> rustix::io::Result<OwnedFd> {
+    fs::openat2(fs::CWD, path, flags, fs::Mode::empty(), fs::ResolveFlags::NO_SYMLINKS)
 }

@@ -63,9 +63,12 @@ impl Shell {
             streams(on_terminal).map_err(|error| Failure::io("make a job's streams", error))?;
         // Reading a terminal fails while nobody has it open, and the job may yet open it again.
         let held_open = on_terminal.then(|| stdio[0].try_clone());
+        let reaper = self.reaper()?;
         let (file, log) = self.workspace.scratch.new_file("job")?;
-        let process =
-            self.spawn(launch, stdio, deadline).await.inspect_err(|_| self.workspace.scratch.remove_file(&log))?;
+        let process = self
+            .spawn(reaper, launch, stdio, deadline)
+            .await
+            .inspect_err(|_| self.workspace.scratch.remove_file(&log))?;
         let (sender, writes) = mpsc::channel(QUEUED_WRITES);
 
         let mut table = lock(&self.jobs.table);

@@ -12,19 +12,29 @@ use rustix::{
     process::{Pid, Signal},
 };
 
-use super::messages::{Confinement, Event, Exit, Launch, Order};
+use super::messages::{Confinement, Event, Exit, FromKeeper, Launch, Order, ToKeeper};
 use crate::{
     base::error::{Code, Failure, Result},
     ipc::{channel::Channel, role::Role},
-    shell::confine::grants::{Inode, inodes},
+    shell::{
+        confine::grants::{Inode, inodes},
+        track::method::Method,
+    },
+    workspace::baseline::assignment::{Assignment, Tracked},
 };
 
 /// A reaper that has been started ahead of need, and not yet told how to confine itself.
-pub struct Spare(Channel);
+pub struct Spare {
+    channel: Channel,
+    keeper: Channel,
+}
 
 /// Dropping it ends its command, and then the reaper itself.
 pub struct Reaper {
     channel: Channel,
+    keeper: Channel,
+    /// How the next command is tracked.
+    method: Option<Method>,
     /// What its grants were when it started.
     pub grants: Vec<Option<Inode>>,
 }
@@ -37,17 +47,18 @@ pub struct Process {
 impl Spare {
     pub fn start(executable: &Path) -> io::Result<Self> {
         let (channel, theirs) = Channel::pair(64 * 1024)?;
-        let child = Role::Reaper.command(executable, theirs).spawn()?;
+        let (keeper, keepers) = Channel::pair(u32::MAX as usize)?;
+        let child = Role::Reaper.command(executable, theirs).stdout(keepers).spawn()?;
         // Waiting keeps an ended reaper from lingering as a zombie.
         tokio::spawn(child.wait_with_output());
-        Ok(Self(channel))
+        Ok(Self { channel, keeper })
     }
 
     pub fn confine(self, confinement: &Confinement) -> io::Result<Reaper> {
-        let Self(mut channel) = self;
+        let Self { mut channel, keeper } = self;
         channel.queue(confinement)?;
         channel.flush(&[])?;
-        Ok(Reaper { channel, grants: inodes(confinement.writable.iter().flatten()) })
+        Ok(Reaper { channel, keeper, method: None, grants: inodes(confinement.writable.iter().flatten()) })
     }
 }
 
@@ -57,7 +68,22 @@ impl Reaper {
     }
 
     pub fn is_alive(&self) -> bool {
-        self.channel.is_quiet()
+        self.channel.is_quiet() && self.keeper.is_quiet()
+    }
+
+    /// Has the next command tracked. An error means that it must not be run.
+    pub async fn track(&mut self, method: Method, assignment: Assignment, may_mount: bool) -> Result<()> {
+        let lost = |error| Failure::io("reach the process that tracks commands (sn-reaper)", error).coded(Code::Io);
+        self.method = Some(method);
+        self.keeper.queue(&ToKeeper::Begin { method, assignment: assignment.into(), may_mount }).map_err(lost)?;
+        if method == Method::Watch {
+            // This ends once it has all been sent.
+            return self.keeper.next::<FromKeeper>().await.map(drop).map_err(lost);
+        }
+        match self.keeper.receive().await.map_err(lost)? {
+            FromKeeper::Ready(ready) => ready,
+            FromKeeper::Tracked(_) => Err(Code::Internal.because("the keeper is out of step")),
+        }
     }
 
     pub async fn run(mut self, launch: Launch, stdio: [OwnedFd; 3]) -> Result<Process> {
@@ -76,7 +102,7 @@ impl Reaper {
             _ => Failure::io(format!("run {program}"), error),
         };
         self.channel
-            .queue(&Order::Run(launch))
+            .queue(&Order::Run { launch, is_watched: self.method == Some(Method::Watch) })
             .and_then(|()| self.channel.flush(&stdio.each_ref().map(AsFd::as_fd)))
             .map_err(cannot_start)?;
         drop(stdio);
@@ -113,6 +139,16 @@ impl Process {
         let _ = self.reaper.channel.queue(&Order::Stop);
         let ended = tokio::time::timeout(Duration::from_secs(2), self.ended()).await;
         ended.inspect_err(|_| self.kill_group()).ok()?
+    }
+
+    /// What a tracked command changed, once it has ended. `None` if the keeper was lost.
+    pub async fn tracked(&mut self) -> Option<Tracked> {
+        self.reaper.method.take()?;
+        self.reaper.keeper.queue(&ToKeeper::Finish).ok()?;
+        match self.reaper.keeper.receive().await {
+            Ok(FromKeeper::Tracked(tracked)) => Some(*tracked),
+            _ => None,
+        }
     }
 
     /// The most that can be done without a reaper.

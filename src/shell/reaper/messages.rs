@@ -4,6 +4,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{
+    base::error::Result,
+    shell::track::method::Method,
+    workspace::baseline::assignment::{Assignment, Tracked},
+};
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Confinement {
     /// `None` leaves writes open.
@@ -14,7 +20,10 @@ pub struct Confinement {
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     /// With stdin, stdout and stderr attached.
-    Run(Launch),
+    Run {
+        launch: Launch,
+        is_watched: bool,
+    },
     Stop,
 }
 
@@ -40,8 +49,27 @@ pub struct Exit {
 pub struct Launch {
     pub program: String,
     pub args: Vec<String>,
+    #[serde(with = "crate::base::raw_path")]
     pub cwd: PathBuf,
     /// On top of supernova's own environment.
     pub env: Vec<(String, String)>,
     pub on_terminal: bool,
+}
+
+/// On a socket of its own, since a command can kill the reaper but is meant not to reach the keeper.
+#[derive(Serialize, Deserialize)]
+pub enum ToKeeper {
+    /// A scan is answered with `Ready`, and its command must wait for that.
+    Begin {
+        method: Method,
+        assignment: Box<Assignment>,
+        may_mount: bool,
+    },
+    Finish,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum FromKeeper {
+    Ready(Result<()>),
+    Tracked(Box<Tracked>),
 }

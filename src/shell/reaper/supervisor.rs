@@ -1,15 +1,8 @@
-//! The reaper process: runs one command at a time, and leaves nothing of it behind.
-//!
-//! A command can kill or suspend its parent, so the reaper works under a keeper: a copy of itself that
-//! only waits to take over.
+//! The reaper proper: runs one command at a time, and leaves nothing of it behind.
 
 use std::{
-    io::{self, Write},
-    os::{
-        fd::OwnedFd,
-        unix::{net::UnixStream, process::CommandExt},
-    },
-    process::Command,
+    io,
+    os::unix::net::UnixStream,
     time::{Duration, Instant},
 };
 
@@ -21,6 +14,7 @@ use rustix::{
 use super::{
     messages::{Confinement, Event, Exit, Launch, Order},
     signals::Signals,
+    spawning::{WatchedThread, spawn},
 };
 use crate::{ipc::channel, os};
 
@@ -30,57 +24,41 @@ const GRACE: Duration = Duration::from_millis(300);
 const LINGER: Duration = Duration::from_millis(40);
 const FRUITLESS_SEARCHES: usize = 20;
 
-struct Supervisor {
+pub struct Supervisor {
     host: UnixStream,
-    signals: Signals,
+    pub signals: Signals,
     command: Option<Pid>,
     exit: Exit,
 }
 
-pub fn run_reaper(host: UnixStream) -> io::Result<()> {
-    let supervisor =
-        |host| io::Result::Ok(Supervisor { host, signals: Signals::listen()?, command: None, exit: Exit::default() });
-    os::adopt_orphans()?;
-    // SAFETY: this process has one thread, so the child inherits no lock that another holds.
-    match unsafe { libc::fork() } {
-        -1 => Err(io::Error::last_os_error()),
-        0 => serve(supervisor(host)?),
-        _ => {
-            let mut supervisor = supervisor(host)?;
-            keep_child_running();
-            // The keeper holds the socket too, so the host learns of the loss only after this.
-            supervisor.end_descendants();
-            Ok(())
-        }
-    }
-}
-
-/// Returns when the only child has ended.
-fn keep_child_running() {
-    while let Ok(Some((child, status))) = rustix::io::retry_on_intr(|| process::wait(WaitOptions::UNTRACED))
-        && status.stopped()
-    {
-        let _ = process::kill_process(child, Signal::CONT);
-    }
-}
-
-fn serve(mut supervisor: Supervisor) -> io::Result<()> {
+pub fn serve(mut supervisor: Supervisor, keeper: UnixStream) -> io::Result<()> {
     let confinement: Confinement = channel::receive(&mut supervisor.host)?;
     let confined = os::adopt_orphans()
         .and_then(|()| confinement.writable.as_deref().map_or(Ok(()), os::limit_writes_to))
         .and_then(|()| if confinement.no_network { os::deny_ip_sockets() } else { Ok(()) });
 
+    let (mut keeper, mut watched_thread) = (Some(keeper), None);
+    let mut start = |launch: Launch, is_watched: bool, stdio| {
+        if let Err(error) = &confined {
+            return Err(io::Error::other(format!("it cannot be confined: {error}")));
+        }
+        if !is_watched {
+            return spawn(&launch, stdio);
+        }
+        if let Some(keeper) = keeper.take() {
+            watched_thread = Some(WatchedThread::start(keeper)?);
+        }
+        watched_thread.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.spawn(launch, stdio)
+    };
     while !supervisor.signals.told_to_end() {
         if !supervisor.wait_for_host() {
             continue;
         }
         // A `Stop` here crossed with the end of its command.
-        let (Order::Run(launch), stdio) = channel::receive_with_descriptors(&supervisor.host)? else { continue };
-        match confined
-            .as_ref()
-            .map_err(|error| io::Error::other(format!("it cannot be confined: {error}")))
-            .and_then(|()| spawn(&launch, stdio))
-        {
+        let (Order::Run { launch, is_watched }, stdio) = channel::receive_with_descriptors(&supervisor.host)? else {
+            continue;
+        };
+        match start(launch, is_watched, stdio) {
             Ok(command) => supervisor.supervise(command)?,
             Err(error) => {
                 supervisor.tell(&Event::CannotStart { errno: error.raw_os_error(), reason: error.to_string() })?
@@ -90,37 +68,13 @@ fn serve(mut supervisor: Supervisor) -> io::Result<()> {
     Ok(())
 }
 
-fn spawn(launch: &Launch, stdio: Vec<OwnedFd>) -> io::Result<Pid> {
-    let [stdin, stdout, stderr] =
-        <[OwnedFd; 3]>::try_from(stdio).map_err(|_| io::Error::other("its streams did not arrive"))?;
-    let mut command = Command::new(&launch.program);
-    command
-        .args(&launch.args)
-        .envs(launch.env.iter().cloned())
-        .current_dir(&launch.cwd)
-        .stdin(stdin)
-        .stdout(stdout)
-        .stderr(stderr);
-    if launch.on_terminal {
-        let take_terminal = || Ok(process::setsid().and_then(|_| process::ioctl_tiocsctty(rustix::stdio::stdin()))?);
-        // SAFETY: the closure makes two system calls and allocates nothing.
-        unsafe { command.pre_exec(take_terminal) };
-    } else {
-        // So that `kill 0` in a script does not reach the reaper.
-        command.process_group(0);
-    }
-    // The command inherits this choice.
-    os::use_huge_pages(true);
-    let child = command.spawn();
-    os::use_huge_pages(false);
-    Ok(Pid::from_child(&child?))
-}
-
 impl Supervisor {
+    pub fn new(host: UnixStream) -> io::Result<Self> {
+        Ok(Self { host, signals: Signals::listen()?, command: None, exit: Exit::default() })
+    }
+
     fn tell(&mut self, event: &Event) -> io::Result<()> {
-        let mut frame = Vec::new();
-        channel::encode(event, &mut frame)?;
-        self.host.write_all(&frame)
+        channel::send(event, &mut self.host)
     }
 
     /// Returns true when the host speaks or closes its socket, and false at any signal.
@@ -188,7 +142,7 @@ impl Supervisor {
     }
 
     /// Asks them to end, then kills them. Returns how many were asked.
-    fn end_descendants(&mut self) -> usize {
+    pub fn end_descendants(&mut self) -> usize {
         let signal_all = |signals: &[Signal]| {
             // One that ends at the first signal may be gone by the second.
             let reaches =

@@ -1,106 +1,160 @@
-//! Publishing changes to disk, all or none.
-//!
-//! The record goes to the journal first. Then every new file is written beside its place, so that a
-//! full disk stops the commit before anything has changed, and only then are they renamed into place.
+//! One commit: its step goes to the journal, and then its paths change, all or none.
 
-use std::{
-    ffi::OsStr,
-    path::{Path, PathBuf},
+use std::{io, path::Path};
+
+use super::{
+    placing::{self, Manner, Placed},
+    rescue::{self, Leftovers},
 };
-
-use super::plan::{Plan, make_folder, place};
 use crate::{
-    base::error::{Code, Failure, Result},
+    base::error::{Code, Failure, Result, fail},
     workspace::{
         disk::{
-            folder::Folder,
             loaded::failed,
-            lock::{self, cleanup_deadline},
+            node::{Content, Node, is_folder},
+            transition::Transition,
         },
-        files::overlay::Change,
-        journal::{format::Purpose, recorder::Recorder, store::OpenRecord},
+        journal::{
+            clock, private,
+            step::{Progress, Purpose, Step, StepFile},
+            store::{About, Shelf},
+            writing::StepWriter,
+        },
         root::Workspace,
     },
 };
 
-/// Changes that are on disk, with their record still open.
-pub struct Published {
-    changes: Vec<Change>,
-    plan: Plan,
-    record: Option<OpenRecord>,
+pub struct Commit<'a> {
+    pub workspace: &'a Workspace,
+    /// The caller holds the locks of its paths, and read each `before` under them.
+    pub step: Step,
+    /// The id of its record.
+    record: String,
+    file: Option<StepFile>,
 }
 
-/// The caller holds the files' locks, and loaded each `before` under them.
-pub fn publish(
-    workspace: &Workspace,
-    mut changes: Vec<Change>,
-    dropped_folders: Vec<PathBuf>,
-    purpose: Purpose,
-    recorder: &Recorder,
-) -> Result<Published> {
-    // A moved file is never in neither place.
-    changes.sort_by_key(|change| change.after.is_none());
-    let plan = Plan::new(&changes, dropped_folders);
-    let record = recorder.begin(workspace, &plan, purpose)?;
-    let mut published = Published { changes, plan, record };
+/// What a commit that stands came to.
+pub struct Committed {
+    pub step: Step,
+    pub placed: Placed,
+    pub bytes: u64,
+    /// Why its step had to be removed from the journal.
+    pub unrecorded: Option<io::Error>,
+}
 
-    let mut placed = 0;
-    match published.write_and_place(workspace, &mut placed) {
-        Ok(()) => Ok(published),
-        Err(failure) => {
-            let cleaned = published.plan.remove_temps();
-            published.plan.files.truncate(placed);
-            published.reverse(workspace, cleaned).map_err(|(uncertain, _)| uncertain.prefixed(&failure))?;
-            Err(failure)
+impl<'a> Commit<'a> {
+    pub fn new(workspace: &'a Workspace, purpose: Purpose, mut transitions: Vec<Transition>) -> Self {
+        let now = clock::now();
+        for transition in &mut transitions {
+            (transition.began, transition.ended) = (now, now);
         }
+        Self { workspace, step: Step::new(purpose, transitions), record: clock::new_id(), file: None }
     }
-}
 
-impl Published {
-    fn write_and_place(&self, workspace: &Workspace, placed: &mut usize) -> Result<()> {
-        for path in &self.plan.made_folders {
-            make_folder(workspace, path).map_err(|error| failed("make the folder", &workspace.name(path), error))?;
-        }
-        let steps = || self.changes.iter().zip(&self.plan.files).map(|(change, file)| (change, OsStr::new(&file.temp)));
-        let cannot_write = |path: &Path, error| failed("write", &workspace.name(path), error);
-        for (Change { path, after, .. }, temp) in steps() {
-            let Some(after) = after else { continue };
-            Folder::of(path)
-                .and_then(|(folder, _)| after.write(&folder, temp, workspace.new_modes(path).0))
-                .map_err(|error| cannot_write(path, error))?;
-        }
-        for (Change { path, before, after }, temp) in steps() {
-            if !place(path, before, after.is_some().then_some(temp)).map_err(|error| cannot_write(path, error))? {
-                return Err(Code::Conflict.because(format!(
-                    "{} was changed by someone else just now, so nothing was written. Try again",
-                    workspace.name(path)
-                )));
-            }
-            *placed += 1;
-        }
-        self.plan.sync_folders();
+    /// Writes its step in the `folder` of a record or a trial. `keeps` says whose earlier bytes are needed.
+    pub fn record(&mut self, folder: &Path, is_durable: bool, keeps: impl Fn(&Transition) -> bool) -> io::Result<()> {
+        let (file, workspace) = (StepFile::new(folder, self.step.purpose), self.workspace);
+        let writer = StepWriter::create(file, &workspace.root, workspace.scratch.kept(), false)?;
+        self.file = Some(writer.write_all(&mut self.step, is_durable, keeps)?);
+        self.record = folder.file_name().unwrap_or_default().to_string_lossy().into();
         Ok(())
     }
 
-    pub fn keep(mut self, workspace: &Workspace, recorder: &Recorder) -> Result<Vec<Change>> {
-        self.plan.drop_folders();
-        match self.record.take().map_or(Ok(()), |record| recorder.close(workspace, record)) {
-            Ok(()) => Ok(self.changes),
-            Err(error) => Err(Code::Uncertain.because(format!("the files were changed, but the journal could not be told ({error}), so the next start may put them back"))),
+    pub fn publish(mut self, manner: Manner) -> Result<Committed> {
+        let mut placed = placing::place(self.workspace, &self.step.transitions, manner, &self.record);
+        if let Some((index, error)) = placed.failed.pop_first() {
+            let failure = self.explain(&self.step.transitions[index], error);
+            return Err(self.take_back(&placed, failure));
         }
+        let (mut bytes, mut unrecorded) = (0, None);
+        if let Some(file) = &mut self.file {
+            match file.advance(Progress::Done(clock::now())) {
+                Ok(()) => bytes = file.bytes(),
+                Err(error) if manner == Manner::Trial => {
+                    return Err(self.take_back(&placed, Failure::io("write to the journal", error).coded(Code::Io)));
+                }
+                // Left open, it would be taken back by a recovery that finds its files changed again.
+                Err(error) if manner == Manner::Edit && private::remove(&file.path()).is_ok() => {
+                    unrecorded = Some(error)
+                }
+                Err(error) => fail!(
+                    Uncertain,
+                    "the files were changed, but the journal could not be told ({error}), so the next start may put them back"
+                ),
+            }
+            if !is_atomic(&self.step) {
+                private::sync_parent(&file.path());
+            }
+        }
+        for Transition { path, after, .. } in &mut self.step.transitions {
+            let Some(after) = after else { continue };
+            after.content = Content::OnDisk;
+            if after.mode.is_none() {
+                after.mode = rustix::fs::lstat(&*path).ok().and_then(|stat| Node::of_stat(&stat).mode);
+            }
+        }
+        Ok(Committed { step: self.step, placed, bytes, unrecorded })
     }
 
-    pub fn put_back(self, workspace: &Workspace) -> Result<(), (Failure, Vec<PathBuf>)> {
-        // If the wait runs out, the check just before each rename still protects others' changes.
-        let _lock = lock::acquire(self.plan.files.iter().map(|file| file.path.as_path()), &cleanup_deadline());
-        self.reverse(workspace, true)
+    fn explain(&self, transition: &Transition, error: io::Error) -> Failure {
+        let name = self.workspace.name(&transition.path);
+        if placing::is_race(&error) {
+            return Code::Conflict
+                .because(format!("{name} was changed by someone else just now, so nothing was written. Try again"));
+        }
+        failed(if is_folder(&transition.after) { "make the folder" } else { "write" }, &name, error)
     }
 
-    fn reverse(self, workspace: &Workspace, cleaned: bool) -> Result<(), (Failure, Vec<PathBuf>)> {
-        let mut leftovers = self.plan.restore(workspace);
-        let tidy = self.plan.remove_made_folders() && cleaned;
-        let Some(failure) = leftovers.settle(workspace, &self.plan, self.record, tidy) else { return Ok(()) };
-        leftovers.changed_by_others.extend(leftovers.failed.into_iter().map(|(path, _)| path));
-        Err((failure, leftovers.changed_by_others))
+    fn take_back(self, placed: &Placed, failure: Failure) -> Failure {
+        let made: Vec<_> = placed.touched.iter().map(|index| self.step.transitions[*index].clone()).collect();
+        let rescued = rescue::take_back(self.workspace, &made, &self.record);
+        let leftovers = &rescued.leftovers;
+        if leftovers.is_empty() {
+            if let Some(file) = &self.file {
+                forget(file, placed.has_temps_left || rescued.has_temps_left);
+            }
+            return failure;
+        }
+        let originals = match &self.file {
+            Some(file) if leftovers.may_be_retried() => rescue::kept_inside(&file.folder),
+            Some(file) => give_up_on(self.workspace, file, &made, leftovers),
+            None => rescue::export_originals(self.workspace, &made, leftovers, None),
+        };
+        leftovers.failure(self.workspace, &originals).prefixed(failure)
+    }
+}
+
+/// One rename is atomic by itself. Anything more needs its step to survive a crash whole.
+pub fn is_atomic(step: &Step) -> bool {
+    let mut files = step.transitions.iter().filter(|transition| transition.is_of_file());
+    step.purpose == Purpose::Edit && files.next().is_some_and(|only| !only.swaps_folder()) && files.next().is_none()
+}
+
+/// For a step that has been taken back. If temporary files are left, recovery is to remove those and no more:
+/// the same change may have been made again by then.
+fn forget(file: &StepFile, has_temps_left: bool) {
+    if has_temps_left || file.remove().is_err() {
+        file.mark(Progress::Withdrawn);
+    }
+}
+
+/// Makes an uncertain record of a step that could not be taken back, and says where the originals are.
+pub fn give_up_on(workspace: &Workspace, file: &StepFile, made: &[Transition], leftovers: &Leftovers) -> String {
+    let id = clock::new_id();
+    let copy = || {
+        let folder = workspace.journal.path(Shelf::Uncertain.name())?.join(&id);
+        About::of(&file.folder).write_to(&folder)?;
+        let copy = StepFile { progress: Progress::Done(clock::now()), ..StepFile::new(&folder, Purpose::Edit) };
+        let writer = StepWriter::create(copy, &workspace.root, workspace.scratch.kept(), false)?;
+        let is_kept = |transition: &Transition| transition.before.as_ref().is_some_and(Node::is_kept);
+        writer.write_all(&mut Step::new(Purpose::Edit, made.to_vec()), true, is_kept)?;
+        io::Result::Ok(rescue::export_originals(workspace, made, leftovers, Some(&folder)))
+    };
+    match copy() {
+        Ok(originals) => {
+            forget(file, false);
+            originals
+        }
+        Err(_) => rescue::kept_inside(&file.folder),
     }
 }

@@ -1,26 +1,25 @@
-//! Lets tests interrupt a commit at each step that touches the disk. Release builds have none of it.
+//! Lets tests interrupt a change at each step that touches the disk. Release builds have none of it.
 
 use std::io;
 
-/// `SUPERNOVA_FAULT` is `kill:N` to die at the Nth step, `fail:N` to fail it, or `full:N` to fail all from it on.
+/// `SUPERNOVA_FAULT` is `kill:N:FILE` to kill supernova at the Nth step, `fail:N:FILE` to fail it, or `full:N:FILE`
+/// to fail all from it on. A reaper's steps count too, so each step adds a byte to that file.
 #[cfg(debug_assertions)]
 pub fn step() -> io::Result<()> {
-    use std::sync::{
-        LazyLock,
-        atomic::{AtomicUsize, Ordering},
-    };
-    static PLAN: LazyLock<Option<(String, usize)>> = LazyLock::new(|| {
-        let plan = std::env::var("SUPERNOVA_FAULT").ok()?;
-        plan.split_once(':').and_then(|(kind, step)| Some((kind.to_owned(), step.parse().ok()?)))
-    });
-    static STEPS: AtomicUsize = AtomicUsize::new(1);
-    let Some((kind, at)) = &*PLAN else { return Ok(()) };
-    let step = STEPS.fetch_add(1, Ordering::Relaxed);
-    if step == *at || (step > *at && kind == "full") {
-        eprintln!("fault injected");
-        if kind == "kill" {
-            rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::KILL)?;
-        }
+    use std::io::{Seek, Write};
+
+    use rustix::process::{self, Signal};
+
+    let Ok(plan) = std::env::var("SUPERNOVA_FAULT") else { return Ok(()) };
+    let [kind, at, counter] = plan.splitn(3, ':').collect::<Vec<_>>()[..] else { return Ok(()) };
+    let mut counter = std::fs::File::options().create(true).append(true).open(counter)?;
+    counter.write_all(b".")?;
+    let (step, at) = (counter.stream_position()?, at.parse().unwrap_or(u64::MAX));
+    if step == at && kind == "kill" {
+        let is_helper = crate::ipc::role::Role::of_this_process().is_some();
+        let host = process::getppid().filter(|_| is_helper).unwrap_or_else(process::getpid);
+        process::kill_process(host, Signal::KILL)?;
+    } else if step == at || (step > at && kind == "full") {
         return Err(rustix::io::Errno::NOSPC.into());
     }
     Ok(())

@@ -4,10 +4,13 @@
 //! means that a symlink swapped in after the check makes the call fail instead of leading elsewhere.
 
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     fs::File,
     io,
-    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::ffi::OsStrExt,
+    },
     path::Path,
 };
 
@@ -35,6 +38,12 @@ impl Folder {
     /// `path` is absolute and real.
     pub fn open(path: &Path) -> io::Result<Self> {
         let flags = os::SEARCH_ONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        match os::open_without_symlinks(path, flags) {
+            Ok(folder) => return Ok(Self(folder)),
+            Err(Errno::NOENT) => return Err(Errno::NOENT.into()),
+            // A step at a time works everywhere, and tells a symlink from a file.
+            Err(_) => {}
+        }
         path.iter().skip(1).try_fold(Self(fs::open("/", flags, Mode::empty())?), |folder, name| {
             match fs::openat(&folder, name, flags, Mode::empty()) {
                 // The kernel calls a symlink "not a folder" here, as it does a file.
@@ -91,19 +100,35 @@ impl Folder {
         }
     }
 
-    pub fn rename_over(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+    pub fn rename_over(&self, name: &OsStr, (folder, new_name): (&Self, &OsStr)) -> io::Result<()> {
         fault::step()?;
-        Ok(fs::renameat(self, from, self, to)?)
+        Ok(fs::renameat(self, name, folder, new_name)?)
     }
 
-    /// Fails if `to` has appeared.
-    pub fn rename_to_new(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+    /// Fails if the new name has been taken.
+    pub fn rename_to_new(&self, name: &OsStr, to: (&Self, &OsStr)) -> io::Result<()> {
         fault::step()?;
-        match os::rename_exclusively((self, from), (self, to)) {
+        match os::rename_exclusively((self, name), to) {
             Some(renamed) => renamed,
-            None if self.stat(to)?.is_some() => Err(Errno::EXIST.into()),
-            None => self.rename_over(from, to),
+            None if to.0.stat(to.1)?.is_some() => Err(Errno::EXIST.into()),
+            None => self.rename_over(name, to),
         }
+    }
+
+    pub fn set_mode(&self, name: &OsStr, mode: u32) -> io::Result<()> {
+        fault::step()?;
+        Ok(fs::chmodat(self, name, Mode::from_raw_mode(mode), AtFlags::empty())?)
+    }
+
+    pub fn names(&self) -> io::Result<Vec<OsString>> {
+        let mut names = Vec::new();
+        for entry in fs::Dir::new(self.open_file(".".as_ref())?)? {
+            let name = OsStr::from_bytes(entry?.file_name().to_bytes()).to_owned();
+            if name != "." && name != ".." {
+                names.push(name);
+            }
+        }
+        Ok(names)
     }
 
     pub fn remove(&self, name: &OsStr, flags: AtFlags) -> io::Result<()> {

@@ -6,9 +6,7 @@
 
 use std::{collections::BTreeMap, fs::File, ops::Range, os::unix::ffi::OsStrExt, path::Path, time::Duration};
 
-use tokio_util::sync::CancellationToken;
-
-use super::loaded::Hash;
+use super::hash::Hash;
 use crate::{
     base::{
         deadline::Deadline,
@@ -26,11 +24,6 @@ const MAX_RANGES: usize = 2048;
 
 pub struct Lock {
     _folder: File,
-}
-
-/// Putting files back outlasts the request's deadline, but not by more than this wait for locks.
-pub fn cleanup_deadline() -> Deadline {
-    Deadline::after(Duration::from_secs(10), CancellationToken::new())
 }
 
 fn number(path: &Path, bits: u32) -> i64 {

@@ -57,3 +57,11 @@ pub fn real(path: &Path, last: Last, link: impl Fn(&Path) -> Option<PathBuf>) ->
 pub fn real_on_disk(path: &Path) -> PathBuf {
     real(path, Last::Follow, |link| link.read_link().ok()).unwrap_or_else(|| path.to_owned())
 }
+
+/// How a real path is written: from `root` if it lies there.
+pub fn relative_name(path: &Path, root: &Path) -> String {
+    match path.strip_prefix(root) {
+        Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+        inside => inside.unwrap_or(path).display().to_string(),
+    }
+}

@@ -1,43 +1,46 @@
 //! The one way in which a program changes files.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
-use super::{overlay::Change, program_files::Files, reading::PathKind};
+use super::{overlay::Change, program_files::Files, reading::PathKind, staleness::hash_of};
 use crate::{
     base::{
-        error::{Code, Result, fail},
+        error::{Failure, Result, fail},
         sync::lock,
     },
     workspace::{
-        commit::publish::{self, Published},
-        disk::{
-            loaded::{FileState, Hash, LoadedFile},
-            lock,
+        commit::{
+            placing::Manner,
+            planning::Plan,
+            publish::{Commit, is_atomic},
+            trial::Counted,
         },
-        journal::format::Purpose,
+        disk::{
+            loaded::{FileState, LoadedFile},
+            lock,
+            patience::lacks_descriptors,
+            transition::Transition,
+        },
+        journal::step::Purpose,
     },
 };
 
 impl Files {
-    fn load(&self, path: &Path) -> Result<FileState> {
+    pub(super) fn load(&self, path: &Path) -> Result<FileState> {
         if let Some(state) = self.staged(path) {
             return Ok(state);
         }
         let name = self.workspace.name(path);
-        if !self.layers.is_empty()
-            && (self.kind(path)? == PathKind::Folder
-                || path.ancestors().any(|folder| self.staged(folder).flatten().is_some()))
+        let staged_above: Vec<_> = path.ancestors().filter_map(|folder| self.staged(folder)).collect();
+        if !self.layers.is_empty() && (self.kind(path)? == PathKind::Folder || staged_above.iter().any(Option::is_some))
         {
             fail!(NotAFile, "{name} is a folder, or lies inside what is a file");
         }
-        if let Some(file) = path.ancestors().skip(1).find(|folder| self.staged(folder).is_some() && folder.is_file()) {
-            let file = self.workspace.name(file);
-            fail!(
-                NotAFile,
-                "{name} needs a folder where the file {file} is, which a checkpoint or dry run cannot make. Remove {file} in a call of its own first"
-            );
-        }
-        LoadedFile::load(path, &name)
+        // A file that has been removed is to give way to a folder.
+        if staged_above.is_empty() { LoadedFile::load(path, &name) } else { Ok(None) }
     }
 
     /// Gives `decide` what `paths` hold, and makes them hold what it returns: all of them or none.
@@ -49,120 +52,96 @@ impl Files {
         let _lock = lock::acquire(paths.iter().map(PathBuf::as_path), &self.deadline)?;
         let before = paths.iter().map(|path| self.load(path)).collect::<Result<Vec<_>>>()?;
         let (after, answer) = decide(&before)?;
-        let changes = paths.iter().zip(before).zip(after).map(|((path, before), after)| Change {
-            path: path.clone(),
-            before,
-            after,
-        });
-        let changes: Vec<_> = changes.filter(Change::changes_something).collect();
-        if let Some(published) = self.apply(changes, Purpose::Change)? {
-            self.keep(published)?;
+        let mut changes = Vec::new();
+        for ((path, before), after) in paths.iter().zip(before).zip(after) {
+            changes.extend(Some(Change { path: path.clone(), before, after }).filter(Change::changes_something));
         }
+        self.apply(changes)?;
         Ok(answer)
     }
 
-    /// Publishes the top layer. With `on_trial`, the result must be kept or put back; a crash puts it back.
-    pub fn publish_layer(&self, on_trial: bool) -> Result<Option<Published>> {
-        let (below, mut changes) = self.under_top_layer();
-        let _lock = lock::acquire(changes.iter().map(|change| change.path.as_path()), &self.deadline)?;
-        for change in &mut changes {
-            change.before = match below.load(&change.path) {
-                Ok(now) if LoadedFile::same(&now, &change.before) => now,
-                Err(failure) if matches!(failure.code, Code::Io | Code::OutsideWorkspace) => return Err(failure),
-                _ => fail!(
-                    Conflict,
-                    "{} was changed by someone else during the checkpoint, so nothing was written. Run it again",
-                    self.workspace.name(&change.path)
-                ),
-            };
-        }
-        match below.apply(changes, if on_trial { Purpose::Trial } else { Purpose::Change })? {
-            Some(published) if !on_trial => self.keep(published).map(|()| None),
-            on_trial => Ok(on_trial),
-        }
-    }
-
-    fn apply(&self, changes: Vec<Change>, purpose: Purpose) -> Result<Option<Published>> {
+    /// To the top overlay, or else to disk for good. The caller holds the files' locks.
+    pub(super) fn apply(&self, changes: Vec<Change>) -> Result<()> {
         match self.layers.last() {
-            _ if changes.is_empty() => Ok(None),
-            Some(layer) => layer.stage(changes).map(|()| None),
-            None => publish::publish(&self.workspace, changes, Vec::new(), purpose, &self.recorder).map(Some),
+            _ if changes.is_empty() => Ok(()),
+            Some(layer) => layer.stage(changes),
+            None => self.commit(self.prepare(&changes)?),
         }
     }
 
-    pub fn keep(&self, published: Published) -> Result<()> {
-        let changes = published.keep(&self.workspace, &self.recorder)?;
-        for change in &changes {
-            for seen in [&self.ledger.seen, &self.workspace.seen] {
-                lock(seen).changed(change);
-            }
-            if lock(&self.ledger.discarding).remove(&change.path) {
-                lock(&self.workspace.seen).overwrote(&change.path, LoadedFile::hash_of(&change.after));
+    pub(super) fn prepare(&self, changes: &[Change]) -> Result<Commit<'_>> {
+        self.deadline.check()?;
+        let plan = Plan::around(changes.iter().map(Change::transition).collect(), false);
+        if !plan.blocked.is_empty() {
+            fail!(NotAFile, "{} lies inside what is a file", self.workspace.names(&plan.blocked));
+        }
+        Ok(Commit::new(&self.workspace, Purpose::Edit, plan.transitions))
+    }
+
+    /// If the journal cannot be written, the change goes ahead unrecorded.
+    fn commit(&self, mut commit: Commit<'_>) -> Result<()> {
+        let is_atomic = is_atomic(&commit.step);
+        let in_workspace = commit.step.transitions.iter().any(|change| !self.workspace.is_scratch(&change.path));
+        let mut unrecorded = None;
+        // A scratch folder that is not kept is lost in a crash anyway.
+        if in_workspace || (!is_atomic && self.workspace.scratch.kept().is_some()) {
+            let room = self.recorder.room();
+            // More than one rename may have to be taken back, whatever that takes.
+            let keeps = |change: &Transition| {
+                let fits = change.before.as_ref().is_some_and(|before| before.size <= room);
+                !is_atomic || (fits && !self.recorder.has_kept(&change.path))
+            };
+            match self.recorder.folder().and_then(|folder| commit.record(&folder, !is_atomic, keeps)) {
+                Err(error) if lacks_descriptors(&error) => return Err(Failure::io("write to the journal", error)),
+                recorded => unrecorded = recorded.err().map(|error| unwritable(&error, is_atomic)),
             }
         }
-        self.list_as_saved(changes.iter().map(|change| &change.path));
+        let committed = commit.publish(Manner::Edit)?;
+        let unrecorded = unrecorded.or(committed.unrecorded.map(|error| unwritable(&error, true)));
+        self.note_own(&committed.step.transitions);
+        self.list_as_saved(&committed.step.transitions);
+        self.let_stand(Counted { step: committed.step, bytes: committed.bytes, shortage: None, unrecorded });
         Ok(())
     }
 
-    /// Undoes a change that was on trial. Files that could not be put back are listed as saved.
-    pub fn put_back(&self, published: Published) -> Result<()> {
-        published.put_back(&self.workspace).map_err(|(failure, left)| {
-            self.list_as_saved(&left);
-            failure
-        })
+    /// Makes a step part of the request, and of its report.
+    pub(super) fn let_stand(&self, Counted { mut step, bytes, shortage, unrecorded }: Counted) {
+        step.transitions.retain(|change| change.path.starts_with(&self.workspace.root));
+        for before in step.transitions.iter_mut().filter_map(|change| change.before.as_mut()) {
+            before.forget_memory();
+        }
+        let (ignored, listed): (Vec<_>, Vec<_>) =
+            self.recorder.add(&step, bytes).into_iter().partition(|lost| lost.ignored);
+        let reason = |lost: &[&Transition]| {
+            let (names, limit) =
+                (self.workspace.names(lost.iter().map(|lost| &lost.path)), self.workspace.journal.limit());
+            shortage.clone().unwrap_or(format!("what {names} held does not fit in {limit}"))
+        };
+        match unrecorded {
+            Some(reason) if !step.transitions.is_empty() => self.recorder.give_up(reason),
+            _ if !listed.is_empty() => self.recorder.give_up(reason(&listed)),
+            _ if !ignored.is_empty() => {
+                self.ledger.note(format!("note: changes to ignored files are not undoable: {}", reason(&ignored)))
+            }
+            _ => {}
+        }
+        self.ledger.add(&step);
+        self.request_ledger.add(&step);
     }
 
-    fn list_as_saved<'p>(&self, paths: impl IntoIterator<Item = &'p PathBuf>) {
-        lock(&self.ledger.saved).extend(
-            paths.into_iter().filter(|path| !self.workspace.is_scratch(path)).map(|path| self.workspace.name(path)),
-        );
-    }
-
-    /// What the disk held when `path` was first staged. Reads are remembered in those terms, so that
-    /// what is remembered stays true whether a checkpoint is published or not.
-    fn underneath(&self, path: &Path, content: Hash) -> Option<Hash> {
-        self.layers
-            .iter()
-            .find_map(|layer| layer.get(path))
-            .map_or(Some(content), |change| LoadedFile::hash_of(&change.before))
-    }
-
-    pub fn note_read(&self, path: &Path, content: Hash) {
-        if self.workspace.contains(path) {
-            let content = self.underneath(path, content);
-            for seen in [&self.ledger.seen, &self.workspace.seen] {
-                lock(seen).read(path, content);
+    pub(super) fn list_as_saved<'t>(&self, edits: impl IntoIterator<Item = &'t Transition>) {
+        for edit in edits.into_iter().filter(|edit| edit.is_of_file()) {
+            if lock(&self.ledger.discarding).remove(&edit.path) {
+                lock(&self.workspace.seen).overwrote(&edit.path, hash_of(&edit.after));
+            }
+            if !self.workspace.is_scratch(&edit.path) {
+                lock(&self.ledger.saved).insert(self.workspace.name(&edit.path));
             }
         }
     }
+}
 
-    pub fn mark_as_read(&self, path: &Path, bytes: &[u8]) {
-        self.note_read(path, Hash::of(bytes));
-    }
-
-    /// Refuses an overwrite that would lose what the program has read, or what it has not.
-    pub fn check_overwrite(&self, path: &Path, current: &LoadedFile, replace: bool) -> Result<()> {
-        let (name, current) = (self.workspace.name(path), self.underneath(path, current.hash));
-        let by_program = lock(&self.ledger.seen).content(path);
-        let is_stale = lock(&self.workspace.seen).content(path).is_some_and(|read| read != current);
-        let mut discarding = lock(&self.ledger.discarding);
-        match by_program {
-            Some(read) if read != current => fail!(
-                Conflict,
-                "{name} was changed by someone else after this program read it. Read it again, or use edit"
-            ),
-            Some(_) if !replace => fail!(
-                Conflict,
-                "this program has read {name}, so write would replace all of it. Use edit to change a part, or pass {{replace:true}}"
-            ),
-            None if !replace && is_stale && !discarding.contains(path) => {
-                fail!(
-                    Conflict,
-                    "{name} was changed by someone else since an earlier call read it. Read it again and use edit, or pass {{replace:true}} to discard that change"
-                )
-            }
-            _ => discarding.extend(is_stale.then(|| path.to_owned())),
-        }
-        Ok(())
-    }
+pub fn unwritable(error: &impl fmt::Display, is_atomic: bool) -> String {
+    let risk = if is_atomic { "" } else { ", and a crash could have left them half made" };
+    format!("the journal cannot be written ({error}){risk}")
 }

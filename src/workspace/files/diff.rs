@@ -1,51 +1,111 @@
-//! An overlay as a diff that `git apply` accepts.
+//! Changes as a diff that `git apply` accepts.
 
-use std::{fmt::Write, time::Duration};
+use std::{fmt::Write, os::unix::ffi::OsStrExt, time::Duration};
 
-use super::overlay::Overlay;
+use super::overlay::{Change, Overlay};
 use crate::workspace::{
-    disk::loaded::{FileState, LoadedFile},
+    baseline::git::blob_hasher,
+    disk::{
+        loaded::{FileState, LoadedFile},
+        node::{Node, NodeKind},
+        transition::Transition,
+    },
     root::Workspace,
 };
 
-pub fn unified_diff(overlay: &Overlay, workspace: &Workspace) -> String {
-    // Git reads names from the top of the repository, and silently skips those outside the current folder.
-    let top = workspace.repository();
+/// What the files of one diff may hold in all, before and after.
+const MAX_BYTES: u64 = 64 << 20;
+
+pub fn of_overlay(overlay: &Overlay, workspace: &Workspace) -> String {
     let mut diff = String::new();
-    for change in overlay.changes().iter().filter(|change| !workspace.is_scratch(&change.path)) {
-        let name = change.path.strip_prefix(top).unwrap_or(&change.path).to_string_lossy();
-        match (&change.before, &change.after) {
-            // Git shows a change of kind as a removal and an addition.
-            (Some(before), Some(after)) if before.attributes.symlink != after.attributes.symlink => {
-                file_diff(&name, &change.before, &None, &mut diff);
-                file_diff(&name, &None, &change.after, &mut diff);
-            }
-            (before, after) => file_diff(&name, before, after, &mut diff),
-        }
+    for change in overlay.changes() {
+        add(&change, workspace, &mut diff);
     }
     diff
 }
 
+/// And a note, if a file had to be left out.
+pub fn of_transitions<'t>(
+    transitions: impl Iterator<Item = &'t Transition>,
+    workspace: &Workspace,
+) -> (String, Option<String>) {
+    let (mut diff, mut room, mut left_out) = (String::new(), MAX_BYTES, Vec::new());
+    for transition in transitions.filter(|transition| transition.is_listed()) {
+        let mut load = |node: &Option<Node>| {
+            let Some(node) = node.as_ref().filter(|node| matches!(node.kind, NodeKind::File | NodeKind::Symlink))
+            else {
+                return Some(None);
+            };
+            room = room.checked_sub(node.size)?;
+            let on_disk = || Node::read(&transition.path, 0).ok()?.filter(|now| now.size == node.size);
+            let bytes = node
+                .bytes(&transition.path)
+                .ok()
+                .or_else(|| Node { content: on_disk()?.content, ..node.clone() }.bytes(&transition.path).ok())?;
+            Some(Some(LoadedFile::new(bytes, node.clone())))
+        };
+        match (load(&transition.before), load(&transition.after)) {
+            (Some(None), Some(None)) => {}
+            (Some(before), Some(after)) => {
+                add(&Change { path: transition.path.clone(), before, after }, workspace, &mut diff)
+            }
+            _ => left_out.push(&transition.path),
+        }
+    }
+    let note = format!(
+        "note: the diff leaves out {}: too large, or changed meanwhile",
+        workspace.names(left_out.iter().copied())
+    );
+    (diff, (!left_out.is_empty()).then_some(note))
+}
+
+fn add(change: &Change, workspace: &Workspace, diff: &mut String) {
+    if workspace.is_scratch(&change.path) {
+        return;
+    }
+    // Git reads names from the top of the repository, and silently skips those outside the current folder.
+    let name = change.path.strip_prefix(workspace.repository()).unwrap_or(&change.path).as_os_str().as_bytes();
+    let mode_of = |state: &FileState| state.as_deref().map(git_mode);
+    match (&change.before, &change.after) {
+        // Git shows a change of kind as a removal and an addition.
+        (Some(before), Some(after)) if before.node.kind != after.node.kind => {
+            file_diff(name, &change.before, &None, diff);
+            file_diff(name, &None, &change.after, diff);
+        }
+        // Git has no words for most changes of mode.
+        (Some(before), Some(after))
+            if before.bytes == after.bytes && mode_of(&change.before) == mode_of(&change.after) => {}
+        (before, after) => file_diff(name, before, after, diff),
+    }
+}
+
 fn git_mode(entry: &LoadedFile) -> &'static str {
-    match entry.attributes.mode {
-        _ if entry.attributes.symlink => "120000",
+    match entry.node.mode {
+        _ if entry.node.kind == NodeKind::Symlink => "120000",
         Some(mode) if mode & 0o100 != 0 => "100755",
         _ => "100644",
     }
 }
 
-fn git_name(prefix: &str, name: &str) -> String {
-    if !name.contains(|c: char| c.is_ascii_control() || matches!(c, '"' | '\\')) && !name.ends_with(' ') {
-        return format!("{prefix}/{name}");
+fn git_name(prefix: &str, name: &[u8]) -> String {
+    let needs_escape = |c: char| c.is_control() || matches!(c, '"' | '\\');
+    if let Ok(plain) = str::from_utf8(name)
+        && !plain.contains(needs_escape)
+        && !plain.ends_with(' ')
+    {
+        return format!("{prefix}/{plain}");
     }
-    let escaped: String = name
-        .chars()
-        .map(|c| if c.is_ascii_control() || matches!(c, '"' | '\\') { format!("\\{:03o}", c as u8) } else { c.into() })
-        .collect();
-    format!("\"{prefix}/{escaped}\"")
+    let escape = |byte: &u8| {
+        if !byte.is_ascii() || needs_escape(char::from(*byte)) {
+            format!("\\{byte:03o}")
+        } else {
+            char::from(*byte).into()
+        }
+    };
+    format!("\"{prefix}/{}\"", name.iter().map(escape).collect::<String>())
 }
 
-fn file_diff(name: &str, before: &FileState, after: &FileState, diff: &mut String) {
+fn file_diff(name: &[u8], before: &FileState, after: &FileState, diff: &mut String) {
     let (old_name, new_name) = (git_name("a", name), git_name("b", name));
     let _ = writeln!(diff, "diff --git {old_name} {new_name}");
     let _ = match (before.as_deref().map(git_mode), after.as_deref().map(git_mode)) {
@@ -110,7 +170,7 @@ fn write_hunks(old: &str, new: &str, diff: &mut String) {
 
 fn blob_id(state: &FileState) -> String {
     let Some(entry) = state else { return "0".repeat(40) };
-    let mut hasher = sha1_smol::Sha1::from(format!("blob {}\0", entry.bytes.len()));
+    let mut hasher = blob_hasher(entry.bytes.len() as u64);
     hasher.update(&entry.bytes);
     hasher.digest().to_string()
 }

@@ -12,7 +12,10 @@ use crate::{
         error::{Result, fail},
         sync::lock,
     },
-    workspace::disk::loaded::{FileState, LoadedFile},
+    workspace::disk::{
+        loaded::{FileState, LoadedFile},
+        transition::Transition,
+    },
 };
 
 /// What one checkpoint or dry run may hold, counting each file before and after.
@@ -28,6 +31,10 @@ pub struct Change {
 impl Change {
     pub fn changes_something(&self) -> bool {
         !LoadedFile::same(&self.before, &self.after)
+    }
+
+    pub fn transition(&self) -> Transition {
+        Transition::new(self.path.clone(), LoadedFile::node_of(&self.before), LoadedFile::node_of(&self.after))
     }
 
     fn bytes(&self) -> usize {
@@ -78,6 +85,11 @@ impl Overlay {
             staged.changes.insert(change.path.clone(), change);
         }
         Ok(())
+    }
+
+    /// Once its changes are on disk.
+    pub fn clear(&self) {
+        *lock(&self.0) = Staged::default();
     }
 
     pub fn changes(&self) -> Vec<Change> {

@@ -1,55 +1,60 @@
 //! One program's view of the files: the disk, under the overlays that it has open.
 
 use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
+    path::Path,
     sync::{Arc, Mutex},
 };
 
-use super::{
-    overlay::{Change, Overlay},
-    seen::Seen,
-};
+use super::{ledger::Ledger, overlay::Overlay};
 use crate::{
-    base::{deadline::Deadline, sync::lock},
-    workspace::{disk::loaded::FileState, journal::recorder::Recorder, root::Workspace},
+    base::deadline::Deadline,
+    workspace::{
+        commit::trial::Trial,
+        disk::loaded::FileState,
+        journal::{recorder::Recorder, store::About},
+        root::Workspace,
+    },
 };
-
-/// What one program has read and saved.
-#[derive(Default)]
-pub struct Ledger {
-    pub(super) seen: Mutex<Seen>,
-    /// Files in which `replace:true` discards someone else's change, once the write is kept.
-    pub(super) discarding: Mutex<BTreeSet<PathBuf>>,
-    pub(super) saved: Mutex<BTreeSet<String>>,
-}
-
-impl Ledger {
-    pub fn saved(&self) -> Vec<String> {
-        lock(&self.saved).iter().cloned().collect()
-    }
-}
 
 #[derive(Clone)]
 pub struct Files {
     pub workspace: Arc<Workspace>,
     pub ledger: Arc<Ledger>,
+    pub request_ledger: Arc<Ledger>,
     /// Shared by the programs of a request, which are undone together.
     pub recorder: Arc<Recorder>,
     /// A dry run's overlay, then a checkpoint's. Changes go to the last.
     pub layers: Vec<Arc<Overlay>>,
+    /// Inside a checkpoint.
+    pub(super) trial: Option<Arc<Mutex<Trial>>>,
     pub deadline: Deadline,
 }
 
 impl Files {
-    pub fn with_layer(&self) -> Self {
-        Self { layers: self.layers.iter().cloned().chain([Arc::default()]).collect(), ..self.clone() }
+    /// For a request, whose programs each take [`Self::for_program`].
+    pub fn new(workspace: Arc<Workspace>, about: About, is_dry_run: bool, deadline: Deadline) -> Self {
+        Self {
+            ledger: Arc::default(),
+            request_ledger: Arc::default(),
+            recorder: Arc::new(Recorder::new(workspace.journal.clone(), about)),
+            layers: if is_dry_run { vec![Arc::default()] } else { Vec::new() },
+            trial: None,
+            workspace,
+            deadline,
+        }
     }
 
-    pub(super) fn under_top_layer(&self) -> (Self, Vec<Change>) {
-        let mut below = self.clone();
-        let changes = below.layers.pop().map(|top| top.changes()).unwrap_or_default();
-        (below, changes)
+    pub fn for_program(&self) -> Self {
+        Self { ledger: Arc::default(), ..self.clone() }
+    }
+
+    pub fn for_checkpoint(&self) -> Self {
+        let layers = self.layers.iter().cloned().chain([Arc::default()]).collect();
+        Self { layers, trial: Some(Arc::default()), ..self.clone() }
+    }
+
+    pub fn until(self, deadline: Deadline) -> Self {
+        Self { deadline, ..self }
     }
 
     /// What an overlay holds at `path`, if any does.

@@ -19,7 +19,9 @@ use crate::{
     workspace::{
         disk::{
             folder::Folder,
-            loaded::{self, FileState, Stamp},
+            loaded::{self, FileState},
+            node::is_absence,
+            stamp::Stamp,
         },
         input::not_unicode,
     },
@@ -87,7 +89,7 @@ impl Files {
     pub fn open(&self, path: &Path) -> Result<(Box<dyn Read>, u64)> {
         self.expect_file(path)?;
         Ok(match self.staged(path).flatten() {
-            Some(entry) => (Box::new(Cursor::new(entry.bytes.clone())), entry.bytes.len() as u64),
+            Some(entry) => (Box::new(Cursor::new(entry.bytes.to_vec())), entry.bytes.len() as u64),
             None => self.open_on_disk(path).map(|(file, size)| (Box::new(file) as Box<dyn Read>, size))?,
         })
     }
@@ -129,7 +131,7 @@ impl Files {
         let failed = |error| Failure::io(format!("list {name}"), error);
         let mut names = BTreeMap::new();
         let entries = match folder.read_dir() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !staged.is_empty() => None,
+            Err(error) if is_absence(&error) && !staged.is_empty() => None,
             entries => Some(entries.map_err(failed)?),
         };
         for entry in entries.into_iter().flatten() {

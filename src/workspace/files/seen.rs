@@ -5,8 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::overlay::Change;
-use crate::workspace::disk::loaded::{Hash, LoadedFile};
+use crate::workspace::disk::hash::Hash;
 
 const MAX_FILES: usize = 50_000;
 
@@ -33,12 +32,12 @@ impl Seen {
         self.files.insert(path.to_owned(), Known { content, order: self.reads });
     }
 
-    /// The reader made `change`. That teaches it nothing if the file was already not as it had read.
-    pub fn changed(&mut self, change: &Change) {
-        let Some(known) = self.files.get_mut(&change.path) else { return };
-        match (LoadedFile::hash_of(&change.before), LoadedFile::hash_of(&change.after)) {
+    /// The reader made a change. That teaches it nothing if the file was already not as it had read.
+    pub fn changed(&mut self, path: &Path, before: Option<Hash>, after: Option<Hash>) {
+        let Some(known) = self.files.get_mut(path) else { return };
+        match (before, after) {
             (before, after @ Some(_)) if known.content == before => known.content = after,
-            (None, _) | (_, None) => _ = self.files.remove(&change.path),
+            (None, _) | (_, None) => _ = self.files.remove(path),
             _ => {}
         }
     }

@@ -12,7 +12,7 @@ use crate::{
         limits::MAX_FILE_BYTES,
     },
     edit_text::encoding::Codec,
-    workspace::disk::loaded::Hash,
+    workspace::disk::hash::Hash,
 };
 
 /// Even, so that no UTF-16 unit lies across two chunks.

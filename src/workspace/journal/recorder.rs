@@ -1,141 +1,202 @@
-//! Journals the commits of one request, so that they can be undone together.
+//! The record of one request, so that its commits and commands can be undone together.
 
 use std::{
-    collections::HashSet,
-    fs, io,
+    collections::{BTreeSet, HashSet},
+    io,
     path::{Path, PathBuf},
     sync::Mutex,
 };
 
 use super::{
-    format::{Header, Purpose},
-    store::{MAX_BYTES, OpenRecord, new_request_id},
+    clock, private,
+    step::{BYTES, Purpose, SCAN_INDEX, SCAN_PACK, Step, StepFile},
+    store::{self, About, Journal, Record, Standing, UNTRACKED},
+    trials::TrialFolder,
 };
 use crate::{
-    base::{
-        error::{Failure, Result},
-        sync::lock,
-        text,
-    },
-    workspace::{commit::plan::Plan, disk::lock::Lock, root::Workspace},
+    base::sync::lock,
+    workspace::disk::{node::Node, transition::Transition},
 };
 
+/// Keeping a file of this size for every command of a loop would fill the journal.
+const LARGE: u64 = 1 << 20;
+
+/// What some steps have put in the journal.
+#[derive(Default)]
+pub struct Account {
+    pub bytes: u64,
+    /// The paths whose first state is kept. No later one is needed.
+    kept: HashSet<PathBuf>,
+    pub large: BTreeSet<PathBuf>,
+}
+
+impl Account {
+    pub fn has(&self, path: &Path) -> bool {
+        self.kept.contains(path)
+    }
+
+    /// Returns the transitions that could not be reversed.
+    pub fn add<'s>(&mut self, step: &'s Step, bytes: u64) -> Vec<&'s Transition> {
+        self.bytes += bytes;
+        let mut lost = Vec::new();
+        for transition in &step.transitions {
+            if transition.before.as_ref().is_none_or(Node::is_kept) {
+                self.kept.insert(transition.path.clone());
+            } else if !self.has(&transition.path) && !transition.can_be_reversed() {
+                lost.push(transition);
+            }
+            // Only a command's `after` has the stamp by which the next can tell that nobody came between.
+            let is_large = transition.after.as_ref().is_some_and(|after| after.size >= LARGE);
+            if is_large && step.purpose.is_command() && self.has(&transition.path) {
+                self.large.insert(transition.path.clone());
+            } else {
+                self.large.remove(&transition.path);
+            }
+        }
+        lost
+    }
+}
+
 pub struct Recorder {
-    summary: String,
-    progress: Mutex<Progress>,
+    pub about: About,
+    journal: Journal,
+    state: Mutex<RecorderState>,
 }
 
 #[derive(Default)]
-struct Progress {
-    id: Option<String>,
-    /// Keeps `undo` off a request that may yet change more.
-    running: Option<Lock>,
-    commits: usize,
-    bytes: u64,
-    /// Files whose content from before the request is stored already.
-    stored: HashSet<PathBuf>,
-    not_undoable: Option<String>,
+struct RecorderState {
+    record: Option<Record>,
+    account: Account,
+    problem: Option<String>,
+    ran_untracked: bool,
 }
 
 impl Recorder {
-    pub fn new(program: &str) -> Self {
-        Self {
-            summary: text::shorten(&text::head(program, 400).split_whitespace().collect::<Vec<_>>().join(" "), 100)
-                .into(),
-            progress: Mutex::default(),
+    pub fn new(journal: Journal, about: About) -> Self {
+        Self { about, journal, state: Mutex::default() }
+    }
+
+    /// The record is made on first use.
+    fn with_record<T>(&self, act: impl FnOnce(&Record) -> io::Result<T>) -> io::Result<T> {
+        match &mut lock(&self.state).record {
+            Some(record) => act(record),
+            unmade => act(unmade.insert(self.journal.start(&self.about)?)),
         }
     }
 
-    pub fn undoing(request: &str) -> Self {
-        Self {
-            summary: String::new(),
-            progress: Mutex::new(Progress { id: Some(request.into()), ..Progress::default() }),
-        }
+    pub fn folder(&self) -> io::Result<PathBuf> {
+        self.with_record(|record| Ok(record.folder.clone()))
     }
 
-    /// `None` if there is nothing to recover or undo, or if the journal cannot be written: the change then goes
-    /// ahead unrecorded.
-    pub fn begin(&self, workspace: &Workspace, plan: &Plan, purpose: Purpose) -> Result<Option<OpenRecord>> {
-        let may_roll_back = plan.files.len() > 1 || purpose != Purpose::Change;
-        // A scratch folder that is not kept is lost in a crash anyway.
-        let scratch = workspace.scratch.kept().filter(|_| may_roll_back);
-        let recorded_path = |path: &Path| {
-            if workspace.is_scratch(path) {
-                scratch.map(|_| path.to_owned())
-            } else {
-                path.strip_prefix(&workspace.root).ok().map(Path::to_owned)
+    pub fn start_trial(&self) -> io::Result<TrialFolder> {
+        self.with_record(|record| self.journal.start_trial(record, &self.about))
+    }
+
+    /// `None` until it has a record.
+    pub fn id(&self) -> Option<String> {
+        lock(&self.state).record.as_ref().map(|record| record.id.clone())
+    }
+
+    /// How many more bytes are worth keeping.
+    pub fn room(&self) -> u64 {
+        let state = lock(&self.state);
+        if state.problem.is_some() { 0 } else { self.journal.max_bytes.saturating_sub(state.account.bytes) }
+    }
+
+    pub fn has_kept(&self, path: &Path) -> bool {
+        lock(&self.state).account.has(path)
+    }
+
+    pub fn large_kept(&self) -> BTreeSet<PathBuf> {
+        lock(&self.state).account.large.clone()
+    }
+
+    /// Counts a step that stands, and returns its transitions that could not be reversed.
+    pub fn add<'s>(&self, step: &'s Step, bytes: u64) -> Vec<&'s Transition> {
+        lock(&self.state).account.add(step, bytes)
+    }
+
+    /// Undoing part of a request would be worse than undoing none of it. The first reason stands.
+    pub fn give_up(&self, reason: String) {
+        let mut state = lock(&self.state);
+        if state.problem.is_none() {
+            if let Some(record) = &state.record {
+                store::set_problem(&record.folder, &reason);
             }
+            state.problem = Some(reason);
+        }
+    }
+
+    pub fn note_untracked(&self) {
+        lock(&self.state).ran_untracked = true;
+    }
+
+    pub fn has_work_left(&self) -> bool {
+        let state = lock(&self.state);
+        state.record.is_some() || state.problem.is_some()
+    }
+
+    /// Files the record, and says so if the request cannot be undone.
+    pub fn finish(&self) -> Option<String> {
+        // Steps that had to be kept whatever their size, as a checkpoint's are, may have passed the limit.
+        if lock(&self.state).account.bytes > self.journal.max_bytes {
+            self.give_up(format!("what they replaced is more than {}", self.journal.limit()));
+        }
+        let RecorderState { record, problem, ran_untracked, .. } = std::mem::take(&mut *lock(&self.state));
+        // Even a request of which nothing could be recorded must stop an `undo` that is meant for it.
+        let record = record.or_else(|| problem.as_ref().and_then(|_| self.journal.start(&self.about).ok()));
+        if let Some(record) = record {
+            if ran_untracked {
+                let _ = private::create(&record.folder.join(UNTRACKED));
+            }
+            // A record that cannot be filed stays for recovery to find.
+            let _ = self.journal.close(record, problem.as_deref());
+            let _ = self.journal.trim();
+        }
+        problem.map(|reason| format!("note: this request's changes are not undoable: {reason}"))
+    }
+}
+
+impl Journal {
+    /// Takes a record off the running shelf, unless it has work left for recovery. Returns whether it was filed.
+    pub fn close(&self, record: Record, problem: Option<&str>) -> io::Result<bool> {
+        let steps = StepFile::all_in(&record.folder)?;
+        let has_trial = self.trials()?.iter().any(|trial| trial.request() == record.folder);
+        let problem = problem.map(Into::into).or_else(|| store::problem_of(&record.folder));
+        if has_trial || steps.iter().any(|step| !step.is_done() && (problem.is_none() || !step.purpose.is_command())) {
+            return Ok(false);
+        }
+        let standing = match (&problem, steps.last()) {
+            (Some(problem), _) => {
+                for step in &steps {
+                    step.drop_files(&[BYTES, SCAN_INDEX, SCAN_PACK]);
+                }
+                store::set_problem(&record.folder, problem);
+                Standing::Lost
+            }
+            (None, _) if !self.changes_workspace(&steps)? => {
+                record.discard();
+                return Ok(false);
+            }
+            (None, Some(last)) if last.purpose == Purpose::RollBack => Standing::RolledBack,
+            (None, _) => Standing::Kept,
         };
-        let (mut header, contents) = {
-            let mut progress = lock(&self.progress);
-            let id = progress.id.get_or_insert_with(new_request_id).clone();
-            Header::new(&id, &self.summary, purpose, plan, recorded_path, |file| {
-                may_roll_back || (progress.not_undoable.is_none() && !progress.stored.contains(&file.path))
-            })
-        };
-        header.scratch = scratch.map(Path::to_owned);
-        if header.files.is_empty() && purpose != Purpose::Undo {
-            return Ok(None);
-        }
-        let is_atomic = header.is_atomic();
-        match workspace.journal.open(header, &contents) {
-            Ok(record) => Ok(Some(record)),
-            Err(error) if purpose == Purpose::Undo => Err(Failure::io("write to the journal", error)),
-            Err(error) => {
-                let risk = if is_atomic { "" } else { ", and a crash could have left them half made" };
-                self.give_up(workspace, format!("the journal cannot be written ({error}){risk}"));
-                Ok(None)
+        self.file(&record.id, &record.folder, &steps, standing, clock::now())?;
+        Ok(true)
+    }
+
+    /// A step may be of scratch alone, or only have moved `HEAD`.
+    pub fn changes_workspace(&self, steps: &[StepFile]) -> io::Result<bool> {
+        for step in steps {
+            let recorded = match step.read(&self.root) {
+                // `history` will say what is wrong with it.
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => return Ok(true),
+                recorded => recorded?,
+            };
+            if recorded.step.transitions.iter().any(|transition| transition.path.starts_with(&self.root)) {
+                return Ok(true);
             }
         }
-    }
-
-    /// Fails only if the record is still open.
-    pub fn close(&self, workspace: &Workspace, record: OpenRecord) -> io::Result<()> {
-        let mut progress = lock(&self.progress);
-        if progress.not_undoable.is_some() || !record.header.is_history() {
-            return record.remove();
-        }
-        if progress.running.is_none() && record.header.purpose != Purpose::Undo {
-            progress.running = workspace.journal.claim(&record.header.request);
-        }
-        let closed = workspace.journal.close(&record, progress.commits);
-        progress.commits += 1;
-        progress.bytes += closed.as_ref().unwrap_or(&0);
-        progress.stored.extend(record.header.files.iter().map(|file| workspace.root.join(&file.path)));
-        let too_large = progress.bytes > MAX_BYTES && record.header.purpose != Purpose::Undo;
-        drop(progress);
-        match closed {
-            Ok(_) if too_large => self.give_up(
-                workspace,
-                format!("they replace more than the {} MiB that the journal holds", MAX_BYTES >> 20),
-            ),
-            Ok(_) => {}
-            Err(error) => {
-                self.give_up(workspace, format!("the journal cannot be written ({error})"));
-                record.remove()?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Undoing part of a request would be worse than undoing none of it.
-    fn give_up(&self, workspace: &Workspace, reason: String) {
-        let mut progress = lock(&self.progress);
-        if progress.not_undoable.is_none() {
-            progress.not_undoable = Some(reason);
-            let records = progress.id.as_ref().and_then(|id| workspace.journal.done().remove(id));
-            records.into_iter().flatten().for_each(|record| _ = fs::remove_file(record.path));
-        }
-    }
-
-    pub fn not_undoable(&self) -> Option<String> {
-        lock(&self.progress)
-            .not_undoable
-            .as_ref()
-            .map(|reason| format!("note: this request's changes are not undoable: {reason}"))
-    }
-
-    pub fn has_recorded(&self) -> bool {
-        lock(&self.progress).commits > 0
+        Ok(false)
     }
 }

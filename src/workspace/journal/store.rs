@@ -1,223 +1,267 @@
-//! Where records are kept. A record's folder is its state, so that finishing one needs no disk space:
-//!
-//! - `open/`: a commit under way. Its process holds a lock on the file, so an unlocked one is a dead process's.
-//! - `done/REQUEST.N.SIZE`: a request's Nth commit, or with `undo` for N, its undoing.
-//! - `uncertain/`: the originals of files that could not be put back.
+//! Where a workspace's records are kept. A record is a folder of steps, and the shelf that it lies on is its
+//! state, so that moving it on needs no room on the disk.
 
 use std::{
-    collections::BTreeMap,
-    fs::{self, DirBuilder, File},
-    io::{self, Write},
+    ffi::OsString,
+    fs::{self, File},
+    io,
     os::unix::{
         ffi::OsStrExt,
-        fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
+        fs::{MetadataExt, OpenOptionsExt},
     },
     path::{Path, PathBuf},
-    time::Duration,
 };
 
-use tokio_util::sync::CancellationToken;
+use serde::{Deserialize, Serialize};
 
-use super::format::{Header, Purpose};
-use crate::{
-    base::deadline::Deadline,
-    workspace::{
-        commit::plan::Plan,
-        disk::{
-            fault,
-            loaded::Hash,
-            lock::{self, Lock},
-        },
-        root::Workspace,
-    },
+use super::{
+    clock,
+    format::VERSION,
+    private,
+    step::{Purpose, StepFile},
 };
+use crate::{base::text, workspace::disk::hash::Hash};
 
-const MAX_REQUESTS: usize = 100;
-pub const MAX_BYTES: u64 = 256 << 20;
-/// The least that a file takes on disk.
-const BLOCK: u64 = 4096;
+/// The file in a record that says whose it is. Whoever may change the record holds a lock on it.
+const ABOUT: &str = "about.json";
+/// The file in a record that says why it cannot be undone.
+const PROBLEM: &str = "problem.txt";
+/// A record has this empty file if its request ran commands that were not tracked.
+pub const UNTRACKED: &str = "untracked.txt";
+/// The file in a journal that holds its workspace's path.
+pub const WORKSPACE: &str = "workspace";
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Journal {
-    folder: Option<PathBuf>,
+    /// It holds format 1 itself, and each later format in a folder of that number.
+    folder: Option<OsString>,
+    #[serde(with = "crate::base::raw_path")]
+    pub root: PathBuf,
+    pub max_bytes: u64,
 }
 
-pub struct OpenRecord {
-    pub file: File,
-    pub path: PathBuf,
-    pub header: Header,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shelf {
+    /// A request or an undo is at work on it. If nobody holds its lock, that process has died.
+    Running,
+    Done,
+    /// Not every file could be put back. These are never evicted.
+    Uncertain,
 }
 
-pub struct DoneRecord {
-    pub path: PathBuf,
-    /// `None` for the record of an undo.
-    pub number: Option<usize>,
-    size: u64,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Kept,
+    /// A checkpoint that was put back. It evicts no request that can be undone.
+    RolledBack,
+    /// Some of what it changed was not kept.
+    Lost,
 }
 
-fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct About {
+    pub version: u32,
+    /// The start of the program, for `history`.
+    pub summary: String,
+    /// Tells the requests of one server from another's.
+    pub server: Option<String>,
 }
 
-fn create_private(path: &Path) -> io::Result<File> {
-    let create = || File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
-    fault::step()?;
-    create().or_else(|_| make_private(path.parent().unwrap_or(path)).and_then(|()| create()))
+/// A record as a listing shows it. A done one is named `FILED.CHANGED.BYTES.STANDING.ID`, so that choosing what to
+/// evict or undo opens none of them.
+#[derive(Clone)]
+pub struct Listed {
+    pub id: String,
+    pub folder: PathBuf,
+    pub shelf: Shelf,
+    pub standing: Standing,
+    /// When it last changed a file, and what it takes on disk. Both are 0 unless it is done.
+    pub changed: i64,
+    pub bytes: u64,
 }
 
-fn sync_parent(path: &Path) {
-    path.parent().inspect(|folder| _ = File::open(folder).and_then(|folder| folder.sync_all()));
+/// A record that this process may change.
+pub struct Record {
+    pub id: String,
+    pub folder: PathBuf,
+    _lock: File,
+}
+
+impl Shelf {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Uncertain => "uncertain",
+        }
+    }
+}
+
+impl Standing {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Kept => "kept",
+            Self::RolledBack => "rolledback",
+            Self::Lost => "lost",
+        }
+    }
+}
+
+impl About {
+    pub fn new(program: &str, server: Option<String>) -> Self {
+        let words: Vec<_> = text::head(program, 400).split_whitespace().collect();
+        Self { version: VERSION, summary: text::shorten(&words.join(" "), 100).into(), server }
+    }
+
+    pub fn of(record: &Path) -> Self {
+        fs::read(record.join(ABOUT)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    }
+
+    /// Makes a record's folder.
+    pub fn write_to(&self, record: &Path) -> io::Result<File> {
+        private::make_folder(record)?;
+        let written = private::write(&record.join(ABOUT), &serde_json::to_vec(self)?);
+        if written.is_err() {
+            let _ = fs::remove_dir_all(record);
+        }
+        written
+    }
+}
+
+pub fn problem_of(record: &Path) -> Option<String> {
+    let problem = fs::read_to_string(record.join(PROBLEM)).ok()?;
+    Some(if problem.is_empty() { "the journal could not be written".into() } else { problem })
+}
+
+/// On a full disk the file stays empty, which still tells.
+pub fn set_problem(record: &Path, problem: &str) {
+    let _ = private::write(&record.join(PROBLEM), problem.as_bytes());
+}
+
+pub fn clear_problem(record: &Path) {
+    let _ = fs::remove_file(record.join(PROBLEM));
+}
+
+impl Listed {
+    fn parse(shelf: Shelf, folder: PathBuf, name: &str) -> Option<Self> {
+        let plain = Self { id: name.into(), folder, shelf, standing: Standing::Kept, changed: 0, bytes: 0 };
+        if shelf != Shelf::Done {
+            return Some(plain);
+        }
+        let [_filed, changed, bytes, standing, id] = name.split('.').collect::<Vec<_>>()[..] else { return None };
+        let standing =
+            [Standing::Kept, Standing::RolledBack, Standing::Lost].into_iter().find(|it| it.name() == standing)?;
+        let (changed, bytes) = (changed.parse().ok()?, bytes.parse().ok()?);
+        Some(Self { id: id.into(), standing, changed, bytes, ..plain })
+    }
+
+    /// `None` if someone else holds it, or has moved it since it was listed.
+    pub fn claim(&self) -> io::Result<Option<Record>> {
+        // Its process may have died before it made this file.
+        let about = self.folder.join(ABOUT);
+        match File::options().write(true).create(true).truncate(false).mode(0o600).open(&about) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            opened => Record::locking(opened?, &self.id, &self.folder),
+        }
+    }
+}
+
+impl Record {
+    fn locking(about: File, id: &str, folder: &Path) -> io::Result<Option<Self>> {
+        match about.try_lock() {
+            Err(fs::TryLockError::Error(error)) => return Err(error),
+            Err(fs::TryLockError::WouldBlock) => return Ok(None),
+            Ok(()) => {}
+        }
+        let held = about.metadata()?.ino();
+        let is_in_place = folder.join(ABOUT).metadata().is_ok_and(|found| found.ino() == held);
+        Ok(is_in_place.then(|| Self { id: id.into(), folder: folder.into(), _lock: about }))
+    }
+
+    /// For one that holds no step.
+    pub fn discard(self) {
+        let _ = fs::remove_dir_all(&self.folder);
+    }
 }
 
 impl Journal {
-    pub fn new(state: Option<PathBuf>, root: &Path) -> Self {
-        Self { folder: state.map(|state| state.join(&Hash::of(root.as_os_str().as_bytes()).to_string()[..32])) }
-    }
-
-    fn path(&self, state: &str) -> io::Result<PathBuf> {
-        Ok(self.folder.as_ref().ok_or_else(|| io::Error::other("neither XDG_STATE_HOME nor HOME is set"))?.join(state))
+    pub fn new(state: Option<&Path>, root: &Path, max_bytes: u64) -> Self {
+        let name = Hash::of(root.as_os_str().as_bytes()).to_string();
+        Self { folder: state.map(|state| state.join(&name[..32]).into()), root: root.into(), max_bytes }
     }
 
     pub fn location(&self) -> Option<&Path> {
-        self.folder.as_deref()
+        self.folder.as_deref().map(Path::new)
     }
 
-    pub fn list(&self, state: &str) -> Vec<PathBuf> {
-        let mut paths: Vec<_> =
-            self.path(state).and_then(fs::read_dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        paths.sort();
-        paths
+    pub fn path(&self, name: &str) -> io::Result<PathBuf> {
+        let folder = self.location().ok_or_else(|| io::Error::other("neither XDG_STATE_HOME nor HOME is set"))?;
+        Ok(folder.join(VERSION.to_string()).join(name))
     }
 
-    /// Each request's records, oldest request first.
-    pub fn done(&self) -> BTreeMap<String, Vec<DoneRecord>> {
-        let mut requests: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for path in self.list("done") {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            if let [request, number, size] = name.split('.').collect::<Vec<_>>()[..] {
-                requests.entry(request.to_owned()).or_default().push(DoneRecord {
-                    path,
-                    number: number.parse().ok(),
-                    size: size.parse().unwrap_or(0),
-                });
-            }
-        }
-        requests.values_mut().for_each(|records| records.sort_by_key(|record| record.number.unwrap_or(usize::MAX)));
-        requests
+    pub fn has_records(&self) -> bool {
+        let has_some = |folder: &Path| folder.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        let shelves = [Shelf::Done, Shelf::Running, Shelf::Uncertain]
+            .into_iter()
+            .filter_map(|shelf| self.path(shelf.name()).ok());
+        let of_format_1 =
+            ["done", "open", "uncertain"].into_iter().filter_map(|shelf| Some(self.location()?.join(shelf)));
+        shelves.chain(of_format_1).any(|folder| has_some(&folder))
     }
 
-    /// Held by a request while it runs, and by its undo. `None` if it is held still after a moment.
-    pub fn claim(&self, request: &str) -> Option<Lock> {
-        lock::acquire_name(
-            self.location()?,
-            request,
-            &Deadline::after(Duration::from_secs(1), CancellationToken::new()),
-        )
-        .ok()
+    /// For messages.
+    pub fn limit(&self) -> String {
+        format!("the journal's {} MiB (maxJournalMb)", self.max_bytes >> 20)
     }
 
-    /// Moves a record that will never be readable out of recovery's way, and says where to.
-    pub fn set_aside(&self, record: &Path) -> io::Result<PathBuf> {
-        let folder = self.path("uncertain")?.join(record.file_name().unwrap_or_default());
-        make_private(&folder)?;
-        fs::rename(record, folder.join("record")).map(|()| folder.join("record"))
+    /// In the order of their names, which is that of time.
+    pub fn list(&self, shelf: Shelf) -> io::Result<Vec<Listed>> {
+        let Ok(folder) = self.path(shelf.name()) else { return Ok(Vec::new()) };
+        Ok(private::names(&folder)?.iter().filter_map(|name| Listed::parse(shelf, folder.join(name), name)).collect())
     }
 
-    pub fn open(&self, header: Header, contents: &[&[u8]]) -> io::Result<OpenRecord> {
-        let (file, path) = loop {
-            let path = self.path("open")?.join(format!(
-                "{}-{:016x}-{:08x}",
-                header.request,
-                header.unix_micros,
-                fastrand::u32(..)
-            ));
-            let file = create_private(&path)?;
-            // Before the lock was taken, another process may have removed this as a dead one's.
-            match file.try_lock() {
-                Err(fs::TryLockError::Error(error)) => return Err(error),
-                Ok(()) if file.metadata()?.nlink() > 0 => break (file, path),
-                _ => {}
-            }
-        };
-        let written = fault::step()
-            .and_then(|()| header.write(contents, &file))
-            .and_then(|()| if header.is_atomic() { Ok(()) } else { file.sync_all().inspect(|()| sync_parent(&path)) });
-        written.inspect_err(|_| _ = fs::remove_file(&path))?;
-        Ok(OpenRecord { file, path, header })
-    }
-
-    /// Files `record` as its request's commit `number`. Returns its size.
-    pub fn close(&self, record: &OpenRecord, number: usize) -> io::Result<u64> {
-        let (done, size) = (self.path("done")?, record.file.metadata()?.len().next_multiple_of(BLOCK));
-        let number = if record.header.purpose == Purpose::Undo { "undo".into() } else { number.to_string() };
-        let target = done.join(format!("{}.{number}.{size}", record.header.request));
-        let rename = || fault::step().and_then(|()| fs::rename(&record.path, &target));
-        rename().or_else(|_| make_private(&done).and_then(|()| rename()))?;
-        if !record.header.is_atomic() {
-            sync_parent(&target);
-        }
-        Ok(size)
-    }
-
-    /// Forgets the oldest requests beyond the limits. A request's first record goes first, so that what
-    /// an interruption leaves is seen to be incomplete.
-    pub fn trim(&self) {
-        let (mut requests, mut bytes) = (0, 0);
-        for records in self.done().into_values().rev() {
-            requests += 1;
-            bytes += records.iter().filter(|record| record.number.is_some()).map(|record| record.size).sum::<u64>();
-            if requests > MAX_REQUESTS || bytes > MAX_BYTES {
-                records.iter().for_each(|record| _ = fs::remove_file(&record.path));
+    pub fn start(&self, about: &About) -> io::Result<Record> {
+        loop {
+            let id = clock::new_id();
+            let folder = self.path(Shelf::Running.name())?.join(&id);
+            // Until it is locked, another process may remove it as a dead one's.
+            let file = match about.write_to(&folder) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound && folder.parent().is_some_and(Path::is_dir) => {
+                    continue;
+                }
+                written => written?,
+            };
+            if let Some(record) = Record::locking(file, &id, &folder)? {
+                let owner = self.path(WORKSPACE)?;
+                if !owner.metadata().is_ok_and(|found| found.len() > 0) {
+                    let _ = private::write(&owner, self.root.as_os_str().as_bytes());
+                }
+                return Ok(record);
             }
         }
     }
 
-    /// Writes out what the files held before `plan`, and says where. If `give_up`, the record moves there too.
-    pub fn keep_originals(
+    /// Moves a record's folder to a shelf other than `Done`, and says where it now is.
+    pub fn shelve(&self, id: &str, folder: &Path, shelf: Shelf) -> io::Result<PathBuf> {
+        let place = self.path(shelf.name())?.join(id);
+        private::rename(folder, &place)?;
+        Ok(place)
+    }
+
+    /// Moves a record's folder to `Done`, and says where it now is. `steps` are those that count.
+    pub fn file(
         &self,
-        workspace: &Workspace,
-        plan: &Plan,
-        record: Option<OpenRecord>,
-        give_up: bool,
-    ) -> String {
-        let name = record
-            .as_ref()
-            .and_then(|record| record.path.file_name())
-            .map_or_else(|| new_request_id().into(), ToOwned::to_owned);
-        let export = |folder: PathBuf| {
-            make_private(&folder.join("originals"))?;
-            for (file, before) in plan.files.iter().filter_map(|file| Some((file, file.before.as_ref()?))) {
-                // A file in another run's scratch has an absolute name.
-                let name = workspace.name(&file.path).replace("://", "/");
-                let mut copy = create_private(&folder.join("originals").join(name.trim_start_matches('/')))?;
-                copy.write_all(&before.bytes).and_then(|()| copy.sync_all())?;
-            }
-            record.iter().filter(|_| give_up).try_for_each(|record| fs::rename(&record.path, folder.join("record")))?;
-            io::Result::Ok(format!("The originals are in {}", folder.join("originals").display()))
-        };
-        let exported = self.path("uncertain").and_then(|uncertain| export(uncertain.join(&name)));
-        exported
-            .or_else(|error| match &record {
-                Some(record) => {
-                    let _ = self.path("uncertain").and_then(|uncertain| fs::remove_dir_all(uncertain.join(&name)));
-                    Ok(format!("The originals are inside the record {}", record.path.display()))
-                }
-                None => {
-                    export(std::env::temp_dir().join(format!("supernova-originals-{}", name.display()))).or(Err(error))
-                }
-            })
-            .unwrap_or_else(|error| format!("The originals could not be kept: {error}"))
+        id: &str,
+        folder: &Path,
+        steps: &[StepFile],
+        standing: Standing,
+        filed: i64,
+    ) -> io::Result<PathBuf> {
+        let changes = steps.iter().filter(|step| !matches!(step.purpose, Purpose::Undo | Purpose::Redo));
+        let changed = changes.map(StepFile::time).max().unwrap_or(filed);
+        let bytes: u64 = steps.iter().map(StepFile::bytes).sum();
+        let place = self.path(Shelf::Done.name())?.join(format!("{filed}.{changed}.{bytes}.{}.{id}", standing.name()));
+        private::rename(folder, &place)?;
+        Ok(place)
     }
-}
-
-impl OpenRecord {
-    pub fn remove(&self) -> io::Result<()> {
-        fault::step()?;
-        fs::remove_file(&self.path).inspect(|()| sync_parent(&self.path))
-    }
-}
-
-/// Ids sort by time.
-pub fn new_request_id() -> String {
-    let ticks = jiff::Timestamp::now().as_microsecond().unsigned_abs() << 4 | fastrand::u64(..16);
-    (0..11).rev().filter_map(|place| char::from_digit((ticks >> (5 * place) & 31) as u32, 32)).collect()
 }

@@ -2,8 +2,10 @@ use std::fs;
 
 use serde_json::json;
 
-use super::tree::{history, open_records, refused, tree};
-use crate::support::{Workspace, assert_has, until};
+use crate::{
+    support::{Workspace, assert_has, until},
+    tree::{history, open_records, refused, tree, undo},
+};
 
 #[test]
 fn reads_inside_see_the_changes_and_all_are_published() {
@@ -23,7 +25,7 @@ fn a_failure_inside_discards_everything() {
     let workspace = Workspace::new().file("a", "1");
     for (last, code, says) in [
         ("throw new Error('no')", "exception", "no"),
-        ("await bash('true')", "denied", "checkpoint"),
+        ("await bash('true', {background: true})", "denied", "checkpoint"),
         ("await edit(async () => {})", "denied", "inside another"),
         ("edit('a', 'absent', '')", "no_match", "oldText"),
         ("await write('d/b/c', '')", "not_a_file", "d/b/c"),
@@ -59,13 +61,14 @@ fn verify_keeps_or_puts_back() {
     refused(&workspace, &program("{verify: {command: 'sleep 30', timeoutMs: 50}}"), "timeout", "put back");
     refused(&workspace, &program("{verfy: 'true'}"), "invalid_argument", "Did you mean verify");
     assert_eq!(workspace.sh("find a -newermt 2002-01-01"), "a\n");
-    assert!(history(&workspace).is_empty());
+    assert!(history(&workspace).iter().all(|request| request["undone"] == true));
     assert_eq!(workspace.run(&program("{verify: 'grep 2 a'}"))["saved"], json!(["a", "d/b"]));
 }
 
 #[test]
 fn putting_back_spares_a_later_change_and_keeps_the_original() {
-    let workspace = Workspace::new().file("a", "1").file("b", "1");
+    // A scan cannot tell `verify` from someone else.
+    let workspace = Workspace::new().flags(&["--track", "scan"]).file("a", "1").file("b", "1");
     let report = workspace.run(
         "await edit(async () => { await write('a', '2'); await write('b', '2') }, {verify: 'printf 3 > b; false'})",
     );
@@ -127,8 +130,21 @@ fn a_verify_that_passes_may_print_much() {
 }
 
 #[test]
-fn a_folder_cannot_take_the_place_of_a_file_at_once() {
+fn a_folder_can_take_the_place_of_a_file_at_once() {
     let workspace = Workspace::new().file("f", "1");
-    let code = "edit(async () => { await edit({path: 'f', remove: true}); await write('f/g', '') })";
-    workspace.run(code).fails("not_a_file", "Remove f in a call of its own");
+    let before = tree(&workspace.root);
+    let changes =
+        "await edit({path: 'f', remove: true}); await write('f/g/h', '2'); return [await read('.'), await read('f')]";
+    let diff = workspace.cli(&["run", "--dry-run", "--code", changes]).stdout;
+    assert_eq!(
+        workspace.run(&format!("(await edit(async () => {{ {changes} }})).value")).result(),
+        json!([["f/"], ["g/"]])
+    );
+    let after = tree(&workspace.root);
+    assert_eq!(workspace.text("f/g/h"), "2");
+    undo(&workspace);
+    assert_eq!(tree(&workspace.root), before);
+    workspace.put("../diff", diff);
+    workspace.sh("git apply ../diff");
+    assert_eq!(tree(&workspace.root), after);
 }

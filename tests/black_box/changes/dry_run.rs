@@ -1,7 +1,9 @@
 use serde_json::json;
 
-use super::tree::{history, tree};
-use crate::support::{Workspace, assert_has};
+use crate::{
+    support::{Workspace, assert_has},
+    tree::{history, tree},
+};
 
 #[test]
 fn git_applies_the_diff_of_every_kind_of_change() {

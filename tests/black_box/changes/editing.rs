@@ -1,7 +1,9 @@
 use serde_json::json;
 
-use super::tree::{changed, refused};
-use crate::support::{Workspace, assert_has};
+use crate::{
+    support::{Workspace, assert_has},
+    tree::{changed, refused},
+};
 
 #[test]
 fn every_way_to_spell_a_replacement() {

@@ -1,5 +1,7 @@
-use super::tree::{changed, refused};
-use crate::support::Workspace;
+use crate::{
+    support::Workspace,
+    tree::{changed, refused},
+};
 
 #[test]
 fn a_file_keeps_its_encoding_and_one_bom() {

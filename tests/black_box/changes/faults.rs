@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::tree::{Tree, history, open_records, tree, undo};
-use crate::support::{Output, Workspace};
+use crate::{
+    prerequisites::needs,
+    support::{Output, Workspace},
+    tree::{Tree, history, open_records, tree, undo},
+};
 
 const CHANGES: &str = r#"async () => {
     await edit("a", "one", "two");
@@ -30,15 +33,17 @@ fn files(workspace: &Workspace) -> Tree {
 }
 
 /// Calls `check` with the outcome of each fault of each kind, once the next start has recovered.
-fn at_every_step(
+pub fn at_every_step(
     prepare: impl Fn() -> Workspace + Sync,
     args: &[&str],
     check: impl Fn(&Workspace, &Output, &str) + Sync,
 ) {
+    let Some(()) = needs(cfg!(debug_assertions), "only a debug build injects faults") else { return };
     let sweep = |kind: &str| {
         let interrupted = (1..).take_while(|step| {
             let (mut workspace, fault) = (prepare(), format!("{kind}:{step}"));
-            workspace.env.push(("SUPERNOVA_FAULT".into(), fault.clone()));
+            let counter = workspace.base.path().join("steps");
+            workspace.env.push(("SUPERNOVA_FAULT".into(), format!("{fault}:{}", counter.display())));
             let output = workspace.cli(args);
             workspace.env.clear();
             let at_once = files(&workspace);
@@ -48,7 +53,7 @@ fn at_every_step(
                 assert_eq!(at_once, files(&workspace), "{fault} needed a recovery that it did not mention");
             }
             check(&workspace, &output, &fault);
-            output.stderr.contains("fault injected")
+            counter.metadata().is_ok_and(|steps| steps.len() >= *step)
         });
         assert!(interrupted.count() >= 8, "{kind} interrupted too few steps");
     };

@@ -4,8 +4,10 @@ use std::fs;
 
 use serde_json::json;
 
-use super::tree::{history, journal, open_records, tree, undo};
-use crate::support::{Workspace, assert_has, fixture};
+use crate::{
+    support::{Workspace, assert_has, fixture},
+    tree::{history, journal, open_records, tree, undo},
+};
 
 fn copy_fixture(workspace: &Workspace, name: &str, to: impl AsRef<std::path::Path>) {
     let (from, to) = (fixture(name), to.as_ref());

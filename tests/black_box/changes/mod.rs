@@ -5,7 +5,7 @@ mod dry_run;
 mod editing;
 mod encodings;
 #[cfg(debug_assertions)]
-mod faults;
+pub mod faults;
 mod formats;
 mod images;
 mod patches;
@@ -14,6 +14,5 @@ mod properties;
 mod races;
 mod reading;
 mod scratch;
-mod tree;
 mod undo;
 mod writing;

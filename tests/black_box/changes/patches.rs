@@ -1,7 +1,9 @@
 use serde_json::json;
 
-use super::tree::{changed, refused, tree};
-use crate::support::Workspace;
+use crate::{
+    support::Workspace,
+    tree::{changed, refused, tree},
+};
 
 fn patching(patch: &str) -> String {
     format!("await edit({{path: 'f', patch: {}}})", json!(patch))

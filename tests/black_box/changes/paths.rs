@@ -1,7 +1,9 @@
 use serde_json::json;
 
-use super::tree::{open_records, refused};
-use crate::support::Workspace;
+use crate::{
+    support::Workspace,
+    tree::{open_records, refused},
+};
 
 #[test]
 fn no_change_leaves_the_workspace() {

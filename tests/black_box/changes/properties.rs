@@ -1,11 +1,14 @@
 //! Seeded, so that every run tries the same cases.
 
 use encoding_rs::Encoding;
-use proptest::{collection::vec, prelude::*, sample::select};
 use serde_json::json;
 
-use super::tree::{tree, undo};
-use crate::support::{Workspace, seeded};
+use crate::{
+    support::{Workspace, seeded},
+    tree::{tree, undo},
+};
+
+use proptest::{collection::vec, prelude::*, sample::select};
 
 /// Every WHATWG encoding that can be written, but for the Unicode ones.
 const LEGACY: &str = "ibm866 iso-8859-2 iso-8859-3 iso-8859-4 iso-8859-5 iso-8859-6 iso-8859-7 iso-8859-8 iso-8859-8-i \

@@ -1,7 +1,6 @@
 use serde_json::json;
 
-use super::tree::refused;
-use crate::support::Workspace;
+use crate::{support::Workspace, tree::refused};
 
 #[test]
 fn windows_arrays_and_folders() {

@@ -2,8 +2,10 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::tree::history;
-use crate::support::{Workspace, assert_has};
+use crate::{
+    support::{Workspace, assert_has},
+    tree::history,
+};
 
 #[test]
 fn scratch_is_private_unlisted_and_removed_at_exit() {

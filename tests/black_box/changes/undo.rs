@@ -1,7 +1,9 @@
 use serde_json::{Value, json};
 
-use super::tree::{history, journal, tree, undo};
-use crate::support::{Workspace, assert_has, until};
+use crate::{
+    support::{Workspace, assert_has, until},
+    tree::{history, journal, succeeds, tree, undo},
+};
 
 #[test]
 fn requests_are_listed_newest_first_and_undone_by_id() {
@@ -39,7 +41,7 @@ fn undo_refuses_whole_if_one_file_has_changed() {
 #[test]
 fn undo_keeps_what_was_written_between_two_edits() {
     let around = |command: &str| {
-        let workspace = Workspace::new().file("a", "1 2\n");
+        let workspace = Workspace::new().flags(&["--track", "off"]).file("a", "1 2\n");
         workspace
             .run(&format!("await edit('a', '1', 'x'); await bash('{command}'); await edit('a', '2', 'y')"))
             .result();
@@ -77,12 +79,11 @@ fn a_running_request_is_not_undone() {
 }
 
 #[test]
-fn a_folder_in_the_place_of_a_file_must_go_first() {
+fn a_folder_in_the_place_of_a_file_is_undone() {
     let workspace = Workspace::new().file("a", "1");
     let before = tree(&workspace.root);
     workspace.run("await edit({path: 'a', moveTo: 't'}); await edit({path: 't', moveTo: 'a/b'})").result();
-    assert_has(workspace.cli(&["undo"]).stderr, "Remove that folder");
-    workspace.sh("rm -r a");
+
     undo(&workspace);
     assert_eq!(tree(&workspace.root), before);
 }
@@ -98,27 +99,36 @@ fn scratch_is_no_part_of_history_or_undo() {
 }
 
 #[test]
-fn the_journal_keeps_a_hundred_requests() {
+fn the_journal_keeps_five_hundred_requests_and_one_that_outlasts_them() {
     let workspace = Workspace::new();
     let mut server = workspace.mcp();
-    for number in 0..102 {
+    let waits = "await write('long', ''); await bash('until [ -e ../go ]; do sleep 0.05; done')";
+    let long = server.begin(json!({"code": waits, "timeoutMs": 600_000}));
+    until(|| workspace.bytes("long").is_some());
+    for number in 0..502 {
         server.run(&format!("write('f{number}', '')")).unwrap();
     }
+    server.run("edit(() => write('tried', ''), {verify: 'false'})").unwrap_err();
+    workspace.put("../go", "");
+    server.finish(long).unwrap();
     let requests = history(&workspace);
-    assert_eq!((requests.len(), &requests[99]["files"]), (100, &json!(["f2"])));
+    let files = [0, 499, 500].map(|index| &requests[index]["files"][0]);
+    assert_eq!((requests.len(), json!(files)), (501, json!(["tried", "f3", "long"])));
+    succeeds(&workspace, &["undo", requests[500]["id"].as_str().unwrap()]);
+    assert_eq!(workspace.bytes("long"), None);
 }
 
 #[test]
-fn the_journal_keeps_256_mib_and_the_newest_requests_still_undo() {
-    let workspace = Workspace::new();
-    workspace.sh("for name in a b c d e; do head -c 60M /dev/zero > $name; done");
+fn the_journal_keeps_its_size_and_the_newest_requests_still_undo() {
+    let workspace = Workspace::new().config(json!({"maxJournalMb": 25}));
+    workspace.sh("for name in a b c d e; do head -c 6M /dev/zero > $name; done");
     for name in ["a", "b", "c", "d", "e"] {
         workspace.run(&format!("edit({{path: '{name}', remove: true}})")).result();
     }
     let kept: Vec<_> = history(&workspace).iter().map(|request| request["files"][0].clone()).collect();
     assert_eq!(kept, ["e", "d", "c", "b"]);
     undo(&workspace);
-    assert_eq!(workspace.sh("stat -c '%n %s' *"), format!("e {}\n", 60 << 20));
+    assert_eq!(workspace.sh("stat -c '%n %s' *"), format!("e {}\n", 6 << 20));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 use serde_json::json;
 
-use super::tree::{changed, refused};
-use crate::support::Workspace;
+use crate::{
+    support::Workspace,
+    tree::{changed, refused},
+};
 
 #[test]
 fn overwriting_what_was_read_needs_replace() {

@@ -11,19 +11,24 @@ use serde_json::Value;
 
 use crate::support::Workspace;
 
-/// Each path's mode, and its bytes or link target.
+/// Each path's mode, and its bytes or link target. `.git` is left out.
 pub type Tree = BTreeMap<PathBuf, (u32, String)>;
 
 pub fn tree(root: &Path) -> Tree {
     let (mut tree, mut folders) = (Tree::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.ends_with(".git") {
+                continue;
+            }
             let metadata = path.symlink_metadata().unwrap();
             let content = if metadata.is_symlink() {
                 format!("-> {}", path.read_link().unwrap().display())
             } else if metadata.is_dir() {
                 folders.push(path.clone());
                 "/".into()
+            } else if !metadata.is_file() {
+                "|".into()
             } else {
                 fs::read(&path).unwrap().escape_ascii().to_string()
             };
@@ -53,10 +58,17 @@ pub fn history(workspace: &Workspace) -> Vec<Value> {
     serde_json::from_str(&workspace.cli(&["history", "--json"]).stdout).unwrap()
 }
 
+/// Runs a subcommand that must succeed, and gives what it printed.
 #[track_caller]
-pub fn undo(workspace: &Workspace) {
-    let output = workspace.cli(&["undo"]);
-    assert_eq!(output.status, Some(0), "{}", output.stderr);
+pub fn succeeds(workspace: &Workspace, args: &[&str]) -> String {
+    let output = workspace.cli(args);
+    assert_eq!(output.status, Some(0), "{args:?}: {}", output.stderr);
+    output.stdout
+}
+
+#[track_caller]
+pub fn undo(workspace: &Workspace) -> String {
+    succeeds(workspace, &["undo"])
 }
 
 /// The folder of a workspace's journal, which need not exist.
@@ -66,5 +78,6 @@ pub fn journal(workspace: &Workspace) -> PathBuf {
 }
 
 pub fn open_records(workspace: &Workspace) -> usize {
-    fs::read_dir(journal(workspace).join("open")).map_or(0, Iterator::count)
+    let count = |shelf: &str| fs::read_dir(journal(workspace).join(shelf)).map_or(0, Iterator::count);
+    count("open") + count("2/running") + count("2/trials")
 }

@@ -1,0 +1,77 @@
+//! Refusing an overwrite that would lose what the program has read, or what it has not.
+
+use std::path::Path;
+
+use super::program_files::Files;
+use crate::{
+    base::{
+        error::{Result, fail},
+        sync::lock,
+    },
+    workspace::disk::{hash::Hash, loaded::LoadedFile, node::Node, transition::Transition},
+};
+
+impl Files {
+    /// What the disk held when `path` was first staged. Reads are remembered in those terms, so that
+    /// what is remembered stays true whether a checkpoint is published or not.
+    fn underneath(&self, path: &Path, content: Hash) -> Option<Hash> {
+        self.layers
+            .iter()
+            .find_map(|layer| layer.get(path))
+            .map_or(Some(content), |change| change.before.and_then(|file| file.node.hash))
+    }
+
+    pub fn note_read(&self, path: &Path, content: Hash) {
+        if self.workspace.contains(path) {
+            let content = self.underneath(path, content);
+            for seen in [&self.ledger.seen, &self.workspace.seen] {
+                lock(seen).read(path, content);
+            }
+        }
+    }
+
+    /// The program itself made these changes, so they make nothing that it has read stale.
+    pub(super) fn note_own(&self, transitions: &[Transition]) {
+        for seen in [&self.ledger.seen, &self.workspace.seen] {
+            let mut seen = lock(seen);
+            for transition in transitions {
+                seen.changed(&transition.path, hash_of(&transition.before), hash_of(&transition.after));
+            }
+        }
+    }
+
+    pub fn mark_as_read(&self, path: &Path, bytes: &[u8]) {
+        self.note_read(path, Hash::of(bytes));
+    }
+
+    /// Refuses an overwrite that would lose what the program has read, or what it has not.
+    pub fn check_overwrite(&self, path: &Path, current: &LoadedFile, replace: bool) -> Result<()> {
+        let (name, current) =
+            (self.workspace.name(path), current.node.hash.and_then(|hash| self.underneath(path, hash)));
+        let by_program = lock(&self.ledger.seen).content(path);
+        let is_stale = lock(&self.workspace.seen).content(path).is_some_and(|read| read != current);
+        let mut discarding = lock(&self.ledger.discarding);
+        match by_program {
+            Some(read) if read != current => fail!(
+                Conflict,
+                "{name} was changed by someone else after this program read it. Read it again, or use edit"
+            ),
+            Some(_) if !replace => fail!(
+                Conflict,
+                "this program has read {name}, so write would replace all of it. Use edit to change a part, or pass {{replace:true}}"
+            ),
+            None if !replace && is_stale && !discarding.contains(path) => {
+                fail!(
+                    Conflict,
+                    "{name} was changed by someone else since an earlier call read it. Read it again and use edit, or pass {{replace:true}} to discard that change"
+                )
+            }
+            _ => discarding.extend(is_stale.then(|| path.to_owned())),
+        }
+        Ok(())
+    }
+}
+
+pub fn hash_of(node: &Option<Node>) -> Option<Hash> {
+    node.as_ref()?.hash
+}
