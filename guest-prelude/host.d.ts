@@ -1,4 +1,4 @@
-/** The natives that each prelude module is given. They are defined in src/guest/worker/prelude.rs. */
+/** The natives that each prelude module is given. They are defined in src/worker/prelude.rs. */
 interface Host {
   tool(server: string, tool: string, args: unknown): Promise<unknown>;
 

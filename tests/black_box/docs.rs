@@ -40,7 +40,7 @@ fn examples_run_and_print_what_they_show() {
             }
         }
     }
-    assert!(compared >= 1);
+    assert!(compared >= 5);
 }
 
 fn run_script(script: &str, workspace: &Workspace) -> String {

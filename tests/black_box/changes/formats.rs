@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     support::{Workspace, assert_has, fixture},
-    tree::{history, journal, open_records, tree, undo},
+    tree::{history, journal, open_records, succeeds, tree, undo},
 };
 
 fn copy_fixture(workspace: &Workspace, name: &str, to: impl AsRef<std::path::Path>) {
@@ -33,6 +33,29 @@ fn journal_format_1_is_recovered_listed_and_undone() {
         workspace.sh("ls; cat link tool.sh; stat -c %a tool.sh"),
         "link\nnotes.txt\ntool.sh\none\necho hi\n755\n"
     );
+}
+
+#[test]
+fn journal_format_2_is_recovered_listed_undone_and_redone() {
+    let workspace = Workspace::new();
+    copy_fixture(&workspace, "journal/2/workspace", ".");
+    copy_fixture(&workspace, "journal/2/journal", journal(&workspace));
+    // Git keeps neither these modes nor the empty folders.
+    workspace.sh("chmod 644 notes.txt half.txt tool/in.txt; chmod 755 tool");
+    assert_has(workspace.run("1").text(), "was undone");
+    assert_eq!(workspace.sh("ls; cat notes.txt"), "notes.txt\ntool\ntwo\n");
+    let undone: Vec<_> = history(&workspace).iter().map(|request| request["undone"].clone()).collect();
+    assert_eq!(undone, [true, true, true, false]);
+
+    undo(&workspace);
+    assert_eq!(
+        workspace.sh("cat notes.txt; stat -c '%F %a' old old/link tool; ls --escape old"),
+        "one\ndirectory 750\nsymbolic link 777\nregular file 755\ncaf\\351\nlink\n"
+    );
+    for (id, file) in [("phoeaplv100", "tried.txt"), ("phoeapkkq1v", "mistake.txt")] {
+        succeeds(&workspace, &["redo", id]);
+        assert!(workspace.bytes(file).is_some(), "{file}");
+    }
 }
 
 #[test]
