@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 PROJECT = Path(__file__).resolve().parent.parent
 BINARY = str(Path(os.environ.get("SUPERNOVA", PROJECT / "target/release/supernova")).resolve())
@@ -21,11 +21,24 @@ class Workspace:
     def __init__(self, base: Path) -> None:
         self.root = base / "ws"
         self.root.mkdir()
-        self.env = {**os.environ, "TZ": "UTC", "XDG_STATE_HOME": str(base / "state"), "XDG_CONFIG_HOME": str(base / "config")}
+        self.env = {
+            **os.environ,
+            "TZ": "UTC",
+            "XDG_STATE_HOME": str(base / "state"),
+            "XDG_CONFIG_HOME": str(base / "config"),
+        }
 
     def run(self, code: str, *flags: str, **request: Any) -> dict[str, Any]:
         """The report of a program that must succeed."""
-        done = subprocess.run([BINARY, "run", "--json", *flags], input=json.dumps({"code": code, **request}), cwd=self.root, env=self.env, capture_output=True, text=True)
+        done = subprocess.run(
+            [BINARY, "run", "--json", *flags],
+            input=json.dumps({"code": code, **request}),
+            cwd=self.root,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
         report = json.loads(done.stdout)
         assert report["ok"], report["text"][:1000]
         return report
@@ -41,19 +54,30 @@ class Mcp:
     """A bare client for any stdio server, one call at a time."""
 
     def __init__(self, command: list[str], where: Workspace) -> None:
-        self.process = subprocess.Popen(command, cwd=where.root, env=where.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self.process = subprocess.Popen(
+            command,
+            cwd=where.root,
+            env=where.env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        assert self.process.stdin and self.process.stdout
+        self.input, self.output = self.process.stdin, self.process.stdout
         self.last_id = 0
-        self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "bench", "version": "1"})
+        self.request(
+            "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "bench", "version": "1"}
+        )
         self.send({"method": "notifications/initialized"})
 
     def send(self, message: dict[str, Any]) -> None:
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-        self.process.stdin.flush()
+        self.input.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.input.flush()
 
     def request(self, method: str, **params: Any) -> dict[str, Any]:
         self.last_id += 1
         self.send({"id": self.last_id, "method": method, "params": params})
-        while (reply := json.loads(self.process.stdout.readline())).get("id") != self.last_id or "method" in reply:
+        while (reply := json.loads(self.output.readline())).get("id") != self.last_id or "method" in reply:
             pass
         return reply["result"]
 
@@ -62,11 +86,11 @@ class Mcp:
         assert not result.get("isError"), str(result)[:1000]
         return result["content"][0]["text"]
 
-    def __enter__(self) -> Mcp:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.process.stdin.close()
+        self.input.close()
         self.process.wait()
 
 

@@ -57,7 +57,10 @@ def median_times(count: int, repeats: int) -> tuple[float, float]:
     """Of the plain loop and of a whole `supernova run`, taking turns on the same files."""
     with workspace() as where:
         paths = populate(where, count)
-        rounds = [(seconds(lambda: plain_loop(paths, content(1))), seconds(lambda: checkpoint(where, count, content(2)))) for _ in range(repeats)]
+        rounds = [
+            (seconds(lambda: plain_loop(paths, content(1))), seconds(lambda: checkpoint(where, count, content(2))))
+            for _ in range(repeats)
+        ]
     plain, ours = zip(*rounds)
     return statistics.median(plain), statistics.median(ours)
 
@@ -69,8 +72,10 @@ def window_megabytes() -> float:
         with open(where.root / "big.log", "w") as log:
             log.writelines(line * lines_per_block for _ in range(blocks))
         code = f'return read("big.log", {lines_per_block * blocks - 9}, 10)'
-        run = subprocess.Popen([BINARY, "run", "--code", code], cwd=where.root, env=where.env, stdout=subprocess.PIPE, text=True)
-        assert run.stdout.read().split() == [line.strip()] * 10
+        run = subprocess.Popen(
+            [BINARY, "run", "--code", code], cwd=where.root, env=where.env, stdout=subprocess.PIPE, text=True
+        )
+        assert run.stdout and run.stdout.read().split() == [line.strip()] * 10
         return os.wait4(run.pid, 0)[2].ru_maxrss * 1024 / 1e6
 
 
@@ -78,9 +83,17 @@ def main() -> bool:
     # First, because a child's peak counts what this process held when it forked.
     met = figure("line window at the end of a 1 GB file", window_megabytes(), " MB", 50)
     plain, ours = median_times(1_000, repeats=3)
-    met &= figure("1,000-file checkpoint, against a plain loop", ours / plain, "x", 3, f"{ours:.2f} s and {plain:.2f} s")
+    met &= figure(
+        "1,000-file checkpoint, against a plain loop", ours / plain, "x", 3, f"{ours:.2f} s and {plain:.2f} s"
+    )
     plain_large, ours_large = median_times(10_000, repeats=1)
-    met &= figure("cost of a file at 10,000, against 1,000", ours_large / ours / 10, "x", 1.5, f"{ours_large:.2f} s; the plain loop {plain_large:.2f} s")
+    met &= figure(
+        "cost of a file at 10,000, against 1,000",
+        ours_large / ours / 10,
+        "x",
+        1.5,
+        f"{ours_large:.2f} s; the plain loop {plain_large:.2f} s",
+    )
     return met
 
 

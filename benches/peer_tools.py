@@ -32,7 +32,14 @@ def installed() -> Path:
             fresh = Path(scratch) / "peers"
             fresh.mkdir()
             (fresh / "package.json").write_text(manifest)
-            done = subprocess.run(["npm", "install", "--no-audit", "--no-fund"], cwd=fresh, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+            done = subprocess.run(
+                ["npm", "install", "--no-audit", "--no-fund"],
+                cwd=fresh,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                check=False,
+            )
             assert done.returncode == 0, f"npm failed: {done.stderr[-1000:]}"
             fresh.rename(root)
     return root
@@ -52,7 +59,14 @@ def supernova_server(where: Workspace) -> Mcp:
 
 
 def filesystem_server(where: Workspace) -> Mcp:
-    return Mcp([node(), str(installed() / "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"), str(where.root)], where)
+    return Mcp(
+        [
+            node(),
+            str(installed() / "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"),
+            str(where.root),
+        ],
+        where,
+    )
 
 
 def print_versions(*names: str) -> None:

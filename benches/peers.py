@@ -32,9 +32,12 @@ class CodemodeError(Exception):
 @contextmanager
 def codemode(where: Workspace) -> Iterator[Callable[[str], Any]]:
     """A function that runs a program in one long-lived pi-codemode host."""
-    with subprocess.Popen(driver("codemode.mjs"), cwd=where.root, env=where.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as host:
+    with subprocess.Popen(
+        driver("codemode.mjs"), cwd=where.root, env=where.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as host:
 
         def run(code: str) -> Any:
+            assert host.stdout
             print(json.dumps(code), file=host.stdin, flush=True)
             reply = json.loads(host.stdout.readline())
             if "error" in reply:
@@ -44,7 +47,9 @@ def codemode(where: Workspace) -> Iterator[Callable[[str], Any]]:
         yield run
 
 
-def race(ours: Callable[[], object], theirs: Callable[[], object], rounds: int, warm_up: int = WARM_UP) -> tuple[float, float]:
+def race(
+    ours: Callable[[], object], theirs: Callable[[], object], rounds: int, warm_up: int = WARM_UP
+) -> tuple[float, float]:
     """The median times in ms of two actions that take turns, with a pause before each."""
     times: tuple[list[float], list[float]] = ([], [])
     for _ in range(warm_up + rounds):
@@ -63,12 +68,23 @@ def ratio(name: str, times: tuple[float, float], peer: str, at_most: float) -> b
 
 def cold_start(where: Workspace) -> bool:
     # Variables such as NODE_OPTIONS and NODE_EXTRA_CA_CERTS would slow Node down.
-    clean = {name: value for name, value in where.env.items() if name in ("PATH", "HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME")}
+    clean = {
+        name: value
+        for name, value in where.env.items()
+        if name in ("PATH", "HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME")
+    }
 
     def start(*command: str) -> Callable[[], object]:
-        return lambda: subprocess.run(command, cwd=where.root, env=clean, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+        return lambda: subprocess.run(
+            command, cwd=where.root, env=clean, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True
+        )
 
-    return ratio("cold start, against node -e 1", race(start(BINARY, "run", "--code", "return 1"), start(node(), "-e", "1"), 40), "Node", 0.33)
+    return ratio(
+        "cold start, against node -e 1",
+        race(start(BINARY, "run", "--code", "return 1"), start(node(), "-e", "1"), 40),
+        "Node",
+        0.33,
+    )
 
 
 def calls(where: Workspace) -> bool:
@@ -91,8 +107,18 @@ def calls(where: Workspace) -> bool:
         return all(
             [
                 ratio("read 8 files, against the filesystem server", race(ours, theirs, 200, warm_up=50), "server", 1),
-                ratio("the same program, against pi-codemode", race(ours, lambda: quickjs(READ_FILES), 40), "pi-codemode", 0.05),
-                ratio("1,000 calls, against the filesystem server", race(thousand(ours), thousand(theirs), 3, warm_up=0), "server", 2),
+                ratio(
+                    "the same program, against pi-codemode",
+                    race(ours, lambda: quickjs(READ_FILES), 40),
+                    "pi-codemode",
+                    0.05,
+                ),
+                ratio(
+                    "1,000 calls, against the filesystem server",
+                    race(thousand(ours), thousand(theirs), 3, warm_up=0),
+                    "server",
+                    2,
+                ),
             ]
         )
 
@@ -113,13 +139,20 @@ def compute(where: Workspace) -> bool:
             ours, theirs = (median(ms for ms, _ in side) for side in zip(*rounds))
             ratios.append(max(ours, FLOOR_MS) / max(theirs, FLOOR_MS))
             figure(f"  {name}", ratios[-1], "x", detail=f"{ours:.0f} ms, QuickJS {theirs:.0f} ms")
-    return figure("compute, geometric mean against QuickJS", geometric_mean(ratios), "x", 1, f"{len(ratios)} of {len(WORKLOADS)} workloads")
+    return figure(
+        "compute, geometric mean against QuickJS",
+        geometric_mean(ratios),
+        "x",
+        1,
+        f"{len(ratios)} of {len(WORKLOADS)} workloads",
+    )
 
 
 def main() -> bool:
     print_versions("node", "@modelcontextprotocol/server-filesystem", "@earendil-works/pi-codemode")
     with workspace() as where:
-        return all([part(where) for part in (cold_start, calls, compute)])
+        met = [part(where) for part in (cold_start, calls, compute)]
+        return all(met)
 
 
 if __name__ == "__main__":

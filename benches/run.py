@@ -17,6 +17,6 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:
         print(f"\n{name}", flush=True)
         # Each in its own process, since a child's peak memory counts what its parent held.
-        if subprocess.run([sys.executable, "-B", PROJECT / "benches" / f"{name}.py"]).returncode:
+        if subprocess.run([sys.executable, "-B", PROJECT / "benches" / f"{name}.py"], check=False).returncode:
             missed.append(name)
     sys.exit(f"\ntargets missed in: {', '.join(missed)}" if missed else 0)

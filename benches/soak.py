@@ -13,16 +13,21 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from common import BINARY, Mcp, figure, workspace
 
 CALLS, AT_ONCE, WARM_UP, COUNTERS = 10_000, 16, 2_000, 4
 # name: (weight, arguments, what the reply must hold)
-KINDS = {
+KINDS: dict[str, tuple[int, dict[str, Any], str]] = {
     "read": (40, {"code": 'return (await Promise.all(["a.py", "b.txt"].map(read))).length'}, "2"),
     "search": (10, {"code": 'return (await read("target")).status'}, "found"),
     "edit": (20, {"code": 'await edit(data.file, "END", data.mark + "\\nEND"); return "edited"'}, "edited"),
-    "checkpoint": (3, {"code": 'await edit(async () => { await write("x", data.mark); await write("y", data.mark) }); return "both"'}, ""),
+    "checkpoint": (
+        3,
+        {"code": 'await edit(async () => { await write("x", data.mark); await write("y", data.mark) }); return "both"'},
+        "",
+    ),
     "bash": (10, {"code": 'return bash("echo ran")'}, "ran"),
     "throw": (8, {"code": "null.x"}, "TypeError"),
     "clipped": (3, {"code": 'return "line\\n".repeat(1e4)'}, "local://"),
@@ -50,17 +55,33 @@ def resources(pid: int, temp: Path) -> dict[str, float]:
     # Long enough for idle threads to end and freed memory to be returned.
     time.sleep(12)
     processes = family(pid)
-    pss = sum(int(line.split()[1]) for p in processes for line in Path(f"/proc/{p}/smaps_rollup").read_text().splitlines() if line.startswith("Pss:"))
-    return {"MB": pss / 1024, "descriptors": len(os.listdir(f"/proc/{pid}/fd")), "processes": len(processes), "temp files": len(list(temp.rglob("*")))}
+    pss = sum(
+        int(line.split()[1])
+        for p in processes
+        for line in Path(f"/proc/{p}/smaps_rollup").read_text().splitlines()
+        if line.startswith("Pss:")
+    )
+    return {
+        "MB": pss / 1024,
+        "descriptors": len(os.listdir(f"/proc/{pid}/fd")),
+        "processes": len(processes),
+        "temp files": len(list(temp.rglob("*"))),
+    }
 
 
 def fill_pools(server: Mcp) -> None:
     """A server keeps up to four idle reapers. Without this, their number would depend on the last few calls."""
     for number in range(AT_ONCE):
-        server.send({"id": f"fill{number}", "method": "tools/call", "params": {"name": "supernova", "arguments": {"code": 'bash("sleep 0.5")'}}})
+        server.send(
+            {
+                "id": f"fill{number}",
+                "method": "tools/call",
+                "params": {"name": "supernova", "arguments": {"code": 'bash("sleep 0.5")'}},
+            }
+        )
     waiting = AT_ONCE
     while waiting:
-        waiting -= str(json.loads(server.process.stdout.readline())["id"]).startswith("fill")
+        waiting -= str(json.loads(server.output.readline())["id"]).startswith("fill")
 
 
 def kill_a_worker(pid: int) -> None:
@@ -78,7 +99,7 @@ def drive(server: Mcp, numbers: range, rng: random.Random, tally: Counter[str], 
     pending: dict[int, str] = {}
 
     def take_reply() -> None:
-        reply = json.loads(server.process.stdout.readline())
+        reply = json.loads(server.output.readline())
         if (kind := pending.pop(reply["id"], None)) is not None:
             text = reply["result"]["content"][0]["text"]
             tally["killed" if "worker crashed" in text else "right" if KINDS[kind][2] in text else "wrong"] += 1
@@ -89,7 +110,13 @@ def drive(server: Mcp, numbers: range, rng: random.Random, tally: Counter[str], 
         signal.alarm(60)
         (kind,) = rng.choices(list(KINDS), [weight for weight, *_ in KINDS.values()])
         data = {"file": f"counter{number % COUNTERS}", "mark": f"<{number}>"}
-        server.send({"id": number, "method": "tools/call", "params": {"name": "supernova", "arguments": {**KINDS[kind][1], "data": data}}})
+        server.send(
+            {
+                "id": number,
+                "method": "tools/call",
+                "params": {"name": "supernova", "arguments": {**KINDS[kind][1], "data": data}},
+            }
+        )
         if kind == "cancel":
             time.sleep(rng.random() / 200)
             server.send({"method": "notifications/cancelled", "params": {"requestId": number}})
@@ -110,9 +137,15 @@ def main() -> bool:
         temp = where.root.parent / "temp"
         temp.mkdir()
         where.env["TMPDIR"] = str(temp)
-        for name, content in {"a.py": "def target(): pass\n", "b.txt": "b\n", **{f"counter{n}": "END" for n in range(COUNTERS)}}.items():
+        for name, content in {
+            "a.py": "def target(): pass\n",
+            "b.txt": "b\n",
+            **{f"counter{n}": "END" for n in range(COUNTERS)},
+        }.items():
             (where.root / name).write_text(content)
-        rng, tally, edits = random.Random(1), Counter(), set()
+        rng = random.Random(1)
+        tally: Counter[str] = Counter()
+        edits: set[str] = set()
         with Mcp([BINARY, "mcp", "--root", str(where.root)], where) as server:
             server.call("supernova", code="1")
             idle = resources(server.process.pid, temp)
@@ -125,14 +158,31 @@ def main() -> bool:
         on_disk = [line for n in range(COUNTERS) for line in (where.root / f"counter{n}").read_text().split()[:-1]]
         torn = (where.root / "x").read_text() != (where.root / "y").read_text()
         left = [*temp.iterdir(), *where.root.glob(".supernova*")]
-    growth = [figure(f"growth after call {WARM_UP}, {name}", end[name] - warm[name], "", 5 if name == "MB" else 0, f"{warm[name]:.0f} to {end[name]:.0f}") for name in end]
-    return all([
-        figure("idle server and its ready worker, PSS", idle["MB"], " MB", 40),
-        figure("wrong answers", tally["wrong"], "", 0, str(dict(tally))),
-        figure("edits lost, doubled or torn", len(edits ^ set(on_disk)) + len(on_disk) - len(set(on_disk)) + torn, "", 0, f"of {len(edits)}"),
-        figure("temp files left at exit", len(left), "", 0),
-        *growth,
-    ])
+    growth = [
+        figure(
+            f"growth after call {WARM_UP}, {name}",
+            end[name] - warm[name],
+            "",
+            5 if name == "MB" else 0,
+            f"{warm[name]:.0f} to {end[name]:.0f}",
+        )
+        for name in end
+    ]
+    return all(
+        [
+            figure("idle server and its ready worker, PSS", idle["MB"], " MB", 40),
+            figure("wrong answers", tally["wrong"], "", 0, str(dict(tally))),
+            figure(
+                "edits lost, doubled or torn",
+                len(edits ^ set(on_disk)) + len(on_disk) - len(set(on_disk)) + torn,
+                "",
+                0,
+                f"of {len(edits)}",
+            ),
+            figure("temp files left at exit", len(left), "", 0),
+            *growth,
+        ]
+    )
 
 
 if __name__ == "__main__":

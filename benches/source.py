@@ -75,23 +75,29 @@ PATTERNS = {
 NAMES = ["resolve_git_commondir", "GitignoreBuilder", "spawn_blocking", "JoinHandle", "TokenStream"]
 
 PLACE = "const place = v => v && {path: v.path, line: v.line, lines: v.lines};"
-SYMBOLS = PLACE + """const views = [];
+SYMBOLS = (
+    PLACE
+    + """const views = [];
     for (const query of data.names) {
         const view = await read({query}).catch(error => ({status: `error: ${error.message}`}));
         views.push({status: view.status, ...place(view), candidates: view.candidates?.slice(0, 3).map(place)});
     }
     return JSON.stringify(views)"""
-QUESTIONS = PLACE + """const answers = [];
+)
+QUESTIONS = (
+    PLACE
+    + """const answers = [];
     for (const query of data.questions) {
         const view = await read({query}), {spans} = await read({query, evidence: true});
         answers.push({status: view.status, first: place(view.status == "found" ? view : view.candidates?.[0]), spans: spans.map(s => [s.path, s.name])});
     }
     return JSON.stringify(answers)"""
+)
 
 
 def output(command: list[str], cwd: Path, env: dict[str, str] | None = None) -> bytes:
     """What a command that must succeed prints."""
-    done = subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    done = subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     assert done.returncode == 0, f"{command[0]} failed: {(done.stderr or done.stdout)[-1000:].decode(errors='replace')}"
     return done.stdout
 
@@ -103,14 +109,31 @@ def download(package: Package, into: Path) -> Path:
         output(["tar", "-xzf", next(into.glob("*.tgz")).name], into)
         return into / "package"
     if package.client == "pip":
-        output([sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", f"{package.name}=={package.version}"], into)
+        output(
+            [
+                sys.executable,
+                "-m",
+                "pip",
+                "download",
+                "--no-deps",
+                "--only-binary=:all:",
+                f"{package.name}=={package.version}",
+            ],
+            into,
+        )
         shutil.unpack_archive(next(into.glob("*.whl")), into / "package", "zip")
         return into / "package"
-    (into / "Cargo.toml").write_text(f'[package]\nname = "fetch"\nversion = "0.0.0"\n[lib]\npath = "lib.rs"\n[workspace]\n[dependencies]\n{package.name} = "={package.version}"\n')
+    (into / "Cargo.toml").write_text(
+        f'[package]\nname = "fetch"\nversion = "0.0.0"\n[lib]\npath = "lib.rs"\n[workspace]\n[dependencies]\n{package.name} = "={package.version}"\n'
+    )
     (into / "lib.rs").touch()
     # A home of its own keeps these crates out of the tree that `speed` searches.
     config = [f"--config={path}" for path in (CARGO_HOME / "config.toml", CARGO_HOME / "config") if path.is_file()]
-    output(["cargo", *config, "vendor", "--quiet", "--respect-source-config"], into, {**os.environ, "CARGO_HOME": str(into / "home")})
+    output(
+        ["cargo", *config, "vendor", "--quiet", "--respect-source-config"],
+        into,
+        {**os.environ, "CARGO_HOME": str(into / "home")},
+    )
     return into / "vendor" / package.name
 
 
@@ -129,9 +152,25 @@ def tags(package: Package) -> list[Tag]:
     """Every tag in a package, of any kind or language."""
     ctags = shutil.which("ctags-universal") or "ctags"
     headers = ["--langmap=C:+.h"] if package.language == "C" else []
-    lines = output([ctags, "--options=NONE", "-R", "--sort=no", "--output-format=json", "--fields=+nKl", "--extras=-{anonymous}", *headers, "-f", "-"], sources(package)).splitlines()
+    lines = output(
+        [
+            ctags,
+            "--options=NONE",
+            "-R",
+            "--sort=no",
+            "--output-format=json",
+            "--fields=+nKl",
+            "--extras=-{anonymous}",
+            *headers,
+            "-f",
+            "-",
+        ],
+        sources(package),
+    ).splitlines()
     entries = (json.loads(line) for line in lines)
-    return sorted(Tag(e["name"], e["path"], e["line"], e["kind"], e["language"]) for e in entries if e["_type"] == "tag")
+    return sorted(
+        Tag(e["name"], e["path"], e["line"], e["kind"], e["language"]) for e in entries if e["_type"] == "tag"
+    )
 
 
 def is_object_literal(tag: Tag, package: Package) -> bool:
@@ -144,7 +183,9 @@ def is_object_literal(tag: Tag, package: Package) -> bool:
 @cache
 def declarations(package: Package) -> list[Tag]:
     wanted = (tag for tag in tags(package) if tag.language == package.language and tag.kind in KINDS[package.language])
-    return [tag for tag in wanted if re.fullmatch(r"[A-Za-z_$][\w$]*", tag.name) and not is_object_literal(tag, package)]
+    return [
+        tag for tag in wanted if re.fullmatch(r"[A-Za-z_$][\w$]*", tag.name) and not is_object_literal(tag, package)
+    ]
 
 
 def sample() -> dict[Package, list[Tag]]:
@@ -185,13 +226,22 @@ def race(where: Workspace, tree: Path, code: str, ripgrep: list[str]) -> tuple[f
 
 def ripgrep_hits(tree: Path, flags: list[str]) -> set[tuple[str, int]]:
     lines = output([*RIPGREP, "--null", *flags], tree).split(b"\n")
-    return {(path.decode(), int(rest.partition(b":")[0])) for path, _, rest in (line.partition(b"\0") for line in lines) if rest}
+    return {
+        (path.decode(), int(rest.partition(b":")[0]))
+        for path, _, rest in (line.partition(b"\0") for line in lines)
+        if rest
+    }
 
 
 def our_hits(where: Workspace, tree: Path, search: str) -> set[tuple[str, int]]:
     """Read a page at a time, so that no result is too long to return."""
     hits: list[list[Any]] = []
-    while page := fetch_result(where, tree, f"return JSON.stringify((await {search}).slice(data.from, data.from + 200).map(h => [h.path, h.line]))", {"from": len(hits)}):
+    while page := fetch_result(
+        where,
+        tree,
+        f"return JSON.stringify((await {search}).slice(data.from, data.from + 200).map(h => [h.path, h.line]))",
+        {"from": len(hits)},
+    ):
         hits += page
     return {(path, line) for path, line in hits}
 
@@ -210,7 +260,9 @@ def speed(where: Workspace) -> bool:
     for name in NAMES:
         ours, theirs = race(where, tree, f"return await read({json.dumps({'query': name})})", ["rg", "-n", "-w", name])
         status = fetch_result(where, tree, "return JSON.stringify((await read(data)).status)", {"query": name})
-        met.append(figure(f"symbol, {name}", ours / theirs, "x", 1.5, f"{ours:.0f} ms, ripgrep {theirs:.0f} ms, {status}"))
+        met.append(
+            figure(f"symbol, {name}", ours / theirs, "x", 1.5, f"{ours:.0f} ms, ripgrep {theirs:.0f} ms, {status}")
+        )
         # Each of these is declared in the tree, so a quick answer of another kind does not count.
         met.append(status in ("found", "ambiguous"))
     return all(met)
@@ -228,20 +280,33 @@ def symbols(where: Workspace) -> bool:
     missed = misplaced = 0
     for package, chosen in sample().items():
         views = fetch_result(where, sources(package), SYMBOLS, {"names": [tag.name for tag in chosen]})
-        misses = [(tag, view) for tag, view in zip(chosen, views, strict=True) if not (view["status"] == "found" and holds(view, tag))]
+        misses = [
+            (tag, view)
+            for tag, view in zip(chosen, views, strict=True)
+            if not (view["status"] == "found" and holds(view, tag))
+        ]
         figure(f"{package.language}, {package.name}: not right", len(misses), "", detail=f"of {len(chosen)}")
         for tag, view in misses:
             given = ", ".join(map(place, view.get("candidates") or [view]))
             print(f"    {tag.name} ({tag.kind}) at {tag.path}:{tag.line}: {view['status']}, {given}")
         missed += len(misses)
         misplaced += sum(view["status"] == "found" for _, view in misses)
-    return all([figure("symbols not right", 100 * missed / SAMPLE, "%", 2, f"{missed} of {SAMPLE}"), figure("symbols found at a wrong place", misplaced, "", 0)])
+    return all(
+        [
+            figure("symbols not right", 100 * missed / SAMPLE, "%", 2, f"{missed} of {SAMPLE}"),
+            figure("symbols found at a wrong place", misplaced, "", 0),
+        ]
+    )
 
 
 def labelled(package: Package) -> list[tuple[dict[str, str], list[Tag]]]:
     """A package's questions, each with the tags of its answer: several, if that is overloaded."""
     everything = json.loads(Path(__file__).with_name("questions.json").read_text())["questions"]
-    asked = [(q, [tag for tag in declarations(package) if (tag.path, tag.name) == (q["path"], q["name"])]) for q in everything if q["package"] == package.name]
+    asked = [
+        (q, [tag for tag in declarations(package) if (tag.path, tag.name) == (q["path"], q["name"])])
+        for q in everything
+        if q["package"] == package.name
+    ]
     for question, answers in asked:
         assert answers, f"ctags has no {question['name']} in {question['path']}"
     return asked
@@ -254,25 +319,38 @@ def is_declaration(view: dict[str, Any], tag: Tag, package: Package) -> bool:
     # Only attributes and the start of a signature may come first: no other declaration, and no line that opens a block.
     first = view["lines"][0]
     before = (sources(package) / tag.path).read_text().split("\n")[first - 1 : tag.line - 1]
-    return not any(line.rstrip().endswith("{") for line in before) and not any(other.path == tag.path and first <= other.line < tag.line for other in declarations(package))
+    return not any(line.rstrip().endswith("{") for line in before) and not any(
+        other.path == tag.path and first <= other.line < tag.line for other in declarations(package)
+    )
 
 
 def questions(where: Workspace) -> bool:
     total = firsts = among = 0
     for package in PACKAGES:
         asked = labelled(package)
-        replies = fetch_result(where, sources(package), QUESTIONS, {"questions": [question["question"] for question, _ in asked]})
+        replies = fetch_result(
+            where, sources(package), QUESTIONS, {"questions": [question["question"] for question, _ in asked]}
+        )
         for (question, answers), reply in zip(asked, replies, strict=True):
             view = reply.get("first")
             first = bool(view) and any(is_declaration(view, tag, package) for tag in answers)
             # A span's name may be qualified by its type.
-            cited = any(path == question["path"] and re.split(r"::|\.", name or "")[-1] == question["name"] for path, name in reply["spans"])
+            cited = any(
+                path == question["path"] and re.split(r"::|\.", name or "")[-1] == question["name"]
+                for path, name in reply["spans"]
+            )
             total, firsts, among = total + 1, firsts + first, among + cited
             if not (first and cited):
                 print(f"    {package.name}: {question['question']}")
-                print(f"        {question['name']} at {question['path']}:{answers[0].line}: {'first' if first else 'not first'} ({reply['status']}, {place(view)}), {'in' if cited else 'not in'} the evidence")
-    figure("questions, right declaration first", 100 * firsts / total, "%", detail=f"{firsts} of {total}, model-labelled")
-    figure("questions, among the evidence spans", 100 * among / total, "%", detail=f"{among} of {total}, model-labelled")
+                print(
+                    f"        {question['name']} at {question['path']}:{answers[0].line}: {'first' if first else 'not first'} ({reply['status']}, {place(view)}), {'in' if cited else 'not in'} the evidence"
+                )
+    figure(
+        "questions, right declaration first", 100 * firsts / total, "%", detail=f"{firsts} of {total}, model-labelled"
+    )
+    figure(
+        "questions, among the evidence spans", 100 * among / total, "%", detail=f"{among} of {total}, model-labelled"
+    )
     return True
 
 
@@ -283,7 +361,8 @@ def main(parts: list[str] | None = None) -> bool:
     if unknown := set(parts or []) - set(PARTS):
         sys.exit(f"no part named {', '.join(sorted(unknown))}: choose from {', '.join(PARTS)}")
     with workspace() as where:
-        return all([PARTS[name](where) for name in parts or PARTS])
+        met = [PARTS[name](where) for name in parts or PARTS]
+        return all(met)
 
 
 if __name__ == "__main__":

@@ -81,17 +81,28 @@ def shows(facts: list[str]) -> Check:
 
 def prepare_orient(where: Workspace) -> Check:
     texts = code(where)
-    classes = [found for path, text in texts.items() if path.startswith("lib/dispatcher/") for found in re.findall(r"(?m)^class \w+(?: extends \w+)?", text)]
+    classes = [
+        found
+        for path, text in texts.items()
+        if path.startswith("lib/dispatcher/")
+        for found in re.findall(r"(?m)^class \w+(?: extends \w+)?", text)
+    ]
     methods = re.findall(r"(?m)^  (\w+) \(", texts["lib/dispatcher/dispatcher.js"])
-    return shows([path.name for path in (where.root / "lib").iterdir()] + classes + [f"{method} (" for method in methods])
+    return shows(
+        [path.name for path in (where.root / "lib").iterdir()] + classes + [f"{method} (" for method in methods]
+    )
 
 
 ROOT_CLASS = r"(lib/[\w/.-]+):class \w+ extends EventEmitter"
 
 
 def orient_ours(agent: Agent) -> None:
-    agent.program("return [await read('lib'),(await read({grep:/^class /,path:'lib/dispatcher'})).map(h=>h.path+':'+h.text).join('\\n')]")
-    agent.program(f"return (await read('{agent.find(ROOT_CLASS)}',{{outline:true}})).items.filter(i=>i.depth).map(i=>i.signature)")
+    agent.program(
+        "return [await read('lib'),(await read({grep:/^class /,path:'lib/dispatcher'})).map(h=>h.path+':'+h.text).join('\\n')]"
+    )
+    agent.program(
+        f"return (await read('{agent.find(ROOT_CLASS)}',{{outline:true}})).items.filter(i=>i.depth).map(i=>i.signature)"
+    )
 
 
 def orient_baseline(agent: Agent) -> None:
@@ -101,8 +112,17 @@ def orient_baseline(agent: Agent) -> None:
 
 def prepare_trace(where: Workspace) -> Check:
     texts = code(where)
-    bodies = [re.search(rf"(?ms)^function {name} .*?^}}", texts["lib/core/util.js"])[0] for name in ("parseOrigin", "parseURL")]
-    uses = [fact for path, text in texts.items() for line in text.splitlines() if "parseOrigin" in line for fact in (path, line)]
+    bodies = [
+        re.findall(rf"(?ms)^function {name} .*?^}}", texts["lib/core/util.js"])[0]
+        for name in ("parseOrigin", "parseURL")
+    ]
+    uses = [
+        fact
+        for path, text in texts.items()
+        for line in text.splitlines()
+        if "parseOrigin" in line
+        for fact in (path, line)
+    ]
     return shows("\n".join(bodies).splitlines() + uses)
 
 
@@ -110,7 +130,9 @@ HELPER = r"url = (\w+)\(url\)"
 
 
 def trace_ours(agent: Agent) -> None:
-    agent.program("return (await read('parseOrigin')).text+(await read({grep:/\\bparseOrigin\\b/})).map(h=>`${h.path}:${h.line}:${h.text}`).join('\\n')")
+    agent.program(
+        "return (await read('parseOrigin')).text+(await read({grep:/\\bparseOrigin\\b/})).map(h=>`${h.path}:${h.line}:${h.text}`).join('\\n')"
+    )
     agent.program(f"return (await read('{agent.find(HELPER)}')).text")
 
 
@@ -126,16 +148,22 @@ def prepare_rename(where: Workspace) -> Check:
 
 
 def rename_ours(agent: Agent) -> None:
-    agent.program("return (await read({grep:/\\b(getSocketInfo|describeSocket)\\b/})).map(h=>h.path+':'+h.text).join('\\n')")
+    agent.program(
+        "return (await read({grep:/\\b(getSocketInfo|describeSocket)\\b/})).map(h=>h.path+':'+h.text).join('\\n')"
+    )
     agent.saw("function getSocketInfo")
     # Each edit reports a file that no longer parses.
-    agent.program("for(const p of new Set((await read({grep:/\\bgetSocketInfo\\b/})).map(h=>h.path)))await edit(p,'getSocketInfo','describeSocket',{all:true,word:true})")
+    agent.program(
+        "for(const p of new Set((await read({grep:/\\bgetSocketInfo\\b/})).map(h=>h.path)))await edit(p,'getSocketInfo','describeSocket',{all:true,word:true})"
+    )
 
 
 def rename_baseline(agent: Agent) -> None:
     agent.shell("grep -rwE 'getSocketInfo|describeSocket' lib")
     agent.saw("function getSocketInfo")
-    agent.shell("for f in $(grep -rlw getSocketInfo lib); do sed -i 's/\\bgetSocketInfo\\b/describeSocket/g' $f && node --check $f && echo $f; done")
+    agent.shell(
+        "for f in $(grep -rlw getSocketInfo lib); do sed -i 's/\\bgetSocketInfo\\b/describeSocket/g' $f && node --check $f && echo $f; done"
+    )
 
 
 TEST = """const { test } = require('node:test')
@@ -157,7 +185,7 @@ def prepare_fix(where: Workspace) -> Check:
     (where.root / "test.js").write_text(TEST)
 
     def passes() -> bool:
-        return subprocess.run(RUN_TESTS.split(), cwd=where.root, capture_output=True).returncode == 0
+        return subprocess.run(RUN_TESTS.split(), cwd=where.root, capture_output=True, check=False).returncode == 0
 
     assert not passes()
     return lambda seen: "fail 0" in seen and code(where) == original and passes()
@@ -182,7 +210,10 @@ def fix_baseline(agent: Agent) -> None:
 def prepare_log(where: Workspace) -> Check:
     write_inputs(where, 46_000, "deploy")
     rows = [line.split() for line in (where.root / "log.txt").read_text().splitlines()]
-    counts = [*Counter(row[1] for row in rows).items(), *Counter(row[2] for row in rows if row[1] == "ERROR").most_common(3)]
+    counts = [
+        *Counter(row[1] for row in rows).items(),
+        *Counter(row[2] for row in rows if row[1] == "ERROR").most_common(3),
+    ]
     return lambda seen: all(re.search(rf"\b{key}\W+{n}\b|\b{n} {key}\b", seen) for key, n in counts)
 
 
@@ -198,12 +229,24 @@ def log_ours(agent: Agent) -> None:
 def log_baseline(agent: Agent) -> None:
     agent.shell("head -3 log.txt")
     agent.saw("Z INFO svc")
-    agent.shell("cut -d' ' -f2 log.txt | sort | uniq -c; awk '$2==\"ERROR\"{print $3}' log.txt | sort | uniq -c | sort -rn | head -3")
+    agent.shell(
+        "cut -d' ' -f2 log.txt | sort | uniq -c; awk '$2==\"ERROR\"{print $3}' log.txt | sort | uniq -c | sort -rn | head -3"
+    )
 
 
 def prepare_report(where: Workspace) -> Check:
     def report(counts: dict[str, int]) -> str:
-        return json.dumps({"package": "undici", "totalLines": sum(counts.values()), "files": [{"path": path, "lines": n} for path, n in counts.items()]}, indent=2) + "\n"
+        return (
+            json.dumps(
+                {
+                    "package": "undici",
+                    "totalLines": sum(counts.values()),
+                    "files": [{"path": path, "lines": n} for path, n in counts.items()],
+                },
+                indent=2,
+            )
+            + "\n"
+        )
 
     counts, path = {name: text.count("\n") for name, text in code(where).items()}, where.root / "report.json"
     path.write_text(report({name: n + 3 * (i % 7 == 0) for i, (name, n) in enumerate(counts.items())}))
@@ -229,10 +272,40 @@ def report_baseline(agent: Agent) -> None:
 
 
 JOBS = [
-    Job("orient", "What is in lib? Which classes are in lib/dispatcher, what does each extend, and what methods has their root class?", prepare_orient, orient_ours, orient_baseline),
-    Job("trace a symbol", "Where is the function parseOrigin in lib used, and what does it reject, counting what it calls?", prepare_trace, trace_ours, trace_baseline),
-    Job("rename across files", "Rename getSocketInfo to describeSocket throughout lib. Every file must still parse.", prepare_rename, rename_ours, rename_baseline),
+    Job(
+        "orient",
+        "What is in lib? Which classes are in lib/dispatcher, what does each extend, and what methods has their root class?",
+        prepare_orient,
+        orient_ours,
+        orient_baseline,
+    ),
+    Job(
+        "trace a symbol",
+        "Where is the function parseOrigin in lib used, and what does it reject, counting what it calls?",
+        prepare_trace,
+        trace_ours,
+        trace_baseline,
+    ),
+    Job(
+        "rename across files",
+        "Rename getSocketInfo to describeSocket throughout lib. Every file must still parse.",
+        prepare_rename,
+        rename_ours,
+        rename_baseline,
+    ),
     Job("fix a failing test", f"`{RUN_TESTS}` fails. Fix the bug in lib.", prepare_fix, fix_ours, fix_baseline),
-    Job("summarise a log", "How many lines of each level has log.txt, and which three services have the most at level ERROR?", prepare_log, log_ours, log_baseline),
-    Job("update a JSON report", "Bring the line counts in report.json up to date, and tell me the new total.", prepare_report, report_ours, report_baseline),
+    Job(
+        "summarise a log",
+        "How many lines of each level has log.txt, and which three services have the most at level ERROR?",
+        prepare_log,
+        log_ours,
+        log_baseline,
+    ),
+    Job(
+        "update a JSON report",
+        "Bring the line counts in report.json up to date, and tell me the new total.",
+        prepare_report,
+        report_ours,
+        report_baseline,
+    ),
 ]

@@ -42,7 +42,11 @@ def compact(value: Any) -> str:
 
 
 def count(texts: list[str]) -> list[int]:
-    return json.loads(subprocess.run(driver("count_tokens.mjs"), input=json.dumps(texts), capture_output=True, text=True, check=True).stdout)
+    return json.loads(
+        subprocess.run(
+            driver("count_tokens.mjs"), input=json.dumps(texts), capture_output=True, text=True, check=True
+        ).stdout
+    )
 
 
 def definitions(server: Mcp) -> list[dict[str, Any]]:
@@ -54,8 +58,19 @@ def definitions(server: Mcp) -> list[dict[str, Any]]:
 def call(server: Mcp, where: Workspace, tool: str, arguments: dict[str, Any]) -> str:
     """What a model is shown of a call, whether or not it succeeds."""
     if tool != SHELL["name"]:
-        return "\n".join(part["text"] for part in server.request("tools/call", name=tool, arguments=arguments)["content"])
-    done = subprocess.run(["bash", "-c", arguments["command"]], cwd=where.root, env=where.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return "\n".join(
+            part["text"] for part in server.request("tools/call", name=tool, arguments=arguments)["content"]
+        )
+    done = subprocess.run(
+        ["bash", "-c", arguments["command"]],
+        cwd=where.root,
+        env=where.env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
     return done.stdout + (f"exit code {done.returncode}" if done.returncode else "")
 
 
@@ -77,7 +92,11 @@ def play(job: Job, script: Script) -> tuple[Agent, dict[Path, bytes]]:
 
 def transcript(agent: Agent) -> list[str]:
     """The calls and then the results of each turn."""
-    return [text for calls, results in agent.turns for text in ("\n".join(tool + compact(arguments) for tool, arguments in calls), "\n".join(results))]
+    return [
+        text
+        for calls, results in agent.turns
+        for text in ("\n".join(tool + compact(arguments) for tool, arguments in calls), "\n".join(results))
+    ]
 
 
 def cost(job: Job, agent: Agent, definition_tokens: int) -> Cost:
@@ -100,9 +119,16 @@ def main(show: bool = False) -> bool:
     print_versions("@modelcontextprotocol/server-filesystem", "gpt-tokenizer")
     with workspace() as where:
         tools, peer_tools = definitions(supernova_server(where)), definitions(filesystem_server(where))
-    our_tokens, peer_tokens, baseline_tokens = count([compact(tools), compact(peer_tools), compact([*peer_tools, SHELL])])
+    our_tokens, peer_tokens, baseline_tokens = count(
+        [compact(tools), compact(peer_tools), compact([*peer_tools, SHELL])]
+    )
     small = figure("tool definition, in tokens", our_tokens, "", 640)
-    figure("  against the filesystem server", our_tokens / peer_tokens, "x", detail=f"its {len(peer_tools)} tools take {peer_tokens:,}")
+    figure(
+        "  against the filesystem server",
+        our_tokens / peer_tokens,
+        "x",
+        detail=f"its {len(peer_tools)} tools take {peer_tokens:,}",
+    )
 
     costs = []
     for job in JOBS:
@@ -119,7 +145,9 @@ def main(show: bool = False) -> bool:
     percent = saving("saving, all jobs", ours.total, theirs.total)
     saving("  without tool definitions", ours.conversation, theirs.conversation)
     # An aim is reported, but does not fail the run as a limit does.
-    print(f"The aim of {AIM_PERCENT}% fewer tokens is {'met' if percent >= AIM_PERCENT else 'MISSED'}. No live model took part.")
+    print(
+        f"The aim of {AIM_PERCENT}% fewer tokens is {'met' if percent >= AIM_PERCENT else 'MISSED'}. No live model took part."
+    )
     return small
 
 

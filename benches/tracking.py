@@ -51,7 +51,9 @@ def test_suite() -> bool:
             ../venv/bin/pip download -q --no-deps --no-binary :all: --no-build-isolation -d .. {SUITE_PACKAGE}
             tar xf ../toolz-*.tar.gz --strip-components 1; git init -q; git add -A""",
         )
-        return against_off(where, "a pytest suite (toolz)", "../venv/bin/python -m pytest -q --doctest-modules toolz", 1.05)
+        return against_off(
+            where, "a pytest suite (toolz)", "../venv/bin/python -m pytest -q --doctest-modules toolz", 1.05
+        )
 
 
 def cargo_build() -> bool:
@@ -77,7 +79,9 @@ def bulk_changes() -> bool:
             [
                 against_off(where, "sed -i on 1,000 files", "sed -i s/line/lines/ d2?/*", 5),
                 against_off(where, "rm -r of 1,000 files", "rm -r d1?", None, "cp -r ../d1? ."),
-                against_off(where, "cp -r of 1,000 into an ignored folder", "mkdir target; cp -r d3? target", 2, "rm -rf target"),
+                against_off(
+                    where, "cp -r of 1,000 into an ignored folder", "mkdir target; cp -r d3? target", 2, "rm -rf target"
+                ),
             ]
         )
 
@@ -98,7 +102,9 @@ def by_size(count: int) -> bool:
                 finds.append(time.perf_counter() - start)
     scanned, found = statistics.median(scans), statistics.median(finds)
     figure(f"watch, one change among {count:,} files", statistics.median(watches) * 1000, " ms")
-    return figure(f"scan of {count:,} files, over find", scanned / found, "x", None, f"{scanned:.2f} s; the first {first:.1f} s")
+    return figure(
+        f"scan of {count:,} files, over find", scanned / found, "x", None, f"{scanned:.2f} s; the first {first:.1f} s"
+    )
 
 
 def full_journal() -> bool:
@@ -114,7 +120,13 @@ def full_journal() -> bool:
             full.call("supernova", code="for (let i = 0; i < 120; i++) await write('g', `${Math.random()}`)")
         pairs = [(write_ms(full), write_ms(empty)) for _ in range(40)]
     ours, theirs = (statistics.median(side) for side in zip(*pairs))
-    return figure("a write after 60,000 others, over the first", ours / theirs, "x", None, f"{ours:.1f} ms against {theirs:.1f} ms")
+    return figure(
+        "a write after 60,000 others, over the first",
+        ours / theirs,
+        "x",
+        None,
+        f"{ours:.1f} ms against {theirs:.1f} ms",
+    )
 
 
 def main() -> bool:
