@@ -9,7 +9,7 @@ import time
 
 from common import BINARY, Mcp, Workspace, figure, workspace
 
-ROUNDS = 7
+ROUNDS = 11
 SUITE_PACKAGE = "toolz==1.0.0"
 CRATE = """[package]
 name = "sample"
@@ -32,14 +32,14 @@ def seconds(server: Mcp, command: str) -> float:
 
 
 def against_off(where: Workspace, name: str, command: str, at_most: float | None, reset: str = ":") -> bool:
-    """The two take turns, and each goes first as often as the other."""
+    """The two take turns, and each goes first as often as the other. Noise only adds time, so the best counts."""
     with Mcp([BINARY, "mcp"], where) as tracked, Mcp([BINARY, "mcp", "--track", "off"], where) as plain:
         times: dict[Mcp, list[float]] = {tracked: [], plain: []}
         for turn in range(ROUNDS + 1):
             for server in (tracked, plain) if turn % 2 else (plain, tracked):
                 shell(where, reset)
                 times[server].append(seconds(server, command))
-        ours, theirs = (statistics.median(times[server][1:]) for server in (tracked, plain))
+        ours, theirs = (min(times[server]) for server in (tracked, plain))
     return figure(name, ours / theirs, "x", at_most, f"{ours:.3f} s against {theirs:.3f} s")
 
 
@@ -47,9 +47,8 @@ def test_suite() -> bool:
     with workspace() as where:
         shell(
             where,
-            f"""python3 -m venv ../venv; ../venv/bin/pip install -q pytest setuptools
-            ../venv/bin/pip download -q --no-deps --no-binary :all: --no-build-isolation -d .. {SUITE_PACKAGE}
-            tar xf ../toolz-*.tar.gz --strip-components 1; git init -q; git add -A""",
+            f"""python3 -m venv ../venv; ../venv/bin/pip install -q pytest
+            ../venv/bin/pip install -q --no-compile --target . {SUITE_PACKAGE}; git init -q; git add -A""",
         )
         return against_off(
             where, "a pytest suite (toolz)", "../venv/bin/python -m pytest -q --doctest-modules toolz", 1.05

@@ -54,8 +54,12 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
         None => Ok(Services::open(config, executable)?),
     };
     if let Ok(services) = &services {
-        let workspace = services.workspace.clone();
-        tokio::task::spawn_blocking(move || workspace.scratch.sweep());
+        let (shell, workspace) = (services.shell.clone(), services.workspace.clone());
+        tokio::task::spawn_blocking(move || {
+            // Nearly every session runs a command, and the first should not wait for its reaper.
+            shell.prepare();
+            workspace.scratch.sweep();
+        });
         services.recover().await;
     }
     let server = McpServer { services, tool, ending: ending.clone(), calls: Arc::default(), answered: Arc::default() };

@@ -65,6 +65,11 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
     let recorder = shared.files.recorder.clone();
     if recorder.has_work_left() {
         notices.extend(blocking(move || Ok(recorder.finish())).await.unwrap_or_default());
+        let journal = workspace.journal.clone();
+        let emptying = tokio::task::spawn_blocking(move || journal.empty_bin());
+        if !shared.caller.is_server {
+            let _ = emptying.await;
+        }
     }
     if let Some(last) = entries.iter_mut().flatten().last() {
         last.notices.extend(notices);

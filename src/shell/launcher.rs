@@ -91,7 +91,7 @@ impl Shell {
         })
     }
 
-    /// Starts a reaper for a program that looks likely to run a command. It may not, so nothing is made on disk.
+    /// Starts a reaper ahead of a likely command. None may come, so nothing is made on disk.
     pub fn prepare(&self) {
         let mut spare = lock(&self.spare);
         if !self.policy.is_off() && spare.is_none() && lock(&self.idle).is_empty() {

@@ -8,6 +8,7 @@ use super::{
     store::{Journal, Listed, Shelf, Standing, WORKSPACE},
 };
 
+const BIN: &str = "evicted";
 const MAX_REQUESTS: usize = 500;
 /// How many roll-backs are kept beside a full count of requests.
 const LEAST_ROLL_BACKS: usize = 20;
@@ -36,18 +37,21 @@ impl Journal {
         };
         let kept = keep(requests, MAX_REQUESTS);
         keep(roll_backs, (MAX_REQUESTS - kept).max(LEAST_ROLL_BACKS));
-        if evicted.is_empty() {
-            return Ok(());
-        }
         // Moved first, so that an undo finds a record whole or not at all.
-        let bin = self.path("evicted")?;
+        let bin = self.path(BIN)?;
         for record in evicted {
             let _ = private::rename(&record.folder, &bin.join(record.id));
         }
-        for name in private::names(&bin)? {
+        Ok(())
+    }
+
+    /// Deletes what [`Self::trim`] has evicted. That takes as long as those requests were large, so no reply
+    /// should wait for it.
+    pub fn empty_bin(&self) {
+        let Ok(bin) = self.path(BIN) else { return };
+        for name in private::names(&bin).unwrap_or_default() {
             let _ = fs::remove_dir_all(bin.join(name));
         }
-        Ok(())
     }
 
     /// Removes the journals beside this one whose workspaces are gone, and that have not been used for long.
@@ -70,9 +74,7 @@ impl Journal {
 
 /// Open and uncertain records stay, and so does what a later release wrote.
 fn remove_abandoned(journal: &Path, current: &Path) {
-    for folder in
-        [journal.join("done"), current.join(Shelf::Done.name()), current.join("evicted"), current.join("scan")]
-    {
+    for folder in [journal.join("done"), current.join(Shelf::Done.name()), current.join(BIN), current.join("scan")] {
         let _ = fs::remove_dir_all(folder);
     }
     let kept = [current.join(Shelf::Running.name()), current.join(Shelf::Uncertain.name())];
