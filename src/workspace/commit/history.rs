@@ -48,7 +48,7 @@ pub struct Dated {
 impl PastRequest {
     /// For a request that has just been undone or redone.
     pub fn restored(&self) -> String {
-        let names = text::some_of(self.files.iter().map(|name| text::printable(name)), 50);
+        let names = text::some_of(self.files.iter().map(|name| text::printable(name)), 10);
         match self.files.iter().all(|name| name.ends_with('/')) {
             true if names.is_empty() => "it had left no file changed".into(),
             true => format!("it had left no file changed, only {names}"),

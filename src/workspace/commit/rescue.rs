@@ -89,10 +89,10 @@ impl Leftovers {
     pub fn failure(&self, workspace: &Workspace, originals: &str) -> Failure {
         let mut problems = Vec::new();
         for (list, ending) in [(&self.failed, " (the next start tries again)"), (&self.refused, "")] {
-            let problem = |(path, reason): &(PathBuf, String)| {
-                format!("cannot put back {}: {reason}{ending}", workspace.name(path))
-            };
-            problems.extend(list.iter().take(3).map(problem));
+            for alike in list.chunk_by(|(_, one), (_, other)| one == other).take(3) {
+                let (names, reason) = (workspace.names(alike.iter().map(|(path, _)| path)), &alike[0].1);
+                problems.push(format!("cannot put back {names}: {reason}{ending}"));
+            }
         }
         if !self.changed_by_others.is_empty() {
             problems.push(format!(

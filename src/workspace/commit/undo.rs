@@ -87,12 +87,19 @@ impl Workspace {
         if order.dry_run {
             let (effect, head) = self.effect_to_reverse(&record.folder, order.direction).map_err(cannot)?;
             let (transitions, notes) = self.plan_reversal(&effect, head, order).map_err(cannot)?;
-            let files = self.names_in(&transitions).0;
+            let files = self.restored_names(&request, &transitions);
             return Ok(Undone { request: PastRequest { files, ..request }, transitions, notes });
         }
         let (transitions, notes) = self.reverse(&listed, record, order).map_err(cannot)?;
-        let (files, undone) = (self.names_in(&transitions).0, order.direction == Direction::Undo);
+        let (files, undone) = (self.restored_names(&request, &transitions), order.direction == Direction::Undo);
         Ok(Undone { request: PastRequest { files, undone, problem: None, ..request }, transitions, notes })
+    }
+
+    /// An ignored file is listed when it is removed, and so also when it is brought back.
+    fn restored_names(&self, request: &PastRequest, transitions: &[Transition]) -> BTreeSet<String> {
+        let mut names = self.names_in(transitions).0;
+        names.extend(transitions.iter().map(|back| self.name(&back.path)).filter(|name| request.files.contains(name)));
+        names
     }
 
     /// Never reaches past a request that may have been the one meant, even if that cannot be undone.

@@ -133,7 +133,9 @@ impl Files {
         let names = |paths: &[OsString]| self.workspace.names(&paths.iter().map(PathBuf::from).collect::<Vec<_>>());
         if !tracked.removed_folders.is_empty() {
             let folders = names(&tracked.removed_folders);
-            self.ledger.note(format!("note: {folders} was removed or moved. Ignored folders and .git are not kept, so that cannot be put back"));
+            self.ledger.note(format!(
+                "note: removing or moving {folders} cannot be undone: ignored folders and .git are not kept"
+            ));
         }
         if !tracked.unreadable.is_empty() {
             self.ledger.note(format!(

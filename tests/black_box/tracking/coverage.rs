@@ -39,6 +39,8 @@ fn ignored_files_come_back_with_their_times_and_are_listed_only_if_removed() {
     in_both(&format!("{IGNORING}; touch -d 2001-01-01 .env x.db"), |workspace| {
         goes_both_ways(&workspace, "rm .env; echo 2 | tee x.db new.db", "-.env");
         assert_eq!(workspace.sh("find .env x.db -newermt 2002-01-01"), "");
+        script(&workspace, "rm .env; echo 1 > plain");
+        assert_has(undo(&workspace), "restored .env, plain");
     });
 }
 
@@ -81,7 +83,7 @@ fn a_removed_folder_that_is_not_kept_is_confessed() {
     in_both(&format!("{IGNORING}; mkdir -p p/build; touch p/f; git init -q"), |workspace| {
         assert_eq!(script(&workspace, "rm build/out; mkdir -p q/build; rm -r q; ! rmdir .git").text(), "done");
         assert_has(script(&workspace, "sleep .02; rm -r build; mkdir build").text(), "note: build was removed");
-        assert_has(script(&workspace, "mv p moved").text(), "note: p/build was removed or moved");
+        assert_has(script(&workspace, "mv p moved").text(), "note: removing or moving p/build cannot be undone");
         assert_has(script(&workspace, "rm -rf .git").text(), "note: .git was removed");
     });
 }
