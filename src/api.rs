@@ -1,9 +1,9 @@
 //! The library's public face. Everything here is a promise, so there is little of it.
 
-use std::{fmt, path::PathBuf};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use crate::{
-    base::error::Failure,
+    base::{blocking::bug, error::Failure},
     config::Config,
     report::Report,
     request::{self, Caller, Dialect, Services},
@@ -23,9 +23,9 @@ pub struct Builder {
 ///
 /// When the last clone is dropped, its jobs and helper processes end and its scratch folder is removed.
 #[derive(Clone)]
-pub struct Sandbox(std::sync::Arc<Owner>);
+pub struct Sandbox(Arc<Owner>);
 
-struct Owner(std::sync::Arc<Services>);
+struct Owner(Arc<Services>);
 
 /// Why a [`Sandbox`] could not be built.
 #[derive(Debug)]
@@ -78,9 +78,12 @@ impl Sandbox {
     pub async fn run(&self, request: &str) -> Report {
         let caller = Caller { is_server: true, ..Caller::default() };
         let _cancel_on_drop = caller.cancel.clone().drop_guard();
-        let (this, request) = (self.clone(), self.0.0.admit(request, Dialect::Plain));
-        let answering = tokio::spawn(async move { request::answer(&this.0.0, request, caller).await });
-        answering.await.unwrap_or_else(|panic| Report::refusal(crate::base::sync::bug(panic), usize::MAX))
+        let (this, request) = (self.clone(), Arc::from(request));
+        let answering = tokio::spawn(async move {
+            let services = &this.0.0;
+            request::answer(services, services.admit_aside(request, Dialect::Plain).await, caller).await
+        });
+        answering.await.unwrap_or_else(|panic| Report::refusal(bug(panic), usize::MAX))
     }
 }
 

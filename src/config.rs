@@ -10,7 +10,10 @@ use std::{
 use serde::Deserialize;
 
 use crate::{
-    base::error::{Code, Failure, Result},
+    base::{
+        error::{Code, Failure, Result},
+        json,
+    },
     downstream::ServerEntry,
     shell::{ShellMode, TrackMode},
     workspace::{self, paths},
@@ -41,6 +44,8 @@ pub struct Config {
     /// The file that these settings came from.
     #[serde(skip)]
     pub file: Option<PathBuf>,
+    #[serde(skip)]
+    pub warning: Option<String>,
 }
 
 impl Default for Config {
@@ -68,6 +73,7 @@ impl Default for Config {
             max_journal_mb: limit(1024),
             mcp_servers: BTreeMap::new(),
             file: None,
+            warning: None,
         }
     }
 }
@@ -99,6 +105,7 @@ impl Config {
     /// Reads `file`, or the default one if it exists.
     pub fn load(file: Option<&Path>) -> Result<Self> {
         // A link that leads nowhere is an error: its file may have held `readOnly`.
+        let is_named = file.is_some();
         let is_there = |file: &PathBuf| file.symlink_metadata().is_ok();
         let Some(file) = file.map(Path::to_owned).or_else(|| default_file().filter(is_there)) else {
             return Ok(Self::default());
@@ -106,16 +113,27 @@ impl Config {
         let invalid =
             |failure: Failure| failure.prefixed(format!("config {}", file.display())).coded(Code::InvalidRequest);
         let text = workspace::read_named_file(&file).map_err(invalid)?;
-        let text = if text.trim().is_empty() { "{}".into() } else { crate::base::json::without_comments(&text) };
-        let mut config: Self = serde_json::from_str(&text).map_err(|error| {
-            let problem = remote_server_problem(&text).unwrap_or_else(|| crate::base::json::problem(&error, &text));
-            invalid(Code::InvalidRequest.because(problem))
-        })?;
+        if text.trim().is_empty() {
+            let warning = format!("warning: the config {} is empty, so the defaults apply", file.display());
+            return Ok(Self { warning: is_named.then_some(warning), file: Some(file), ..Self::default() });
+        }
+        let mut config = Self::parse(&json::without_comments(&text)).map_err(invalid)?;
         // A relative path must mean the same wherever supernova is started.
         for path in config.root.iter_mut().chain(&mut config.scratch).chain(&mut config.allow_write) {
             *path = file.parent().unwrap_or(&file).join(paths::expand_home(path));
         }
         config.file = Some(file);
         Ok(config)
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let invalid = |error: &serde_json::Error| {
+            Code::InvalidRequest.because(remote_server_problem(text).unwrap_or_else(|| json::problem(error, text)))
+        };
+        json::validate(text).map_err(|error| invalid(&error))?;
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
+            let has_key = error.path().iter().next().is_some();
+            if has_key { invalid(error.inner()).prefixed(error.path()) } else { invalid(error.inner()) }
+        })
     }
 }

@@ -42,6 +42,11 @@ impl Deadline {
         if self.is_due() { Err(self.failure()) } else { Ok(()) }
     }
 
+    /// As [`Self::check`], for a loop whose rounds are too short to read the clock in each.
+    pub fn check_at(&self, round: usize) -> Result<()> {
+        if round.is_multiple_of(256) { self.check() } else { Ok(()) }
+    }
+
     pub async fn due(&self) -> Failure {
         let _ = tokio::time::timeout_at(self.at.into(), self.token.cancelled()).await;
         self.failure()

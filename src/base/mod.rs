@@ -1,14 +1,18 @@
 //! What every layer uses.
 
+pub mod blocking;
 pub mod control_codes;
 pub mod deadline;
 pub mod error;
 pub mod json;
 pub mod limits;
+pub mod memory;
 pub mod raw_path;
+pub mod selector;
 pub mod source_lines;
 pub mod sync;
 pub mod text;
+pub mod threads;
 pub mod value;
 
 /// For property tests, which must give the same answer in every run.

@@ -57,6 +57,16 @@ pub fn without_line_ending(line: &str) -> &str {
     line.strip_suffix('\n').map_or(line, |line| line.strip_suffix('\r').unwrap_or(line))
 }
 
+/// Whether the lines of `text` end in CR alone, as old Mac programs saved them.
+pub fn has_cr_endings(text: &str) -> bool {
+    !text.contains('\n') && text.contains('\r')
+}
+
+/// With LF for CR, if [`has_cr_endings`]. No offset moves.
+pub fn with_lf_endings(text: &str) -> Cow<'_, str> {
+    if has_cr_endings(text) { text.replace('\r', "\n").into() } else { text.into() }
+}
+
 /// The byte range of lines `first..=last`, counted from 1, with their endings.
 pub fn line_range(text: &str, first: usize, last: usize) -> std::ops::Range<usize> {
     let after = |from: usize, lines: usize| match lines.checked_sub(1) {

@@ -25,10 +25,8 @@ pub enum Value {
     Json(String),
     /// JSON text that becomes its value, which as a string is that text again. So parsing it does no harm.
     Printed(String),
-    Regex {
-        source: String,
-        flags: String,
-    },
+    /// As its literal: `/source/flags`. A second field would make every value larger.
+    Regex(String),
     /// What no command takes, described for an error message: "a function".
     Opaque(String),
 }
@@ -66,11 +64,9 @@ impl Value {
     pub fn bytes(&self) -> usize {
         size_of::<Self>()
             + match self {
-                Self::Text(text)
-                | Self::Json(text)
-                | Self::Printed(text)
-                | Self::Opaque(text)
-                | Self::Regex { source: text, .. } => text.len(),
+                Self::Text(text) | Self::Json(text) | Self::Printed(text) | Self::Opaque(text) | Self::Regex(text) => {
+                    text.len()
+                }
                 Self::List(items) => items.iter().map(Self::bytes).sum(),
                 Self::Record(fields) | Self::View(fields) => {
                     fields.iter().map(|(key, value)| key.len() + value.bytes()).sum()
@@ -124,7 +120,7 @@ impl Value {
             Self::Text(text) => format!("the string {:?}", crate::base::text::shorten(text, 40)),
             Self::List(_) => "an array".into(),
             Self::Record(_) | Self::View(_) | Self::Json(_) | Self::Printed(_) => "an object".into(),
-            Self::Regex { .. } => "a RegExp".into(),
+            Self::Regex(_) => "a RegExp".into(),
             Self::Opaque(what) => what.clone(),
         }
     }
@@ -142,7 +138,7 @@ impl Value {
             Self::Undefined | Self::Null | Self::Number(_) | Self::Opaque(_) => json.push_str("null"),
             Self::Text(text) => json.push_str(&quoted(text)),
             Self::Json(text) | Self::Printed(text) => json.push_str(text),
-            Self::Regex { .. } => json.push_str("{}"),
+            Self::Regex(_) => json.push_str("{}"),
             Self::List(items) => {
                 json.push('[');
                 for (index, item) in items.iter().enumerate() {

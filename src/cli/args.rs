@@ -4,6 +4,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueHint};
 
+use super::output;
 use crate::{
     base::error::Result,
     config::Config,
@@ -137,6 +138,9 @@ pub struct SettingFlags {
 impl WorkspaceFlags {
     pub fn config(&self) -> Result<Config> {
         let file = Config::load(self.config.as_deref())?;
+        if let Some(warning) = &file.warning {
+            output::tell(warning);
+        }
         Ok(Config { root: self.root.clone().or(file.root), ..file })
     }
 }

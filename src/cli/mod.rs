@@ -58,11 +58,7 @@ fn dispatch(command: Command) -> Result<Status> {
 fn with_runtime<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .thread_stack_size(8 << 20)
         .build()
         .map_err(|error| Failure::io("start", error))?;
-    let outcome = runtime.block_on(work);
-    // A thread may be stuck in a read that nobody waits for any more.
-    runtime.shutdown_background();
-    outcome
+    runtime.block_on(work)
 }

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     base::{
+        blocking::{BULKY_BYTES, blocking},
         error::{Code, Result},
         json, text,
         value::Value,
@@ -26,6 +27,9 @@ use crate::{
     request::{Activity, Caller, Dialect, Request, Services, answer},
     workspace,
 };
+
+/// How long an unread stdout can hold up a signal.
+const PRINTING_AFTER_SIGNAL: Duration = Duration::from_millis(500);
 
 pub async fn run(args: Run) -> Result<Status> {
     if args.code.is_none() && args.file.is_none() && io::stdin().is_terminal() {
@@ -52,7 +56,8 @@ pub async fn run(args: Run) -> Result<Status> {
     let request = request(&args, &services);
     let (as_json, reader_left) = (services.config.json, CancellationToken::new());
     let (logs, lines) = mpsc::channel(64);
-    let caller = Caller { cancel: on_signal()?.child_token(), logs: (!as_json).then_some(logs), ..Caller::default() };
+    let signalled = on_signal()?;
+    let caller = Caller { cancel: signalled.child_token(), logs: (!as_json).then_some(logs), ..Caller::default() };
 
     // Under --dry-run, stdout is for the diff alone.
     let printer = tokio::spawn(follow(
@@ -70,12 +75,22 @@ pub async fn run(args: Run) -> Result<Status> {
     };
     drop(sender);
     services.close().await;
-    let _ = printer.await;
+    let printing = async {
+        let _ = printer.await;
+        if reader_left.is_cancelled() {
+            return Ok(None);
+        }
+        blocking(move || print_report(&report, as_json)).await
+    };
+    let given_up = async {
+        signalled.cancelled().await;
+        tokio::time::sleep(PRINTING_AFTER_SIGNAL).await;
+    };
+    tokio::select! { status = printing => status, () = given_up => Ok(Some(Code::Cancelled)) }
+}
 
-    if reader_left.is_cancelled() {
-        return Ok(None);
-    }
-    if as_json { output::print(&report.to_json()) } else { show(&report) }?;
+fn print_report(report: &Report, as_json: bool) -> Result<Status> {
+    if as_json { output::print(&report.to_json()) } else { show(report) }?;
     Ok(report.failure().map(|code| match (code, &report.outcomes) {
         // A command's own timeout, or one entry's unfit file, is a failed program like any other.
         (Code::Timeout, _) if !report.ran_out_of_time => Code::Exception,
@@ -134,11 +149,11 @@ async fn follow(
         }
         let batch = std::mem::take(&mut batch);
         // A full pipe must not stop the thread that keeps the deadline.
-        let written = tokio::task::spawn_blocking(move || {
-            batch.into_iter().try_for_each(|(stream, line)| match stream {
+        let written = blocking(move || {
+            Ok(batch.into_iter().try_for_each(|(stream, line)| match stream {
                 LogStream::Out if !all_to_stderr => writeln!(io::stdout(), "{line}"),
                 _ => writeln!(io::stderr(), "{line}").or(Ok(())),
-            })
+            }))
         });
         if matches!(written.await, Ok(Err(error)) if error.kind() == io::ErrorKind::BrokenPipe) {
             for token in on_closed_stdout {
@@ -201,14 +216,15 @@ fn show_program(outcome: &Outcome, print: impl Fn(&str) -> Result<()>) -> Result
         (_, other) => other.to_json(),
     };
     print(&result)?;
-    let saved = (!outcome.saved.is_empty()).then(|| format!("saved: {}", outcome.saved.join(", ")));
+    let saved = (!outcome.saved.is_empty()).then(|| format!("saved: {}", text::printable(&outcome.saved.join(", "))));
     let is_silent = outcome.error.is_none()
         && !outcome.returns
         && outcome.result == Value::Undefined
         && outcome.logs.kept().next().is_none()
         && outcome.trace.iter().all(|call| call.command == "read");
     let hint = is_silent.then(|| "no result: add a `return` to see a value".into());
-    let notices = outcome.notices.iter().filter(|notice| !result.contains(*notice)).cloned();
+    let notices =
+        outcome.notices.iter().filter(|notice| result.len() > BULKY_BYTES || !result.contains(*notice)).cloned();
     for line in saved.into_iter().chain(outcome.changed_line()).chain(notices).chain(hint) {
         output::tell(format_args!("{DIM}{line}{DIM:#}"));
     }

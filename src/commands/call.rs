@@ -5,8 +5,8 @@ use std::{path::PathBuf, pin::Pin};
 use super::{notes::Notes, open_checkpoint::CheckpointOptions, scope::Scope};
 use crate::{
     base::{
+        blocking::blocking,
         error::{Failure, Result},
-        sync::blocking,
         value::Value,
     },
     workspace::{Files, paths::Last},
@@ -22,6 +22,8 @@ pub struct Call {
 
 pub enum Plan {
     Ready(Task),
+    /// Its arguments are too large to be looked at on the thread that keeps deadlines.
+    NeedsParsing(Work<Call>),
     /// Its access depends on where its paths lead, which a command or a move that is running may change.
     NeedsPaths(Work<Task>),
     /// Its access depends on what a server says of its tool.
@@ -93,6 +95,10 @@ impl Task {
 impl Call {
     pub fn new(target: impl Into<String>, task: Task) -> Self {
         Self { target: target.into(), plan: Plan::Ready(task) }
+    }
+
+    pub fn parsing(target: String, parse: impl FnOnce() -> Result<Self> + Send + 'static) -> Self {
+        Self { target, plan: Plan::NeedsParsing(work(|_| blocking(parse))) }
     }
 
     /// `read` runs off the thread that keeps deadlines, and is stopped when its program ends.

@@ -1,13 +1,13 @@
 //! What a program's calls leave for its report, beside their values.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
 };
 
 use super::view_origins::Origins;
 use crate::{
-    base::{control_codes::OutputCleaner, sync::lock},
+    base::{control_codes::OutputCleaner, json, sync::lock, text},
     report::Outcome,
     search::Syntax,
     shell::Job,
@@ -17,6 +17,7 @@ use crate::{
 pub struct Notes {
     changes: Mutex<Changes>,
     lines: Mutex<Vec<String>>,
+    of_reading: Mutex<Grouped>,
     pub cleaner: Mutex<OutputCleaner>,
     pub views: Mutex<Origins>,
     pub jobs_started: Mutex<Vec<Arc<Job>>>,
@@ -28,6 +29,32 @@ pub struct Changes {
     receipts: Vec<Arc<str>>,
     /// By file, so that a later change that mends it withdraws the warning.
     warnings: BTreeMap<String, Warning>,
+    cautions: Vec<Arc<str>>,
+    grouped: Grouped,
+}
+
+/// A note that may hold for many files, and is one line for them all.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Topic {
+    /// What stands before the files, and after them.
+    pub lead: &'static str,
+    pub rest: &'static str,
+}
+
+#[derive(Clone, Default)]
+struct Grouped(BTreeMap<&'static Topic, BTreeSet<Arc<str>>>);
+
+const ROUNDED: Topic =
+    Topic { lead: "JavaScript rounds an integer in", rest: ". To keep such numbers exact, handle them as text" };
+
+impl Grouped {
+    fn add(&mut self, topic: &'static Topic, item: &str) {
+        self.0.entry(topic).or_default().insert(text::printable(item).into());
+    }
+
+    fn lines(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(Topic { lead, rest }, items)| format!("note: {lead} {}{rest}", text::some_of(items, 5)))
+    }
 }
 
 /// A file that this program has broken.
@@ -35,11 +62,13 @@ pub struct Changes {
 pub struct Warning {
     pub syntax: Syntax,
     pub how: String,
+    /// The file has never parsed.
+    pub is_new: bool,
 }
 
 impl Warning {
     pub fn line(&self, file: &str) -> String {
-        format!("check: {file} no longer parses as {}", self.how)
+        format!("check: {file} {} as {}", if self.is_new { "does not parse" } else { "no longer parses" }, self.how)
     }
 }
 
@@ -57,6 +86,28 @@ impl Notes {
         }
     }
 
+    pub fn about(&self, topic: &'static Topic, item: &str) {
+        lock(&self.of_reading).add(topic, item);
+    }
+
+    pub fn about_change(&self, topic: &'static Topic, item: &str) {
+        lock(&self.changes).grouped.add(topic, item);
+    }
+
+    /// Says so if `json`, which came from `source`, will not reach the program as it is.
+    pub fn rounding(&self, json: &str, source: &str) {
+        if let Some(number) = json::rounded_integer(json) {
+            self.about(&ROUNDED, &format!("{source} ({})", text::shorten(number, 40)));
+        }
+    }
+
+    /// A `check:` line about one change. Returns it after a line break, for that change's receipt.
+    pub fn caution(&self, problem: String) -> String {
+        let line = format!("\ncheck: {problem}");
+        lock(&self.changes).cautions.push(line.trim_start().into());
+        line
+    }
+
     /// Keeps it for a program that returns nothing, and passes it on.
     pub fn receipt(&self, receipt: String) -> String {
         lock(&self.cleaner).note_file(&receipt);
@@ -64,8 +115,8 @@ impl Notes {
         receipt
     }
 
-    pub fn broken_syntax(&self, file: &str) -> Option<Syntax> {
-        lock(&self.changes).warnings.get(file).map(|warning| warning.syntax)
+    pub fn warning(&self, file: &str) -> Option<Warning> {
+        lock(&self.changes).warnings.get(file).cloned()
     }
 
     /// A warning follows a file that is moved, and goes with one that is removed.
@@ -99,9 +150,10 @@ impl Notes {
     pub fn move_into(&self, outcome: &mut Outcome) {
         let changes = std::mem::take(&mut *lock(&self.changes));
         outcome.receipts = changes.receipts.iter().map(ToString::to_string).collect();
-        outcome.notices.extend(
-            changes.warnings.iter().map(|(file, warning)| warning.line(file)).chain(lock(&self.lines).drain(..)),
-        );
+        outcome.notices.extend(changes.warnings.iter().map(|(file, warning)| warning.line(file)));
+        outcome.notices.extend(changes.cautions.iter().map(ToString::to_string));
+        outcome.notices.extend(changes.grouped.lines().chain(lock(&self.of_reading).lines()));
+        outcome.notices.append(&mut lock(&self.lines));
         outcome.cleaner = std::mem::take(&mut lock(&self.cleaner));
     }
 }

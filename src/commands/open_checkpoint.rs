@@ -5,7 +5,7 @@ use super::{
     notes::{Changes, Notes},
 };
 use crate::{
-    base::{error::Result, sync::blocking},
+    base::{blocking::blocking, error::Result},
     workspace::Files,
 };
 

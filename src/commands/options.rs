@@ -1,6 +1,6 @@
 //! Reading a command's arguments. Whatever is not understood is refused by name, never ignored.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use encoding_rs::Encoding;
 use regex::{Regex, RegexBuilder};
@@ -53,11 +53,9 @@ impl Options {
             match (arg, name) {
                 (Value::Record(fields), _) if may_be_options => {
                     names = [].iter();
-                    for (name, value) in fields {
-                        options.add(name, value)?;
-                    }
+                    options.add(fields)?;
                 }
-                (value, Some(name)) => options.add(name.to_string(), value)?,
+                (value, Some(name)) => options.add(vec![(name.to_string(), value)])?,
                 (absent, None) if absent.is_absent() => {}
                 (other, None) => {
                     return Err(options.wrong(&format!("argument {}", index + 1), "an object of options", &other));
@@ -68,13 +66,13 @@ impl Options {
     }
 
     /// An option that is `undefined` or `null` counts as not given.
-    pub fn add(&mut self, name: String, value: Value) -> Result<()> {
-        if !value.is_absent() {
-            if self.has(&name) {
-                return Err(self.invalid(format!("{name} is given twice")));
-            }
-            self.fields.push((name, value));
+    fn add(&mut self, mut fields: Fields) -> Result<()> {
+        fields.retain(|(_, value)| !value.is_absent());
+        let given: HashSet<_> = self.fields.iter().map(|(name, _)| name).collect();
+        if let Some((name, _)) = fields.iter().find(|(name, _)| given.contains(name)) {
+            return Err(self.invalid(format!("{} is given twice", text::shorten(name, 80))));
         }
+        self.fields.append(&mut fields);
         Ok(())
     }
 
@@ -124,7 +122,7 @@ impl Options {
             other @ (Value::Record(_) | Value::List(_)) if name == "content" => {
                 Err(self.wrong(name, "a string", &other).and(". Use JSON.stringify(value, null, 2), or join"))
             }
-            other @ Value::Regex { .. } if name == "oldText" => Err(self
+            other @ Value::Regex(_) if name == "oldText" => Err(self
                 .wrong(name, "a string", &other)
                 .and(". For a pattern, use write(path, (await read(path)).replace(…), {replace:true})")),
             other => Err(self.wrong(name, "a string", &other)),
@@ -227,7 +225,10 @@ impl Options {
     pub fn pattern(&mut self, name: &str) -> Result<Option<Pattern>> {
         let (source, flags) = match self.take(name) {
             None => return Ok(None),
-            Some(Value::Regex { source, flags }) => (source, flags),
+            Some(Value::Regex(literal)) => {
+                let (source, flags) = literal.get(1..).and_then(|rest| rest.rsplit_once('/')).unwrap_or_default();
+                (source.to_owned(), flags.to_owned())
+            }
             Some(Value::Text(source)) => (source, String::new()),
             Some(other) => return Err(self.wrong(name, "a RegExp or a string", &other)),
         };

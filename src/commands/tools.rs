@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     base::{
+        blocking::blocking,
         error::{Result, fail},
         value::Value,
     },
@@ -23,7 +24,7 @@ fn not_json(value: &Value) -> Option<String> {
             items.iter().enumerate().find_map(|(index, item)| Some(format!("[{index}]{}", not_json(item)?)))
         }
         Value::Record(fields) => fields.iter().find_map(|(name, field)| Some(format!(".{name}{}", not_json(field)?))),
-        Value::Opaque(_) | Value::Regex { .. } => Some(format!(" is {}", value.describe())),
+        Value::Opaque(_) | Value::Regex(_) => Some(format!(" is {}", value.describe())),
         Value::Number(number) if !number.is_finite() => Some(format!(" is {}", value.describe())),
         _ => None,
     }
@@ -79,7 +80,16 @@ impl ServedTool {
             fail!(Denied, "{} is not marked read-only, so it cannot be called {place}", self.name());
         }
         let connection = self.server.connection(&scope.deadline).await?;
-        value_of(connection.call(&self.tool.name, arguments, &scope.deadline).await?, &self.name())
+        let (result, name, notes) =
+            (connection.call(&self.tool.name, arguments, &scope.deadline).await?, self.name(), scope.notes.clone());
+        blocking(move || {
+            let value = value_of(result, &name)?;
+            if let Value::Json(json) = &value {
+                notes.rounding(json, &name);
+            }
+            Ok(value)
+        })
+        .await
     }
 }
 

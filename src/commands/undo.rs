@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     base::{
+        blocking::blocking,
         error::{Result, fail},
-        sync::blocking,
         value::{Value, fields},
     },
     workspace::Undone,

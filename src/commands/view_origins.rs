@@ -11,6 +11,7 @@ use crate::{
     },
     edit_text::view::View,
     search,
+    workspace::Files,
 };
 
 /// A view with no origin, such as one from an earlier call, is found again by its text alone.
@@ -29,7 +30,7 @@ pub struct Origin {
     /// The whole file.
     pub text: Arc<str>,
     pub encoding: Option<&'static Encoding>,
-    declared_name: Option<String>,
+    pub declared_name: Option<String>,
     /// Whether `text` has been brought forward since the view was read.
     is_revised: bool,
 }
@@ -77,18 +78,19 @@ impl Origins {
 
     pub fn of(&self, path: &str, view: &View) -> Option<Origin> {
         let origin = self.by_place.get(&(path.to_owned(), view.lines))?;
-        (origin.text[text::line_range(&origin.text, view.lines.0, view.lines.1)] == view.text).then(|| origin.clone())
+        (origin.text[text::line_range(&origin.text, view.lines.0, view.lines.1)] == text::with_lf_endings(&view.text))
+            .then(|| origin.clone())
     }
 }
 
 impl Origin {
     /// Replacing a declaration that has grown would leave its new end behind.
-    pub fn expect_same_end(&self, now: &str, range: &Range<usize>, path: &str) -> Result<()> {
+    pub fn expect_same_end(&self, now: &str, range: &Range<usize>, path: &str, files: &Files) -> Result<()> {
         let Some(name) = self.declared_name.as_ref().filter(|_| self.is_revised || *self.text != *now) else {
             return Ok(());
         };
         let (first, last) = (text::newlines(&now[..range.start]) + 1, text::line_count(&now[..range.end]));
-        let declarations = search::declarations_in(path.as_ref(), now).unwrap_or_default();
+        let declarations = search::declarations_in(path.as_ref(), now, files).unwrap_or_default();
         let mut ends = declarations.iter().filter(|what| what.name == *name && (first..=last).contains(&what.line));
         if ends.next().is_some_and(|what| !now[text::line_range(now, last + 1, what.lines.1)].trim().is_empty()) {
             fail!(Conflict, "{name} in {path} has grown since the view was read. Read it again");

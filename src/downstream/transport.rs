@@ -105,9 +105,16 @@ pub async fn start(settings: &ServerEntry, site: &Site, stderr: Stderr) -> Resul
     };
     let ((input, their_input), (output, their_output), (errors, their_errors), reaper) =
         streams().map_err(|error| Failure::io("make its pipes", error))?;
-    let env = settings.env.clone().into_iter().chain([("PWD".into(), site.root.display().to_string())]).collect();
+    let env = settings.env.iter().map(|(name, value)| (name.clone(), value.into()));
+    let env = env.chain([("PWD".into(), site.root.clone().into())]).collect();
     let program = paths::expand_home(settings.command.as_ref()).display().to_string();
-    let launch = Launch { program, args: settings.args.clone(), cwd: site.root.clone(), env, on_terminal: false };
+    let launch = Launch {
+        program: program.into(),
+        args: settings.args.clone(),
+        cwd: site.root.clone(),
+        env,
+        on_terminal: false,
+    };
     let process = reaper.run(launch, [their_input, their_output, their_errors]).await?;
 
     let ((outgoing, mut to_write), (to_client, incoming), (ended, ending)) =

@@ -2,19 +2,39 @@
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::base::error::{Result, fail};
+use crate::base::{
+    error::{Result, fail},
+    text,
+};
+
+/// How much of a file tells whether it is text, as it does for git.
+pub const SNIFFED_BYTES: usize = 8000;
 
 /// How a file's text is stored.
 #[derive(Clone, Copy)]
 pub struct Codec {
     pub encoding: &'static Encoding,
     has_bom: bool,
+    /// What a file that is only assumed to be UTF-8 seems to be instead.
+    seems: Option<&'static Encoding>,
 }
 
 /// A WHATWG label, or a spelling of one that Node or Python takes.
 pub fn by_label(label: &str) -> Result<&'static Encoding> {
+    let alias = match label.to_lowercase().replace(['-', '_'], "").as_str() {
+        "utf8sig" | "utf8bom" => "utf-8",
+        "utf16le" => "utf-16le",
+        "utf16be" => "utf-16be",
+        "cp932" => "shift_jis",
+        "cp936" => "gbk",
+        "cp949" => "euc-kr",
+        "cp950" => "big5",
+        "cp874" => "windows-874",
+        "macroman" => "macintosh",
+        _ => label,
+    };
     let spellings = [
-        label.to_owned(),
+        alias.to_owned(),
         label.replace('-', ""),
         label.replace('_', "-"),
         label.to_lowercase().replace("utf", "utf-"),
@@ -23,10 +43,32 @@ pub fn by_label(label: &str) -> Result<&'static Encoding> {
     let Some(encoding) = found else {
         fail!(
             InvalidArgument,
-            "unknown encoding {label:?}. Use a WHATWG label such as \"utf-8\", \"utf-16le\", \"windows-1252\" or \"shift_jis\", or \"base64\" for raw bytes"
+            "unknown encoding {:?}. Use a WHATWG label such as \"utf-8\", \"utf-16le\", \"windows-1252\" or \"shift_jis\", or \"base64\" for raw bytes",
+            text::shorten(label, 40)
         );
     };
     Ok(encoding)
+}
+
+/// Whether a label, as Python's `utf-8-sig`, says that a file is to start with a BOM.
+pub fn asks_for_bom(label: &str) -> bool {
+    ["utf8sig", "utf8bom"].contains(&label.to_lowercase().replace(['-', '_'], "").as_str())
+}
+
+/// UTF-16 without a BOM is mostly valid UTF-8 too, with a NUL or another control code in every other byte.
+pub fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
+    let start = &bytes[..bytes.len().min(SNIFFED_BYTES)];
+    let (units, []) = start.as_chunks::<2>() else { return None };
+    if units.len() < 2 || !start.contains(&0) {
+        return None;
+    }
+    let is_text = |unit_of: fn([u8; 2]) -> u16| {
+        let units = || units.iter().copied().map(unit_of);
+        let is_control = |unit: u16| unit < 0x20 && ![0x9, 0xA, 0xC, 0xD, 0x1B].contains(&unit);
+        let alphabetic = units().filter(|unit| *unit < 0x900).count();
+        !units().any(is_control) && alphabetic * 4 >= units().count() * 3
+    };
+    if is_text(u16::from_le_bytes) { Some(UTF_16LE) } else { is_text(u16::from_be_bytes).then_some(UTF_16BE) }
 }
 
 fn is_utf16(encoding: &'static Encoding) -> bool {
@@ -34,20 +76,25 @@ fn is_utf16(encoding: &'static Encoding) -> bool {
 }
 
 impl Codec {
-    pub const UTF_8: Self = Self { encoding: UTF_8, has_bom: false };
+    pub const UTF_8: Self = Self { encoding: UTF_8, has_bom: false, seems: None };
 
     /// For a file that starts with `bytes`. As on the web, a BOM beats the `label`.
     pub fn detect(bytes: &[u8], label: Option<&'static Encoding>) -> Self {
         // UTF-32's BOM begins with UTF-16's.
         match Encoding::for_bom(bytes).filter(|_| !bytes.starts_with(b"\xFF\xFE\0\0") || label.is_some()) {
-            Some((encoding, _)) => Self { encoding, has_bom: true },
-            None => Self { encoding: label.unwrap_or(UTF_8), has_bom: false },
+            Some((encoding, _)) => Self { encoding, has_bom: true, seems: None },
+            None if let Some(encoding) = label => Self { encoding, ..Self::UTF_8 },
+            None => Self { seems: unmarked_utf16(bytes), ..Self::UTF_8 },
         }
     }
 
     /// For a file that is made, or converted. UTF-16 gets the BOM that it needs to be read back.
     pub fn fresh(label: Option<&'static Encoding>) -> Self {
-        label.map_or(Self::UTF_8, |encoding| Self { encoding, has_bom: is_utf16(encoding) })
+        label.map_or(Self::UTF_8, |encoding| Self { encoding, has_bom: is_utf16(encoding), seems: None })
+    }
+
+    pub fn with_bom(self) -> Self {
+        Self { has_bom: true, ..self }
     }
 
     pub fn is_unmarked_utf16(&self) -> bool {
@@ -75,6 +122,12 @@ impl Codec {
 
     /// The text of `bytes`, which lie at `offset` in a file of `size` bytes.
     pub fn decode_part(&self, bytes: &[u8], offset: usize, size: u64, name: &str) -> Result<String> {
+        if let Some(label) = self.seems.map(|encoding| encoding.name().to_lowercase()) {
+            fail!(
+                NotText,
+                "{name} ({size} bytes) seems to be UTF-16 without a BOM. Pass {{encoding:\"{label}\"}}, or \"utf-8\" if its NULs are meant"
+            );
+        }
         if let Some(text) = self.encoding.decode_without_bom_handling_and_without_replacement(bytes) {
             return Ok(text.into_owned());
         }

@@ -1,197 +1,176 @@
 //! Exact replacements in text, which change the bytes asked for and no others.
 
-use std::{borrow::Cow, ops::Range};
+use std::ops::{ControlFlow, Range};
 
-use memchr::memmem;
-
-use super::nearest_lines;
+use super::{
+    edited::{Edited, Splicer, expect_fit},
+    endings::Endings,
+    matching::{Haystack, Replacement},
+    nearest_lines,
+};
 use crate::base::{
-    error::{Result, fail},
-    limits::MAX_FILE_BYTES,
-    text::{self, is_name_char},
+    deadline::Deadline,
+    error::{Code, Failure, Result, fail},
+    text,
 };
 
-pub struct Replacement {
-    pub old: String,
-    pub new: String,
-    pub all: bool,
-    pub word: bool,
+/// How far the matches of an ambiguous replacement are counted.
+const MAX_COUNTED: usize = 100;
+
+/// The part of a text in which replacements are made.
+pub struct Target<'a> {
+    pub text: &'a str,
+    pub within: Range<usize>,
+    /// For messages.
+    pub name: &'a str,
+    pub deadline: &'a Deadline,
 }
 
-/// A range of the original text, and what takes its place.
-pub type Splice = (Range<usize>, String);
-
-pub struct Edited {
-    pub text: String,
-    /// Where the new parts are in `text`.
-    pub spans: Vec<Range<usize>>,
+/// Small, since there may be one for each byte of a file.
+struct Match {
+    start: u32,
+    end: u32,
+    replacement: u32,
 }
 
-/// Text with CRLF read as LF.
-struct Unified<'t> {
-    text: Cow<'t, str>,
-    /// The offsets in `text` of the LFs that had a CR.
-    carriage_returns: Vec<usize>,
+struct Replacing<'t> {
+    splicer: Splicer<'t>,
+    endings: Endings<'t>,
 }
 
-impl<'t> Unified<'t> {
-    fn new(text: &'t str, unify: bool) -> Self {
-        let carriage_returns: Vec<_> = if unify {
-            memmem::find_iter(text.as_bytes(), "\r\n").enumerate().map(|(earlier, at)| at - earlier).collect()
-        } else {
-            Vec::new()
-        };
-        Self {
-            text: if carriage_returns.is_empty() { text.into() } else { text.replace("\r\n", "\n").into() },
-            carriage_returns,
+impl<'t> Replacing<'t> {
+    fn new(text: &'t str) -> Self {
+        Self { splicer: Splicer::new(text), endings: Endings::new(text) }
+    }
+
+    fn make(&mut self, replacement: &Replacement, range: Range<usize>) {
+        let new = &replacement.new;
+        let new = if replacement.is_exact() { new.into() } else { self.endings.adapt(new, range.clone()) };
+        self.splicer.replace(range, &new);
+    }
+}
+
+impl Target<'_> {
+    /// Applies `replacements`, all matched against the original.
+    pub fn replace(&self, replacements: &[Replacement]) -> Result<Edited> {
+        match replacements {
+            [one] => self.replace_one(one),
+            several => self.replace_several(several),
         }
     }
 
-    fn original(&self, at: usize) -> usize {
-        at + self.carriage_returns.partition_point(|line_end| *line_end < at)
+    fn haystack_for(&self, replacement: &Replacement) -> Haystack<'_> {
+        Haystack::new(self.text, self.within.clone(), [replacement].into_iter())
     }
-}
 
-impl Replacement {
-    /// With `all`, matches from the left that do not overlap. Otherwise overlapping ones too, up to a few.
-    fn matches(&self, text: &str, within: Range<usize>) -> Vec<Range<usize>> {
-        const ENOUGH: usize = 101;
-        let unified = Unified::new(&text[within.clone()], self.old.contains('\n') && !self.old.contains('\r'));
-        let (haystack, finder) = (&*unified.text, memmem::Finder::new(&self.old));
-        let (mut matches, mut from) = (Vec::new(), 0);
-        while let Some(start) =
-            finder.find(&haystack.as_bytes()[from..]).map(|at| from + at).filter(|_| self.all || matches.len() < ENOUGH)
-        {
-            let end = start + self.old.len();
-            let joins_left = self.old.starts_with(is_name_char) && haystack[..start].ends_with(is_name_char);
-            let joins_right = self.old.ends_with(is_name_char) && haystack[end..].starts_with(is_name_char);
-            let counts = !(self.word && (joins_left || joins_right));
-            matches
-                .extend(counts.then(|| within.start + unified.original(start)..within.start + unified.original(end)));
-            from = if counts && self.all { end } else { start + 1 };
+    fn replace_one(&self, replacement: &Replacement) -> Result<Edited> {
+        let (haystack, mut count) = (self.haystack_for(replacement), 0usize);
+        haystack.find(replacement, self.deadline, |_| {
+            count += 1;
+            if replacement.all || count < 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        if !fits(replacement, count) {
+            return Err(self.explain(replacement));
         }
-        matches
+        expect_fit(count.saturating_mul(replacement.new.len()), self.name)?;
+        let mut replacing = Replacing::new(self.text);
+        haystack.find(replacement, self.deadline, |range| {
+            replacing.make(replacement, range);
+            ControlFlow::Continue(())
+        })?;
+        Ok(replacing.splicer.finish())
     }
 
-    /// What this does to the part of `text` `within`.
-    pub fn splices(&self, text: &str, within: Range<usize>, name: &str) -> Result<Vec<Splice>> {
-        let matches = self.matches(text, within.clone());
-        match matches.len() {
-            0 if self.word && text[within.clone()].contains(&self.old) => {
-                fail!(NoMatch, "oldText is in {name} only inside longer identifiers, which word:true skips")
-            }
-            0 => {
-                fail!(NoMatch, "oldText is not in {name}{}", nearest_lines::explain(text, within, &self.old, &self.new))
-            }
-            count @ 2.. if !self.all => {
-                let mut lines: Vec<_> =
-                    matches.iter().take(8).map(|range| text::newlines(&text[..range.start]) + 1).collect();
-                lines.dedup();
-                let lines: Vec<_> = lines.into_iter().map(|line| text::numbered(text, line, line, 160)).collect();
-                let count = if count > 100 { "over 100".into() } else { count.to_string() };
-                fail!(
-                    Ambiguous,
-                    "oldText is in {name} {count} times. Add the text around the one that is meant, or pass {{all:true}}\n{}",
-                    lines.join("\n")
-                )
-            }
-            _ => {}
+    fn replace_several(&self, replacements: &[Replacement]) -> Result<Edited> {
+        let matches = self.matches_of(replacements)?;
+        let new_bytes = matches.iter().map(|found| replacements[found.replacement as usize].new.len());
+        if let Some([first, second]) = matches.array_windows().find(|[a, b]| a.end > b.start) {
+            let line = text::newlines(&self.text[..second.start as usize]) + 1;
+            fail!(
+                InvalidArgument,
+                "edits[{}] and edits[{}] overlap at line {line} of {}. Merge them into one",
+                first.replacement,
+                second.replacement,
+                self.name
+            );
         }
-        let adapts = !self.old.contains('\r') && self.new.contains('\n');
-        let line_ends: Vec<_> = if adapts { memchr::memchr_iter(b'\n', text.as_bytes()).collect() } else { Vec::new() };
-        Ok(matches
-            .into_iter()
-            .map(|range| {
-                (
-                    range.clone(),
-                    if adapts { with_local_endings(&self.new, text, range, &line_ends) } else { self.new.clone() },
-                )
-            })
-            .collect())
+        expect_fit(new_bytes.fold(0, usize::saturating_add), self.name)?;
+        let mut replacing = Replacing::new(self.text);
+        for (round, found) in matches.iter().enumerate() {
+            self.deadline.check_at(round)?;
+            replacing.make(&replacements[found.replacement as usize], found.start as usize..found.end as usize);
+        }
+        Ok(replacing.splicer.finish())
     }
-}
 
-pub fn ending_of(line: &str) -> &str {
-    &line[text::without_line_ending(line).len()..]
-}
-
-/// `new` with the line endings used at `range`. In a mixed file, a line that stays keeps its own.
-pub fn with_local_endings(new: &str, text: &str, range: Range<usize>, line_ends: &[usize]) -> String {
-    let next_end = line_ends.get(line_ends.partition_point(|end| *end < range.start)).or(line_ends.last());
-    let Some(local) = next_end.map(|end| ending_of(&text[..=*end])) else { return new.into() };
-    let old: Vec<_> = text[range].split_inclusive('\n').filter(|line| line.ends_with('\n')).collect();
-    let lines: Vec<_> =
-        new.split_inclusive('\n').filter(|line| line.ends_with('\n')).map(text::without_line_ending).collect();
-    let mut endings: Vec<_> =
-        (0..lines.len()).map(|index| old.get(index).or(old.last()).map_or(local, |line| ending_of(line))).collect();
-    if old.iter().any(|line| ending_of(line) != local) {
-        let bare: Vec<_> = old.iter().map(|line| text::without_line_ending(line)).collect();
-        for step in similar::capture_diff_slices(similar::Algorithm::Myers, &bare, &lines) {
-            for (nth, index) in step.new_range().enumerate() {
-                endings[index] = ending_of(old[(step.old_range().start + nth).min(old.len() - 1)]);
+    /// From the left. If some of them overlap, they may not be all.
+    fn matches_of(&self, replacements: &[Replacement]) -> Result<Vec<Match>> {
+        let (mut matches, mut counts, mut seen) = (Vec::new(), vec![0; replacements.len()], 0);
+        // With more matches than bytes, the call is sure to fail.
+        let is_hopeless = |seen: usize| seen > self.within.len() + 2 * replacements.len();
+        let (exact, adapting): (Vec<_>, Vec<_>) = replacements.iter().enumerate().partition(|(_, it)| it.is_exact());
+        for alike in [exact, adapting].into_iter().filter(|alike| !alike.is_empty()) {
+            let haystack = Haystack::new(self.text, self.within.clone(), alike.iter().map(|(_, it)| *it));
+            haystack.find_several(&alike, self.deadline, |index, Range { start, end }| {
+                (counts[index], seen) = (counts[index] + 1, seen + 1);
+                if fits(&replacements[index], counts[index]) {
+                    matches.push(Match { start: start as u32, end: end as u32, replacement: index as u32 });
+                }
+                if is_hopeless(seen) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })?;
+        }
+        for (index, (replacement, count)) in replacements.iter().zip(counts).enumerate() {
+            if !fits(replacement, count) && (count > 0 || !is_hopeless(seen)) {
+                let which = format!("edits[{index}] (each is matched against the original text)");
+                return Err(self.explain(replacement).prefixed(which));
             }
         }
+        matches.sort_unstable_by_key(|found| (found.start, found.replacement));
+        Ok(matches)
     }
-    let mut adapted: String = lines.iter().zip(endings).flat_map(|(line, ending)| [*line, ending]).collect();
-    adapted.push_str(new.rsplit('\n').next().unwrap_or_default());
-    adapted
-}
 
-pub fn apply(text: &str, splices: &[Splice]) -> Edited {
-    let (mut edited, mut copied) = (Edited { text: String::with_capacity(text.len()), spans: Vec::new() }, 0);
-    for (range, new) in splices {
-        edited.text.push_str(&text[copied..range.start]);
-        edited.spans.push(edited.text.len()..edited.text.len() + new.len());
-        edited.text.push_str(new);
-        copied = range.end;
-    }
-    edited.text.push_str(&text[copied..]);
-    edited
-}
-
-/// Applies `replacements`, all matched against the original.
-pub fn replace(text: &str, within: Range<usize>, replacements: &[Replacement], name: &str) -> Result<Edited> {
-    let mut splices = Vec::new();
-    for (index, replacement) in replacements.iter().enumerate() {
-        let which = |failure: crate::base::error::Failure| {
-            if replacements.len() > 1 {
-                failure.prefixed(format!("edits[{index}] (each is matched against the original text)"))
-            } else {
-                failure
-            }
-        };
-        let matches = if replacement.all {
-            memmem::find_iter(text[within.clone()].as_bytes(), &replacement.old).count()
-        } else {
-            1
-        };
-        if matches.saturating_mul(replacement.new.len()) > MAX_FILE_BYTES {
-            fail!(TooLarge, "{name} would be over the limit of {} MiB", MAX_FILE_BYTES >> 20);
+    /// Of a replacement that matches nowhere, or in several places.
+    fn explain(&self, replacement: &Replacement) -> Failure {
+        let (Self { text, within, name, deadline }, Replacement { old, new, .. }) = (self, replacement);
+        let mut starts = Vec::new();
+        let searched = self.haystack_for(replacement).find(replacement, deadline, |range| {
+            starts.push(range.start);
+            if starts.len() > MAX_COUNTED { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        if let Err(stop) = searched {
+            return stop;
         }
-        splices.extend(
-            replacement.splices(text, within.clone(), name).map_err(which)?.into_iter().map(|splice| (splice, index)),
-        );
+        if starts.is_empty() && replacement.word && text[within.clone()].contains(old) {
+            return Code::NoMatch
+                .because(format!("oldText is in {name} only inside longer identifiers, which word:true skips"));
+        }
+        if starts.is_empty() {
+            let nearest = nearest_lines::explain(text, within.clone(), old, new, deadline);
+            return Code::NoMatch.because(format!("oldText is not in {name}{nearest}"));
+        }
+        let mut lines: Vec<_> = starts.iter().take(8).map(|start| text::newlines(&text[..*start]) + 1).collect();
+        lines.dedup();
+        let lines: Vec<_> = lines.into_iter().map(|line| text::numbered(text, line, line, 160)).collect();
+        let count = if starts.len() > MAX_COUNTED { format!("over {MAX_COUNTED}") } else { starts.len().to_string() };
+        Code::Ambiguous.because(format!(
+            "oldText is in {name} {count} times. Add the text around the one that is meant, or pass {{all:true}}\n{}",
+            lines.join("\n")
+        ))
     }
-    splices.sort_by_key(|((range, _), _)| range.start);
-    if let Some([((_, _), first), ((range, _), second)]) =
-        splices.array_windows().find(|[((a, _), _), ((b, _), _)]| a.end > b.start)
-    {
-        fail!(
-            InvalidArgument,
-            "edits[{first}] and edits[{second}] overlap at line {} of {name}. Merge them into one",
-            text::newlines(&text[..range.start]) + 1
-        );
+
+    /// Puts `new` in the place of these whole lines, supplying the line ending that it may lack.
+    pub fn replace_lines(&self, new: &str) -> Edited {
+        let (text, range) = (self.text, self.within.clone());
+        let supplied = |needed: bool| if needed && !new.is_empty() { "\n" } else { "" };
+        // An empty view past the end may follow a last line that has no ending.
+        let opening = supplied(range.start > 0 && !text[..range.start].ends_with('\n'));
+        let closing = supplied(!new.ends_with('\n') && text[..range.end].ends_with('\n'));
+        let mut splicer = Splicer::new(text);
+        splicer.replace(range.clone(), &Endings::new(text).adapt(&format!("{opening}{new}{closing}"), range));
+        splicer.finish()
     }
-    Ok(apply(text, &splices.into_iter().map(|(splice, _)| splice).collect::<Vec<_>>()))
 }
 
-/// Puts `new` in the place of whole lines, supplying the line ending that it may lack.
-pub fn replace_lines(text: &str, range: Range<usize>, new: &str) -> Edited {
-    let supplied = |needed: bool| if needed && !new.is_empty() { "\n" } else { "" };
-    // An empty view past the end may follow a last line that has no ending.
-    let opening = supplied(range.start > 0 && !text[..range.start].ends_with('\n'));
-    let closing = supplied(!new.ends_with('\n') && text[..range.end].ends_with('\n'));
-    let line_ends: Vec<_> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-    let new = with_local_endings(&format!("{opening}{new}{closing}"), text, range.clone(), &line_ends);
-    apply(text, &[(range, new)])
+fn fits(replacement: &Replacement, matches: usize) -> bool {
+    matches == 1 || (matches > 1 && replacement.all)
 }

@@ -18,6 +18,9 @@ const MAX_DIFF_TIME: Duration = Duration::from_secs(1);
 pub struct View {
     pub lines: (usize, usize),
     pub text: String,
+    /// Where the declared name stands.
+    pub line: usize,
+    pub is_guess: bool,
 }
 
 impl View {

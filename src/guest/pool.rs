@@ -3,10 +3,7 @@
 use std::{
     collections::VecDeque,
     io,
-    os::{
-        fd::{AsFd, BorrowedFd},
-        unix::net::UnixStream,
-    },
+    os::{fd::AsFd, unix::net::UnixStream},
     path::PathBuf,
     sync::{
         Arc, Mutex,
@@ -15,19 +12,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
-use super::wire::{FromGuest, Order, Rehearsal, ToGuest};
+use super::{
+    conversation::{Guest, Template},
+    wire::{FromGuest, Order, Rehearsal, ToGuest},
+};
 use crate::{
     base::{
         error::{Code, Result},
         sync::lock,
-        value::Value,
     },
-    ipc::{
-        channel::{self, Channel},
-        role::Role,
-    },
+    ipc::{channel::Channel, role::Role},
 };
 
 /// Enough that calls in a row do not wait for a worker to be forked and to rehearse.
@@ -61,20 +57,6 @@ impl Pace {
         self.last_end = Some(Instant::now());
         self.is_busy
     }
-}
-
-/// Closing the socket ends the template and all its workers.
-struct Template {
-    orders: UnixStream,
-    next_id: AtomicU64,
-}
-
-/// A running worker. Dropping this kills it.
-pub struct Guest {
-    channel: Channel,
-    id: u64,
-    template: Arc<Template>,
-    turn: Option<OwnedSemaphorePermit>,
 }
 
 impl Guests {
@@ -161,7 +143,7 @@ impl Guests {
         let id = template.next_id.fetch_add(1, Ordering::Relaxed);
         template.send(&Order::Fork { id, rehearsal }, &[theirs.as_fd()])?;
         *current = Some(template.clone());
-        Ok(Guest { channel, id, template, turn: None })
+        Ok(Guest::new(channel, id, template))
     }
 
     fn start_template(&self) -> io::Result<Arc<Template>> {
@@ -169,46 +151,5 @@ impl Guests {
         orders.set_nonblocking(true)?;
         Role::Template.command(&self.executable, theirs.into()).env_clear().args(std::env::var_os("TZ")).spawn()?;
         Ok(Arc::new(Template { orders, next_id: AtomicU64::new(0) }))
-    }
-}
-
-impl Template {
-    /// An order is small enough to go whole or not at all.
-    fn send(&self, order: &Order, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
-        let mut frame = Vec::new();
-        channel::encode(order, &mut frame)?;
-        channel::send_with_descriptors(&self.orders, &frame, descriptors).map(drop)
-    }
-}
-
-impl Guest {
-    /// The worker's next message, or `None` once it has caught up with its replies. Safe to cancel.
-    pub async fn next(&mut self) -> Option<FromGuest> {
-        self.channel.next().await.unwrap_or_else(|error| {
-            let cause = if error.kind() == io::ErrorKind::InvalidData {
-                "sent a malformed message"
-            } else {
-                "crashed or was killed"
-            };
-            Some(FromGuest::Failed(
-                Code::Internal.because(format!("the program's worker {cause}. The next call gets a fresh one")),
-            ))
-        })
-    }
-
-    pub fn reply(&mut self, call: u32, outcome: Result<Value>) {
-        // Only a reply of over 4 GiB fails to encode, and the commands' limits are far below that.
-        let _ = self.channel.queue(&ToGuest::Reply { call, outcome });
-    }
-
-    /// Bytes of replies that the worker has not taken yet.
-    pub fn backlog(&self) -> usize {
-        self.channel.backlog()
-    }
-}
-
-impl Drop for Guest {
-    fn drop(&mut self) {
-        let _ = self.template.send(&Order::Kill { id: self.id }, &[]);
     }
 }

@@ -14,11 +14,15 @@ use rustix::net::{
     self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
 };
 use serde::{Serialize, de::DeserializeOwned};
+use tokio::io::Interest;
 
-use crate::os;
+use crate::{base::blocking::BULKY_BYTES, os};
 
 const HEADER: usize = size_of::<u32>();
 const MAX_DESCRIPTORS: usize = 3;
+const READ_BYTES: usize = 16 * 1024;
+/// What is sent before other tasks get a turn.
+const BURST_BYTES: usize = 4 << 20;
 
 /// Appends `message` to `frames`.
 pub fn encode(message: &impl Serialize, frames: &mut Vec<u8>) -> io::Result<()> {
@@ -92,6 +96,22 @@ pub fn send_with_descriptors(socket: impl AsFd, bytes: &[u8], descriptors: &[Bor
     Ok(rustix::io::retry_on_intr(|| net::sendmsg(&socket, &[IoSlice::new(bytes)], &mut control, os::SEND_FLAGS))?)
 }
 
+/// A message that has yet to be decoded. A large one is slow to.
+pub struct Frame {
+    buffer: Vec<u8>,
+    start: usize,
+}
+
+impl Frame {
+    pub fn bytes(&self) -> usize {
+        self.buffer.len() - self.start
+    }
+
+    pub fn decode<T: DeserializeOwned>(self) -> io::Result<T> {
+        decode(&self.buffer[self.start..])
+    }
+}
+
 /// The host's end. Sending never waits, so a helper that has stopped reading cannot block the host.
 pub struct Channel {
     socket: tokio::net::UnixStream,
@@ -117,21 +137,33 @@ impl Channel {
 
     /// Queues `message`. It leaves during [`Self::flush`] or [`Self::next`].
     pub fn queue(&mut self, message: &impl Serialize) -> io::Result<()> {
-        let before = self.outbox.back().map(Vec::len).filter(|length| *length < 64 * 1024);
-        if before.is_none() {
-            self.outbox.push_back(Vec::new());
-        }
-        let last = self.outbox.len() - 1;
-        encode(message, &mut self.outbox[last])?;
-        self.backlog += self.outbox[last].len() - before.unwrap_or(0);
+        let mut frame = Vec::new();
+        encode(message, &mut frame)?;
+        self.queue_frame(frame);
         Ok(())
+    }
+
+    /// For what [`encode`] has made.
+    pub fn queue_frame(&mut self, frame: Vec<u8>) {
+        self.backlog += frame.len();
+        match self.outbox.back_mut() {
+            // Small frames leave together.
+            Some(earlier) if earlier.len() + frame.len() < 64 * 1024 => earlier.extend(frame),
+            _ => self.outbox.push_back(frame),
+        }
     }
 
     /// Sends what the socket takes now. Descriptors must go on an idle channel, which always has room.
     pub fn flush(&mut self, mut descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
-        while let Some(frames) = self.outbox.front() {
-            let sent = match send_with_descriptors(&self.socket, &frames[self.sent..], descriptors) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock && descriptors.is_empty() => break,
+        let backlog = self.backlog;
+        while let Some(frames) = self.outbox.front().filter(|_| backlog - self.backlog < BURST_BYTES) {
+            let send = || send_with_descriptors(&self.socket, &frames[self.sent..], descriptors);
+            let is_full = |error: &io::Error| error.kind() == io::ErrorKind::WouldBlock && descriptors.is_empty();
+            // Tokio may not know yet that a socket is writable, but must see it refuse in order to wait for it.
+            let sent = match send().or_else(|error| {
+                if is_full(&error) { self.socket.try_io(Interest::WRITABLE, send) } else { Err(error) }
+            }) {
+                Err(error) if is_full(&error) => break,
                 sent => sent?,
             };
             descriptors = &[];
@@ -157,7 +189,12 @@ impl Channel {
 
     /// The next message, or `None` once a backlog has drained. Safe to cancel.
     pub async fn next<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
-        use tokio::io::{AsyncReadExt, Interest};
+        self.next_frame().await?.map(Frame::decode).transpose()
+    }
+
+    /// As [`Self::next`].
+    pub async fn next_frame(&mut self) -> io::Result<Option<Frame>> {
+        use tokio::io::AsyncReadExt;
         loop {
             if let Some(message) = self.buffered()? {
                 return Ok(Some(message));
@@ -170,19 +207,16 @@ impl Channel {
                 if self.backlog == 0 {
                     return Ok(None);
                 }
+                tokio::task::yield_now().await;
             }
             self.inbox.drain(..std::mem::take(&mut self.decoded));
-            self.inbox.reserve(16 * 1024);
+            self.inbox.reserve(READ_BYTES);
             let (mut input, output) = self.socket.split();
             tokio::select! {
                 read = input.read_buf(&mut self.inbox) => if read? == 0 {
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 },
-                ready = output.writable(), if self.backlog > 0 => {
-                    ready?;
-                    // Writes bypass tokio, so its note that the socket is writable is cleared by hand.
-                    let _ = self.socket.try_io(Interest::WRITABLE, || Err::<(), _>(io::ErrorKind::WouldBlock.into()));
-                }
+                ready = output.writable(), if self.backlog > 0 => ready?,
             }
         }
     }
@@ -195,14 +229,24 @@ impl Channel {
         }
     }
 
-    fn buffered<T: DeserializeOwned>(&mut self) -> io::Result<Option<T>> {
+    fn buffered(&mut self) -> io::Result<Option<Frame>> {
         let Some((header, rest)) = self.inbox[self.decoded..].split_first_chunk() else { return Ok(None) };
         let length = u32::from_le_bytes(*header) as usize;
         if length > self.max_frame {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "oversized frame"));
         }
-        let Some(body) = rest.get(..length) else { return Ok(None) };
-        self.decoded += HEADER + length;
-        decode(body).map(Some)
+        let (start, end) = (self.decoded + HEADER, self.decoded + HEADER + length);
+        if rest.len() < length {
+            self.inbox.reserve_exact(end - self.inbox.len() + READ_BYTES);
+            return Ok(None);
+        }
+        if length < BULKY_BYTES {
+            self.decoded = end;
+            return Ok(Some(Frame { buffer: self.inbox[start..end].into(), start: 0 }));
+        }
+        // A large frame takes the buffer along, so that it is neither copied nor kept.
+        let later = self.inbox.split_off(end);
+        self.decoded = 0;
+        Ok(Some(Frame { buffer: std::mem::replace(&mut self.inbox, later), start }))
     }
 }

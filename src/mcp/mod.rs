@@ -18,7 +18,11 @@ use tokio_util::sync::CancellationToken;
 
 use self::transport::{Arguments, Stdio};
 use crate::{
-    base::error::{Code, Failure, Result, fail},
+    base::{
+        blocking::blocking_if_bulky,
+        error::{Code, Failure, Result, fail},
+        threads,
+    },
     commands,
     config::Config,
     report::{Outcomes, Report},
@@ -28,8 +32,7 @@ use crate::{
 
 const TOOL: &str = "supernova";
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
-/// Just past the 10 s for which tokio keeps an idle thread, and that thread its own free memory.
-const IDLE_AFTER: Duration = Duration::from_secs(11);
+const IDLE_AFTER: Duration = threads::KEPT_IDLE_FOR.saturating_add(Duration::from_secs(1));
 
 #[derive(Clone)]
 struct McpServer {
@@ -55,7 +58,9 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
     };
     if let Ok(services) = &services {
         let (shell, workspace) = (services.shell.clone(), services.workspace.clone());
-        tokio::task::spawn_blocking(move || {
+        let runtime = tokio::runtime::Handle::current();
+        threads::start(move || {
+            let _context = runtime.enter();
             // Nearly every session runs a command, and the first should not wait for its reaper.
             shell.prepare();
             workspace.scratch.sweep();
@@ -64,7 +69,7 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
     }
     let server = McpServer { services, tool, ending: ending.clone(), calls: Arc::default(), answered: Arc::default() };
     tokio::spawn(shrink_when_idle(server.answered.clone()));
-    let (stdio, written) = Stdio::start(ending.clone());
+    let (stdio, written) = Stdio::start(ending.clone()).map_err(|error| Failure::io("start a thread", error))?;
     // An error here is a client that left before its first request.
     if let Some(Ok(running)) = ending.run_until_cancelled(server.clone().serve(stdio)).await {
         let _ = running.waiting().await;
@@ -161,7 +166,8 @@ impl ServerHandler for McpServer {
         let _running = self.calls.read().await;
         let caller = Caller { cancel: self.ending.child_token(), is_server: true, ..Caller::default() };
         let (cancel, activity) = (caller.cancel.clone(), caller.activity.clone());
-        let arguments = context.extensions.get::<Arguments>().map_or("{}", |arguments| &arguments.0);
+        let arguments = context.extensions.get::<Arguments>().map_or("{}".into(), |arguments| arguments.0.clone());
+        let answering = async { answer(services, services.admit_aside(arguments, Dialect::Mcp).await, caller).await };
         let report_progress = async {
             let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
             for step in 0u32.. {
@@ -181,10 +187,12 @@ impl ServerHandler for McpServer {
         };
         let report = tokio::select! {
             biased;
-            report = answer(services, services.admit(arguments, Dialect::Mcp), caller) => report,
+            report = answering => report,
             never = steer => never,
         };
         self.answered.notify_one();
-        Ok(reply(&report).into())
+        // Even freeing a large result takes long.
+        let replying = blocking_if_bulky(report.outcomes.bytes(), move || Ok(reply(&report)));
+        Ok(replying.await.map_err(|failure| ErrorData::internal_error(failure.message, None))?.into())
     }
 }

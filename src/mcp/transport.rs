@@ -6,6 +6,7 @@
 use std::{
     io::{self, BufRead, Read, Write},
     sync::{Arc, LazyLock, mpsc as blocking},
+    thread,
     time::Duration,
 };
 
@@ -31,24 +32,32 @@ pub struct Arguments(pub Arc<str>);
 
 pub struct Stdio {
     messages: mpsc::Receiver<ClientJsonRpcMessage>,
-    lines: blocking::Sender<Vec<u8>>,
+    /// `None` is the end.
+    lines: blocking::Sender<Option<Vec<u8>>>,
     ending: CancellationToken,
 }
 
 impl Stdio {
     /// Also gives a signal that everything sent has been written, once the transport is dropped.
-    pub fn start(ending: CancellationToken) -> (Self, oneshot::Receiver<()>) {
+    pub fn start(ending: CancellationToken) -> io::Result<(Self, oneshot::Receiver<()>)> {
         let ((to_server, messages), (lines, to_write), (done, written)) =
-            (mpsc::channel(64), blocking::channel::<Vec<u8>>(), oneshot::channel());
+            (mpsc::channel(64), blocking::channel::<Option<Vec<u8>>>(), oneshot::channel());
         let on_broken_pipe = ending.clone();
-        std::thread::spawn(move || {
-            if to_write.iter().try_for_each(|line| write_line(&line)).is_err() {
+        thread::Builder::new().spawn(move || {
+            if to_write.iter().map_while(|line| line).try_for_each(|line| write_line(&line)).is_err() {
                 on_broken_pipe.cancel();
             }
             done.send(())
-        });
-        std::thread::spawn(move || read_lines(&to_server));
-        (Self { messages, lines, ending }, written)
+        })?;
+        let refusals = lines.clone();
+        thread::Builder::new().spawn(move || read_lines(&to_server, &refusals))?;
+        Ok((Self { messages, lines, ending }, written))
+    }
+}
+
+impl Drop for Stdio {
+    fn drop(&mut self) {
+        let _ = self.lines.send(None);
     }
 }
 
@@ -57,7 +66,11 @@ fn write_line(line: &[u8]) -> io::Result<()> {
     stdout.write_all(line).and_then(|()| stdout.flush())
 }
 
-fn read_lines(to_server: &mpsc::Sender<ClientJsonRpcMessage>) -> io::Result<()> {
+/// It never waits for the client to read, and so always sees the input end.
+fn read_lines(
+    to_server: &mpsc::Sender<ClientJsonRpcMessage>,
+    refusals: &blocking::Sender<Option<Vec<u8>>>,
+) -> io::Result<()> {
     let (mut stdin, mut line) = (io::stdin().lock(), Vec::new());
     while stdin.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
         let parsed = if line.len() as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
@@ -70,8 +83,11 @@ fn read_lines(to_server: &mpsc::Sender<ClientJsonRpcMessage>) -> io::Result<()> 
         };
         match parsed {
             Ok(message) => to_server.blocking_send(message).map_err(|_| io::ErrorKind::BrokenPipe)?,
-            Err(problem) => refusal(&String::from_utf8_lossy(&line), &problem)
-                .map_or(Ok(()), |answer| write_line(format!("{answer}\n").as_bytes()))?,
+            Err(problem) => {
+                if let Some(answer) = refusal(&String::from_utf8_lossy(&line), &problem) {
+                    let _ = refusals.send(Some(format!("{answer}\n").into()));
+                }
+            }
         }
         line.clear();
     }
@@ -92,9 +108,9 @@ fn parse(line: &str) -> Result<ClientJsonRpcMessage, String> {
         serde_json::from_str(without_arguments.as_deref().unwrap_or(line)).map_err(|error| error.to_string())?;
     match &mut message {
         ClientJsonRpcMessage::Request(request) => {
-            _ = arguments
-                .filter(|arguments| *arguments != "null")
-                .map(|arguments| request.request.extensions_mut().insert(Arguments(arguments.into())))
+            if let Some(arguments) = arguments.filter(|arguments| *arguments != "null") {
+                request.request.extensions_mut().insert(Arguments(arguments.into()));
+            }
         }
         ClientJsonRpcMessage::Notification(_) if member(line, "id").is_none() => {}
         // This server asks nothing, so there is nothing to respond to.
@@ -130,7 +146,7 @@ impl Transport<RoleServer> for Stdio {
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let queued = crate::ipc::channel::json_line(&message)
-            .and_then(|line| self.lines.send(line).map_err(|_| io::ErrorKind::BrokenPipe.into()));
+            .and_then(|line| self.lines.send(Some(line)).map_err(|_| io::ErrorKind::BrokenPipe.into()));
         std::future::ready(queued)
     }
 

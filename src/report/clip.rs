@@ -1,5 +1,7 @@
 //! Fitting text into a budget so that one large part hides no other.
 
+use std::{collections::BTreeMap, ops::Range};
+
 use crate::base::text;
 
 /// A sibling with less room than this would be all marker, so some are left out instead.
@@ -32,7 +34,55 @@ impl Kept<'_> {
 
 enum Shape {
     Text(String),
-    Group { open: String, separator: &'static str, close: &'static str, noun: &'static str, parts: Vec<Piece> },
+    Group { open: String, separator: &'static str, close: &'static str, noun: &'static str, parts: Box<Parts> },
+}
+
+/// A result may have millions of small values. Each is shown whole or not at all, so only its text is kept.
+#[derive(Default)]
+struct Parts {
+    small: String,
+    /// Where each part ends in `small`. The others are empty there.
+    ends: Vec<usize>,
+    others: BTreeMap<usize, Piece>,
+}
+
+impl Parts {
+    fn push(&mut self, part: Piece) {
+        if part.size <= LEAST_ROOM && !part.is_error {
+            part.write(usize::MAX, Kept::default(), &mut self.small);
+        } else {
+            self.others.insert(self.ends.len(), part);
+        }
+        self.ends.push(self.small.len());
+    }
+
+    fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Of the small ones among these parts.
+    fn text(&self, indexes: Range<usize>) -> &str {
+        let start = |index: usize| index.checked_sub(1).map_or(0, |earlier| self.ends[earlier]);
+        &self.small[start(indexes.start)..start(indexes.end)]
+    }
+
+    fn size(&self, index: usize) -> usize {
+        self.others.get(&index).map_or_else(|| text::chars(self.text(index..index + 1)), |part| part.size)
+    }
+
+    fn newlines(&self, indexes: Range<usize>) -> usize {
+        let in_others: usize = self.others.range(indexes.clone()).map(|(_, part)| part.newlines).sum();
+        text::newlines(self.text(indexes)) + in_others
+    }
+
+    fn write(&self, index: usize, room: usize, kept: Kept<'_>, output: &mut String) {
+        let small = self.text(index..index + 1);
+        match self.others.get(&index) {
+            Some(part) => part.write(room, kept, output),
+            None if small.len() <= room => output.push_str(small),
+            None => Piece::text(small).write(room, kept, output),
+        }
+    }
 }
 
 impl Piece {
@@ -47,31 +97,30 @@ impl Piece {
         separator: &'static str,
         close: &'static str,
         noun: &'static str,
-        parts: Vec<Self>,
+        members: impl IntoIterator<Item = Self>,
     ) -> Self {
-        let open = open.into();
-        let size = text::chars(&open)
-            + close.len()
-            + separator.len() * parts.len().saturating_sub(1)
-            + parts.iter().map(|part| part.size).sum::<usize>();
-        let newlines = text::newlines(&open)
-            + text::newlines(separator) * parts.len().saturating_sub(1)
-            + parts.iter().map(|part| part.newlines).sum::<usize>();
+        let (open, mut parts) = (open.into(), Box::<Parts>::default());
+        let (mut size, mut newlines, mut is_error) = (text::chars(&open) + close.len(), text::newlines(&open), false);
+        for member in members {
+            (size, newlines, is_error) = (size + member.size, newlines + member.newlines, is_error || member.is_error);
+            parts.push(member);
+        }
+        let separators = parts.len().saturating_sub(1);
         Self {
-            size,
-            newlines,
-            is_error: parts.iter().any(|part| part.is_error),
+            size: size + separator.len() * separators,
+            newlines: newlines + text::newlines(separator) * separators,
+            is_error,
             shape: Shape::Group { open, separator, close, noun, parts },
         }
     }
 
-    pub fn lines(noun: &'static str, parts: Vec<Self>) -> Self {
+    pub fn lines(noun: &'static str, parts: impl IntoIterator<Item = Self>) -> Self {
         Self::group("", "\n", "", noun, parts)
     }
 
     /// Between a `label` and an ending that stay when this is cut.
     pub fn framed(self, label: impl Into<String>, close: &'static str) -> Self {
-        Self::group(label, "", close, "", vec![self])
+        Self::group(label, "", close, "", [self])
     }
 
     pub fn into_error(self) -> Self {
@@ -93,13 +142,13 @@ impl Piece {
         let (open, separator, close, noun, parts) = match &self.shape {
             Shape::Text(text) if self.size <= room => return output.push_str(text),
             Shape::Text(text) => return output.push_str(&cut(text, room, kept)),
-            Shape::Group { open, separator, close, noun, parts } => (open, *separator, *close, noun, &parts[..]),
+            Shape::Group { open, separator, close, noun, parts } => (open, *separator, *close, noun, parts),
         };
         if self.size <= room {
             output.push_str(open);
-            for (index, part) in parts.iter().enumerate() {
+            for index in 0..parts.len() {
                 output.push_str(if index > 0 { separator } else { "" });
-                part.write(usize::MAX, kept, output);
+                parts.write(index, usize::MAX, kept, output);
             }
             return output.push_str(close);
         }
@@ -130,41 +179,47 @@ impl Piece {
             .map(|run| {
                 let first = next;
                 next += run.len();
-                (&parts[first..next], (!run[0]).then(|| marker(first, run.len())))
+                (first..next, (!run[0]).then(|| marker(first, run.len())))
             })
             .collect();
-        let sizes: Vec<_> = runs.iter().map(|(run, marker)| marker.as_ref().unwrap_or(&run[0]).size).collect();
+        let sizes: Vec<_> = runs
+            .iter()
+            .map(|(run, marker)| marker.as_ref().map_or_else(|| parts.size(run.start), |marker| marker.size))
+            .collect();
         let rooms = share(&sizes, room.saturating_sub(frame + separator.len() * runs.len().saturating_sub(1)));
         output.push_str(open);
         kept.lines_above += text::newlines(open);
         for (index, ((run, marker), room)) in runs.iter().zip(rooms).enumerate() {
             output.push_str(if index > 0 { separator } else { "" });
-            marker.as_ref().unwrap_or(&run[0]).write(room, kept, output);
-            kept.lines_above += run.iter().map(|part| part.newlines + text::newlines(separator)).sum::<usize>();
+            match marker {
+                Some(marker) => marker.write(room, kept, output),
+                None => parts.write(run.start, room, kept, output),
+            }
+            kept.lines_above += parts.newlines(run.clone()) + run.len() * text::newlines(separator);
         }
         output.push_str(close);
     }
 }
 
 /// Which of `parts` can each have a useful share of `room`: errors, then the first and the last.
-fn those_that_fit(parts: &[Piece], separator: usize, room: usize, marker: usize) -> Vec<bool> {
-    let cost = |part: &Piece| part.size.min(LEAST_ROOM) + separator;
-    if parts.len() == 1 || parts.iter().map(cost).sum::<usize>() <= room {
+fn those_that_fit(parts: &Parts, separator: usize, room: usize, marker: usize) -> Vec<bool> {
+    let least = (0..parts.len()).map(|index| parts.size(index).min(LEAST_ROOM) + separator);
+    if parts.len() == 1 || least.take(room + 1).sum::<usize>() <= room {
         return vec![true; parts.len()];
     }
     // When some must go anyway, those that stay are better whole.
-    let cost = |part: &Piece| part.size.min((room / 40).max(LEAST_ROOM)) + separator;
+    let cost = |index: usize| parts.size(index).min((room / 40).max(LEAST_ROOM)) + separator;
     let (mut stays, mut left) = (vec![false; parts.len()], room.saturating_sub(marker));
-    for (part, stays) in parts.iter().zip(&mut stays).filter(|(part, _)| part.is_error) {
+    for (index, _) in parts.others.iter().filter(|(_, part)| part.is_error) {
         // It splits a gap in two.
-        let Some(rest) = left.checked_sub(cost(part) + marker).filter(|rest| *rest >= room / 2) else { break };
-        (left, *stays) = (rest, true);
+        let Some(rest) = left.checked_sub(cost(*index) + marker).filter(|rest| *rest >= room / 2) else { break };
+        (left, stays[*index]) = (rest, true);
     }
     let (mut first, mut last) = (0, 0);
     while first + last < parts.len() {
         let from_start = first <= last * 2;
         let index = if from_start { first } else { parts.len() - 1 - last };
-        let Some(rest) = left.checked_sub(if stays[index] { 0 } else { cost(&parts[index]) }) else { break };
+        let Some(rest) = left.checked_sub(if stays[index] { 0 } else { cost(index) }) else { break };
         (left, stays[index]) = (rest, true);
         *(if from_start { &mut first } else { &mut last }) += 1;
     }

@@ -37,20 +37,17 @@ impl Layout<'_> {
         }
         match value {
             Value::Text(text) => string(&self.cleaner.clean(text)),
-            Value::List(items) => {
-                Piece::group("[", ",", "]", "item", items.iter().map(|item| self.nested(item)).collect())
-            }
+            Value::List(items) => Piece::group("[", ",", "]", "item", items.iter().map(|item| self.nested(item))),
             Value::Record(fields) | Value::View(fields) => {
                 let present = fields.iter().filter(|(_, value)| !matches!(value, Value::Undefined));
                 let parts = present.map(|(name, value)| self.nested(value).framed(format!("{}:", key(name)), ""));
-                let record = Piece::group("{", ",", "}", "field", parts.collect());
+                let record = Piece::group("{", ",", "}", "field", parts);
                 let is_rejection = value.get("status").and_then(Value::as_text) == Some("rejected");
                 if is_rejection || value.exactly(["name", "message"]).is_some() { record.into_error() } else { record }
             }
             Value::Undefined => Piece::text("undefined"),
             Value::Number(number) => Piece::text(number_text(*number)),
-            Value::Regex { source, flags } => Piece::text(format!("/{source}/{flags}")),
-            Value::Opaque(label) => Piece::text(label),
+            Value::Regex(label) | Value::Opaque(label) => Piece::text(label),
             Value::Null | Value::Bool(_) | Value::Json(_) | Value::Printed(_) => Piece::text(value.to_json()),
         }
     }

@@ -74,6 +74,8 @@ pub struct Outcome {
     pub listings: Vec<Listing>,
     pub trace: Vec<Traced>,
     pub wall_ms: f64,
+    /// Roughly those of its result or error, its logs and its receipts.
+    pub bytes: usize,
 }
 
 pub enum Outcomes {
@@ -95,6 +97,10 @@ impl Outcome {
 }
 
 impl Outcomes {
+    pub fn bytes(&self) -> usize {
+        self.programs().map(|(_, outcome)| outcome.bytes).sum()
+    }
+
     pub(super) fn programs(&self) -> impl Iterator<Item = (usize, &Outcome)> {
         let (single, entries) = match self {
             Self::Single(outcome) => (Some(&**outcome), &[][..]),

@@ -7,6 +7,9 @@ use super::{
 };
 use crate::base::{error::Position, text, value::Value};
 
+/// A longer result is not searched for the receipts and notices that it repeats.
+const MAX_COMPARED_CHARS: usize = 100_000;
+
 pub struct Rendered {
     pub text: String,
     /// One for each program that ran.
@@ -44,7 +47,9 @@ pub fn render(outcomes: &Outcomes, budget: usize, keep: &dyn Fn(&str) -> Option<
         return unclipped;
     }
     let file = keep(&unclipped.text);
+    drop(unclipped);
     if outcomes.programs().any(|(_, outcome)| !outcome.notices.is_empty()) {
+        whole.clear();
         whole = pieces(false);
     }
     let sizes = sizes(&whole);
@@ -75,7 +80,7 @@ fn program(outcome: &Outcome, fits: bool) -> Piece {
     let logs = outcome.logs.shown().iter().map(|line| Piece::text(outcome.cleaner.clean(line))).collect::<Vec<_>>();
     let logs = (!logs.is_empty()).then(|| Piece::lines("log", logs));
     let saved = (!outcome.saved.is_empty())
-        .then(|| Piece::group("saved: ", ", ", "", "file", outcome.saved.iter().map(Piece::text).collect()));
+        .then(|| Piece::group("saved: ", ", ", "", "file", outcome.saved.iter().map(Piece::text)));
     let saved = saved.into_iter().chain(outcome.changed_line().map(Piece::text));
     let mut parts = Vec::new();
     let mut warnings_shown = String::new();
@@ -99,16 +104,18 @@ fn program(outcome: &Outcome, fits: bool) -> Piece {
             parts.push(Layout { cleaner: &outcome.cleaner, listings: &outcome.listings }.of(&outcome.result));
         }
         if !outcome.notices.is_empty() || (!outcome.returns && !outcome.receipts.is_empty()) {
-            warnings_shown = parts.iter().map(Piece::whole).collect();
+            warnings_shown = parts.iter().filter(|part| part.size <= MAX_COMPARED_CHARS).map(Piece::whole).collect();
         }
         let unseen: Vec<_> =
             outcome.receipts.iter().filter(|receipt| !outcome.returns && !warnings_shown.contains(*receipt)).collect();
-        warnings_shown.extend(unseen.iter().map(|receipt| receipt.as_str()));
+        if unseen.iter().map(|receipt| receipt.len()).sum::<usize>() <= MAX_COMPARED_CHARS {
+            warnings_shown.extend(unseen.iter().map(|receipt| receipt.as_str()));
+        }
         if !unseen.is_empty() {
             // They happened before the final expression was known.
             parts.insert(
                 parts.len() - usize::from(has_result),
-                Piece::lines("receipt", unseen.into_iter().map(Piece::text).collect()),
+                Piece::lines("receipt", unseen.into_iter().map(Piece::text)),
             );
         }
         parts.extend(saved);

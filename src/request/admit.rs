@@ -146,10 +146,18 @@ fn code_size(source: &Option<Source>) -> usize {
 
 /// As compact JSON, so that the limit does not depend on how a client spaces and escapes it.
 fn data_size(data: &Option<Arc<str>>) -> usize {
-    data.as_deref().map_or(0, |json| {
-        serde_json::from_str::<serde_json::Value>(json)
-            .map_or_else(|_| text::chars(json), |value| text::chars(&value.to_string()))
-    })
+    let (mut rest, mut size) = (data.as_deref().unwrap_or_default(), 0);
+    loop {
+        let (plain, string) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
+        size += plain.bytes().filter(|byte| !byte.is_ascii_whitespace()).count();
+        if string.is_empty() {
+            return size;
+        }
+        let (string, later) = string.split_at_checked(json::string_length(string.as_bytes())).unwrap_or((string, ""));
+        size += serde_json::from_str::<String>(string)
+            .map_or_else(|_| text::chars(string), |text| text::chars(&quoted(&text)));
+        rest = later;
+    }
 }
 
 fn merge(default: Option<&str>, own: Option<&str>, place: &str) -> Result<Arc<str>> {

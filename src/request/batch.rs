@@ -17,9 +17,10 @@ use super::{
 };
 use crate::{
     base::{
+        blocking::{blocking, blocking_if_bulky, bug},
         deadline::Deadline,
         error::Result,
-        sync::{blocking, bug, lock},
+        sync::lock,
     },
     report::{Logs, Outcome, Outcomes, Report},
     workspace::{About, Files, Recovered, diff},
@@ -66,7 +67,10 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
     if recorder.has_work_left() {
         notices.extend(blocking(move || Ok(recorder.finish())).await.unwrap_or_default());
         let journal = workspace.journal.clone();
-        let emptying = tokio::task::spawn_blocking(move || journal.empty_bin());
+        let emptying = blocking(move || {
+            journal.empty_bin();
+            Ok(())
+        });
         if !shared.caller.is_server {
             let _ = emptying.await;
         }
@@ -81,6 +85,14 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
     } else {
         Outcomes::Single(Box::new(entries.pop().flatten().unwrap_or_default()))
     };
+    let bytes = if config.dry_run { usize::MAX } else { outcomes.bytes() };
+    let reporting = blocking_if_bulky(bytes, move || Ok(report(outcomes, &shared)));
+    reporting.await.unwrap_or_else(|failure| Report::refusal(failure, usize::MAX))
+}
+
+/// Takes as long as the results are large.
+fn report(outcomes: Outcomes, shared: &Shared) -> Report {
+    let Services { config, workspace, .. } = &*shared.services;
     let diff = shared.files.layers.first().map(|overlay| diff::of_overlay(overlay, workspace));
     let keep = |whole: &str| {
         if !shared.caller.is_server {

@@ -7,18 +7,22 @@ use tokio::task::JoinSet;
 use super::{scheduler::Scheduler, shared::Shared};
 use crate::{
     base::{
+        blocking::{BULKY_BYTES, blocking_if_bulky, bug},
+        deadline::Deadline,
         error::{Code, Failure, Result, fail},
-        sync::bug,
+        memory::Kept,
         text,
         value::Value,
     },
     commands::{Call, Checkpoint, Effect, Plan, Scope, Task, Verb},
-    guest::wire,
+    guest::{Reply, wire},
     report::Traced,
 };
 
 /// How long running calls get to finish once their program has ended. A file system may be hung.
 const WIND_DOWN: Duration = Duration::from_secs(3);
+/// A read harms nothing, so it is left to notice the deadline by itself.
+const WIND_DOWN_FOR_READS: Duration = Duration::from_millis(50);
 const WIND_DOWN_FOR_CHANGES: Duration = Duration::from_secs(60);
 
 struct Waiting {
@@ -40,10 +44,12 @@ struct Running {
 
 enum Event {
     /// Of the call at the head of the queue.
-    Prepared(Result<Task>),
+    Prepared(Result<Call>),
     Done {
         id: u32,
-        outcome: Result<Value>,
+        /// An error is the end of the program, and not for it to catch.
+        reply: Result<Reply>,
+        ok: bool,
         start_ms: f64,
         end_ms: f64,
     },
@@ -54,7 +60,7 @@ pub struct Calls {
     scope: Scope,
     scheduler: Scheduler<Waiting>,
     /// The arguments of the calls that have yet to start. The guest's own limit does not see them.
-    waiting_bytes: usize,
+    waiting: Kept,
     running: HashMap<u32, Running>,
     tasks: JoinSet<Event>,
     /// The open checkpoint, by the id of its `Begin`.
@@ -62,13 +68,17 @@ pub struct Calls {
     pub trace: Vec<Traced>,
 }
 
+fn ends_program(failure: &Failure, deadline: &Deadline) -> bool {
+    failure.code == Code::Uncertain || (matches!(failure.code, Code::Timeout | Code::Cancelled) && deadline.is_due())
+}
+
 impl Calls {
     pub fn new(shared: Arc<Shared>, scope: Scope) -> Self {
         Self {
+            waiting: Kept::new(&shared.files.workspace.memory),
             shared,
             scope,
             scheduler: Scheduler::new(),
-            waiting_bytes: 0,
             running: HashMap::new(),
             tasks: JoinSet::new(),
             checkpoint: None,
@@ -87,8 +97,8 @@ impl Calls {
         (Some(*open) == id).then(|| checkpoint.clone())
     }
 
-    /// Queues a call, or gives the failure to answer it with.
-    pub fn accept(&mut self, wire::Call { id, verb, args, checkpoint }: wire::Call) -> Result<()> {
+    /// Queues a call whose arguments take `bytes`, or gives the failure to answer it with.
+    pub fn accept(&mut self, wire::Call { id, verb, args, checkpoint }: wire::Call, bytes: usize) -> Result<()> {
         let open = self.open_checkpoint(checkpoint);
         // A checkpoint that could begin can always end.
         if !(open.is_some() && verb.ends_checkpoint()) {
@@ -96,14 +106,15 @@ impl Calls {
         }
         let first_argument = args.first().and_then(|first| first.get("path").unwrap_or(first).as_text());
         let first_argument = text::shorten(first_argument.unwrap_or_default(), 100).into_owned();
-        let bytes = if verb.ends_checkpoint() { 0 } else { args.iter().map(Value::bytes).sum() };
-        match self.check_room(bytes).and_then(|()| verb.parse(args, open.as_ref())) {
+        let (bytes, is_in_checkpoint) = (if verb.ends_checkpoint() { 0 } else { bytes }, open.is_some());
+        let parse = move || verb.parse(args, open.as_ref());
+        let call = if bytes < BULKY_BYTES { parse() } else { Ok(Call::parsing(first_argument.clone(), parse)) };
+        match call.and_then(|call| self.make_room(bytes).map(|()| call)) {
             Ok(Call { target, plan }) => {
-                self.waiting_bytes += bytes;
                 self.scheduler.submit(
                     id,
                     Waiting { verb, target, plan: Some(plan), checkpoint, bytes },
-                    open.is_some(),
+                    is_in_checkpoint,
                 );
                 Ok(())
             }
@@ -114,18 +125,18 @@ impl Calls {
         }
     }
 
-    fn check_room(&self, bytes: usize) -> Result<()> {
-        let limit_mb = self.shared.services.config.max_heap_mb.get();
-        if bytes > 0 && self.waiting_bytes > 0 && (self.waiting_bytes + bytes) >> 20 >= limit_mb {
+    fn make_room(&mut self, bytes: usize) -> Result<()> {
+        let (limit_mb, held) = (self.shared.services.config.max_heap_mb.get(), self.waiting.bytes());
+        if bytes > 0 && held > 0 && (held + bytes) >> 20 >= limit_mb {
             fail!(Memory, "the calls that are waiting to start hold {limit_mb} MB. Await them before making more");
         }
-        Ok(())
+        self.waiting.add(bytes)
     }
 
     /// What a call runs in, if it came from the callback of `checkpoint`.
     fn scope_for(&self, checkpoint: Option<u32>) -> Scope {
         let checkpoint = self.open_checkpoint(checkpoint);
-        let files = checkpoint.as_ref().map_or(&self.scope.files, |open| &open.files).clone();
+        let files = checkpoint.as_ref().map_or(&self.scope.files, |open| &open.files).for_call();
         Scope { files, checkpoint, ..self.scope.clone() }
     }
 
@@ -142,18 +153,25 @@ impl Calls {
             self.start(id, waiting);
             return true;
         }
-        let may_prepare = |plan: &mut Plan| paths_are_settled || matches!(plan, Plan::NeedsTool(_));
-        if let Some(Plan::NeedsPaths(prepare) | Plan::NeedsTool(prepare)) = head.plan.take_if(may_prepare) {
-            let checkpoint = head.checkpoint;
-            let preparing = prepare(self.scope_for(checkpoint));
-            self.tasks.spawn(async { Event::Prepared(preparing.await) });
+        let may_prepare = |plan: &mut Plan| paths_are_settled || !matches!(plan, Plan::NeedsPaths(_));
+        let (target, checkpoint) = (head.target.clone(), head.checkpoint);
+        match head.plan.take_if(may_prepare) {
+            Some(Plan::NeedsParsing(parse)) => {
+                let parsing = parse(self.scope_for(checkpoint));
+                self.tasks.spawn(async { Event::Prepared(parsing.await) });
+            }
+            Some(Plan::NeedsPaths(prepare) | Plan::NeedsTool(prepare)) => {
+                let preparing = prepare(self.scope_for(checkpoint));
+                self.tasks.spawn(async { Event::Prepared(preparing.await.map(|task| Call::new(target, task))) });
+            }
+            Some(Plan::Ready(_)) | None => {}
         }
         false
     }
 
     fn start(&mut self, id: u32, Waiting { verb, target, plan, checkpoint, bytes }: Waiting) {
         let Some(Plan::Ready(mut task)) = plan else { return };
-        self.waiting_bytes -= bytes;
+        self.waiting.remove(bytes);
         let scope = self.scope_for(checkpoint);
         // What a failed callback left running must not go on to change the real files.
         if checkpoint.is_some() && scope.checkpoint.is_none() && task.effect != Effect::Reads {
@@ -167,35 +185,36 @@ impl Calls {
         let trace_index = self.add_to_trace(verb, target);
         self.running.insert(id, Running { verb, trace_index, activity, effect: task.effect, opens });
 
-        let (shared, start_ms, work) = (self.shared.clone(), self.shared.elapsed_ms(), (task.work)(scope));
+        let (shared, start_ms) = (self.shared.clone(), self.shared.elapsed_ms());
+        let (deadline, lease, work) = (scope.deadline.clone(), scope.files.lease.clone(), (task.work)(scope));
         self.tasks.spawn(async move {
-            let outcome = work.await;
-            Event::Done { id, outcome, start_ms, end_ms: shared.elapsed_ms() }
+            let (outcome, end_ms) = (work.await, shared.elapsed_ms());
+            let (ok, bytes) = (outcome.is_ok(), outcome.as_ref().map_or(0, Value::bytes));
+            let reply = match outcome {
+                Err(failure) if ends_program(&failure, &deadline) => Err(failure),
+                outcome => blocking_if_bulky(bytes, move || Ok(Reply::new(id, outcome, Some(lease)))).await,
+            };
+            Event::Done { id, reply, ok, start_ms, end_ms }
         });
     }
 
-    /// Waits for a task to end, and gives the call that this answers, if any. Safe to cancel.
+    /// Waits for a task to end, and gives the reply that comes of it, if any. Safe to cancel.
     /// An error is not the program's to catch, and ends it.
-    pub async fn next(&mut self) -> Result<Option<(u32, Result<Value>)>> {
+    pub async fn next(&mut self) -> Result<Option<Reply>> {
         let Some(event) = self.tasks.join_next().await else { return std::future::pending().await };
-        let is_stopped = self.scope.deadline.is_due();
-        let ends_program = |failure: &Failure| {
-            failure.code == Code::Uncertain || (is_stopped && matches!(failure.code, Code::Timeout | Code::Cancelled))
-        };
         match event.map_err(bug)? {
-            Event::Prepared(Err(failure)) if ends_program(&failure) => Err(failure),
-            Event::Prepared(task) => {
-                if let Some(head) = self.scheduler.head() {
-                    head.plan = Some(Plan::Ready(task.unwrap_or_else(Task::failing)));
+            Event::Prepared(Err(failure)) if ends_program(&failure, &self.scope.deadline) => Err(failure),
+            Event::Prepared(call) => {
+                match (self.scheduler.head(), call) {
+                    (Some(head), Ok(Call { target, plan })) => (head.target, head.plan) = (target, Some(plan)),
+                    (Some(head), Err(failure)) => head.plan = Some(Plan::Ready(Task::failing(failure))),
+                    (None, _) => {}
                 }
                 Ok(None)
             }
-            Event::Done { id, outcome, start_ms, end_ms } => {
-                self.finish(id, outcome.is_ok(), (start_ms, end_ms));
-                match outcome {
-                    Err(failure) if ends_program(&failure) => Err(failure),
-                    outcome => Ok(Some((id, outcome))),
-                }
+            Event::Done { id, reply, ok, start_ms, end_ms } => {
+                self.finish(id, ok, (start_ms, end_ms));
+                reply.map(Some)
             }
         }
     }
@@ -225,7 +244,12 @@ impl Calls {
         self.scope.deadline.cancel();
         let mut failures = Vec::new();
         while !self.tasks.is_empty() {
-            let patience = if self.is_changing_files() { WIND_DOWN_FOR_CHANGES } else { WIND_DOWN };
+            let patience = self.running.values().map(|call| match call.effect {
+                Effect::Reads => WIND_DOWN_FOR_READS,
+                Effect::ChangesFiles => WIND_DOWN_FOR_CHANGES,
+                Effect::Other => WIND_DOWN,
+            });
+            let patience = patience.max().unwrap_or(WIND_DOWN_FOR_READS);
             let Ok(next) = tokio::time::timeout(patience, self.next()).await else { break };
             failures.extend(next.err());
         }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::sync::mpsc::Sender;
+
 use super::{
     admit::{Source, Submitted, check_code},
     calls::Calls,
@@ -9,16 +11,16 @@ use super::{
 };
 use crate::{
     base::{
+        blocking::{blocking, blocking_if_bulky},
         error::{Code, Result},
         source_lines::source_line,
-        sync::blocking,
     },
     commands::{self, Scope},
     guest::{
-        Guest,
+        Guest, Heard, Reply,
         wire::{Finished, FromGuest},
     },
-    report::{Logs, Outcome},
+    report::{LogStream, Logs, Outcome},
 };
 
 /// No new call starts while a busy guest has this much in replies still to take.
@@ -36,6 +38,8 @@ struct Execution {
     calls: Calls,
     finished_guest: Option<Guest>,
     logs: Logs,
+    /// Of all that the guest has sent, which bounds what its report can hold.
+    heard_bytes: usize,
 }
 
 pub async fn run(submitted: Submitted, logs: Logs, place: Place, shared: Arc<Shared>) -> Outcome {
@@ -52,7 +56,7 @@ pub async fn run(submitted: Submitted, logs: Logs, place: Place, shared: Arc<Sha
         checkpoint: None,
     };
     let calls = Calls::new(shared.clone(), scope.clone());
-    let mut execution = Execution { shared, scope, calls, finished_guest: None, logs };
+    let mut execution = Execution { shared, scope, calls, finished_guest: None, logs, heard_bytes: 0 };
 
     let source = execution.load(submitted.source).await;
     let ending = match &source {
@@ -60,7 +64,7 @@ pub async fn run(submitted: Submitted, logs: Logs, place: Place, shared: Arc<Sha
         Err(failure) => Err(failure.clone()),
     };
     let ending = execution.wind_down(ending).await;
-    let Execution { shared, scope, calls, finished_guest, logs } = execution;
+    let Execution { shared, scope, calls, finished_guest, logs, heard_bytes } = execution;
     if shared.caller.is_server {
         services.guests.replace_soon(finished_guest);
     }
@@ -87,6 +91,7 @@ pub async fn run(submitted: Submitted, logs: Logs, place: Place, shared: Arc<Sha
     outcome.notices.extend(scope.files.ledger.take_notes());
     outcome.saved = scope.files.ledger.saved();
     outcome.changed = shared.changed(scope.files.ledger, true).await;
+    outcome.bytes = heard_bytes + outcome.receipts.iter().map(String::len).sum::<usize>();
     outcome.wall_ms = ((shared.elapsed_ms() - started_ms) * 1000.0).round() / 1000.0;
     outcome
 }
@@ -115,6 +120,9 @@ impl Execution {
         let mut guest = deadline.within(services.guests.start(source, data)).await.map_err(|stop| {
             stop.and(" before the program could start. Others may have held every worker (maxGuests)")
         })??;
+        if let Some(data) = data {
+            self.scope.notes.rounding(data, "data");
+        }
         if place.has_successor {
             services.guests.prepare();
         }
@@ -126,31 +134,42 @@ impl Execution {
             tokio::select! {
                 biased;
                 failure = &mut stopped => return Err(failure),
-                answered = self.calls.next(), if !deadline.is_due() => if let Some((id, outcome)) = answered? {
-                    guest.reply(id, outcome);
+                reply = self.calls.next(), if !deadline.is_due() => if let Some(reply) = reply? {
+                    guest.reply(reply);
                 },
-                message = guest.next() => match message {
-                    Some(FromGuest::Call(call)) => {
-                        let id = call.id;
-                        if let Err(refusal) = self.calls.accept(call) {
-                            guest.reply(id, Err(refusal));
+                heard = guest.next() => if let Some(Heard { message, bytes }) = heard? {
+                    self.heard_bytes += bytes;
+                    match message {
+                        FromGuest::Call(call) => {
+                            let id = call.id;
+                            if let Err(refusal) = self.calls.accept(call, bytes) {
+                                guest.reply(Reply::new(id, Err(refusal), None));
+                            }
                         }
-                    }
-                    Some(FromGuest::Log(stream, line)) => {
-                        if let Some(live) = &live_logs {
-                            let _ = deadline.within(live.send((stream, line.clone()))).await;
+                        FromGuest::Log(stream, line) => self.log(stream, line, live_logs.as_ref()).await?,
+                        FromGuest::Finished(finished) => {
+                            self.finished_guest = Some(guest);
+                            return Ok(finished);
                         }
-                        self.logs.push(line);
+                        FromGuest::Failed(failure) => return Err(failure),
+                        FromGuest::Ready => {}
                     }
-                    Some(FromGuest::Finished(finished)) => {
-                        self.finished_guest = Some(guest);
-                        return Ok(finished);
-                    }
-                    Some(FromGuest::Failed(failure)) => return Err(failure),
-                    Some(FromGuest::Ready) | None => {}
                 },
             }
         }
+    }
+
+    async fn log(&mut self, stream: LogStream, line: String, live: Option<&Sender<(LogStream, String)>>) -> Result<()> {
+        if let Some(live) = live {
+            let _ = self.scope.deadline.within(live.send((stream, line.clone()))).await;
+        }
+        let mut logs = std::mem::take(&mut self.logs);
+        let pushing = blocking_if_bulky(line.len(), move || {
+            logs.push(line);
+            Ok(logs)
+        });
+        self.logs = pushing.await?;
+        Ok(())
     }
 
     /// Ends the program's calls, and lets the failures that end a batch do so.

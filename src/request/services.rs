@@ -11,8 +11,9 @@ use std::{
 use super::admit::{Dialect, Request, admit};
 use crate::{
     base::{
+        blocking::{blocking, blocking_if_bulky},
         error::{Code, Failure, Result},
-        sync::{blocking, lock},
+        sync::lock,
     },
     config::{self, Config},
     downstream::Servers,
@@ -103,6 +104,12 @@ impl Services {
 
     pub fn admit(&self, json: &str, dialect: Dialect) -> Result<Request> {
         admit(json, dialect, self.config.max_code_chars.get())
+    }
+
+    /// The same, for a server.
+    pub async fn admit_aside(self: &Arc<Self>, json: Arc<str>, dialect: Dialect) -> Result<Request> {
+        let services = self.clone();
+        blocking_if_bulky(json.len(), move || services.admit(&json, dialect)).await
     }
 
     pub fn refuse(&self, failure: Failure) -> Report {

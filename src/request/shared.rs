@@ -11,8 +11,9 @@ use std::{
 use super::{caller::Caller, services::Services};
 use crate::{
     base::{
+        blocking::blocking,
         error::{Code, Failure, Result},
-        sync::{blocking, lock},
+        sync::lock,
     },
     guest::wire::Finished,
     report::{ChangedFile, ImageBudget},

@@ -7,9 +7,10 @@ mod syntax;
 
 pub use self::{
     files::{
+        area::Area,
+        content::searchable,
         globs::Globs,
         grep::{Grep, Hits, glob},
-        walk::Area,
     },
     query::{
         about::about,

@@ -1,6 +1,6 @@
 //! A command that the program waits for.
 
-use std::{fs::File, io::Write, time::Duration};
+use std::{fs::File, io::Write, sync::Arc, time::Duration};
 
 use super::{
     confine::policy::ShellMode,
@@ -46,6 +46,8 @@ pub struct Output {
     /// If the output overflowed, only its end.
     pub stdout: String,
     pub stderr: String,
+    /// Whether U+FFFD stands for some of their bytes.
+    pub is_lossy: bool,
     /// The scratch file that holds the output that overflowed, and how many bytes the command wrote.
     pub overflow: Option<(Result<String>, usize)>,
 }
@@ -89,10 +91,17 @@ impl Capture<'_> {
         if self.log.is_none() && self.bytes > MAX_CHARS && chars() > MAX_CHARS {
             self.overflow();
         }
+        let is_lossy = self.streams.iter().any(|bytes| str::from_utf8(bytes).is_err());
         let [stdout, stderr] = self.streams.map(|bytes| {
             String::from_utf8(bytes).unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())
         });
-        Output { ending, stdout, stderr, overflow: self.log.map(|log| (log.map(|(_, name)| name), self.bytes)) }
+        Output {
+            ending,
+            stdout,
+            stderr,
+            is_lossy,
+            overflow: self.log.map(|log| (log.map(|(_, name)| name), self.bytes)),
+        }
     }
 
     fn write_log(&mut self, bytes: &[u8]) {
@@ -124,7 +133,7 @@ impl Shell {
         &self,
         Prepared(reaper): Prepared,
         launch: Launch,
-        input: Option<String>,
+        input: Option<Arc<String>>,
         timeout: Option<Duration>,
         deadline: &Deadline,
     ) -> Result<(Output, Option<Tracked>)> {

@@ -1,6 +1,7 @@
 //! Starts commands under reapers, and keeps the idle ones.
 
 use std::{
+    ffi::OsString,
     os::fd::OwnedFd,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, OnceLock},
@@ -132,14 +133,15 @@ impl Shell {
     ) -> Result<Process> {
         deadline.check()?;
         let scratch = self.workspace.scratch.location();
-        let mut env: Vec<_> = UNATTENDED.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        let mut env: Vec<_> =
+            UNATTENDED.iter().map(|(name, value)| (name.to_string(), OsString::from(value))).collect();
         env.push(("TERM".into(), if launch.on_terminal { "xterm" } else { "dumb" }.into()));
-        env.push(("PWD".into(), launch.cwd.display().to_string()));
-        env.push(("SUPERNOVA_SCRATCH_DIR".into(), scratch.display().to_string()));
+        env.push(("PWD".into(), launch.cwd.clone().into()));
+        env.push(("SUPERNOVA_SCRATCH_DIR".into(), scratch.into()));
         if self.policy.grants.lacks_temp {
             let _ = std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700)
                 .create(scratch.join("tmp"));
-            env.push(("TMPDIR".into(), scratch.join("tmp").display().to_string()));
+            env.push(("TMPDIR".into(), scratch.join("tmp").into()));
         }
         launch.env.splice(..0, env);
         // Giving up at once would leave the command running for a moment after its call has ended.

@@ -27,7 +27,7 @@ const STRING_METHODS: [&str; 11] = [
 
 pub fn to_js(value: Value, context: &mut Context) -> JsResult<JsValue> {
     Ok(match value {
-        Value::Undefined | Value::Regex { .. } | Value::Opaque(_) => JsValue::undefined(),
+        Value::Undefined | Value::Regex(_) | Value::Opaque(_) => JsValue::undefined(),
         Value::Null => JsValue::null(),
         Value::Bool(flag) => flag.into(),
         Value::Number(number) if f64::from(number as i32).to_bits() == number.to_bits() => (number as i32).into(),

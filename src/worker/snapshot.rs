@@ -143,7 +143,7 @@ impl Walker {
             return Ok(if self.destination == Destination::Result {
                 Fields::new().into()
             } else {
-                Value::Regex { source, flags }
+                Value::Regex(format!("/{source}/{flags}"))
             });
         }
         if let Some(items) = object.downcast_ref::<OrderedSet>().map(|set| set.iter().cloned().collect::<Vec<_>>()) {

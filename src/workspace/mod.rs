@@ -13,6 +13,7 @@ mod journal;
 mod root;
 
 pub use self::{
+    baseline::git::{Index, Repository},
     commit::{
         history::PastRequest,
         recovery::Recovered,

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Arc, Mutex},
 };
 
 use super::{
@@ -15,7 +15,8 @@ use super::{
 };
 use crate::base::{
     error::{Failure, Result, fail},
-    text,
+    memory::MemoryBudget,
+    raw_path, text,
 };
 
 pub struct WorkspaceChoices<'a> {
@@ -40,6 +41,9 @@ pub struct Workspace {
     pub journal: Journal,
     /// What any program on this server has read.
     pub(super) seen: Mutex<Seen>,
+    /// What any has written whole, and so knows without reading it.
+    pub(super) written: Mutex<Seen>,
+    pub memory: Arc<MemoryBudget>,
 }
 
 impl Workspace {
@@ -67,14 +71,33 @@ impl Workspace {
             confine_reads: settings.confine_reads,
             protected,
             seen: Mutex::default(),
+            written: Mutex::default(),
+            memory: Arc::default(),
             root,
         })
+    }
+
+    /// It is never made again: a change would go to an empty copy that nobody looks at.
+    pub fn expect_present(&self) -> Result<()> {
+        if !self.root.is_dir() {
+            fail!(
+                NotFound,
+                "the workspace {} has been moved or removed. Put it back, or restart supernova with --root",
+                self.root.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Under `--confine-reads`, not even the names outside may be told.
+    pub fn may_read(&self, path: &Path) -> bool {
+        !self.confine_reads || self.contains(path)
     }
 
     /// How a real path is written to a program.
     pub fn name(&self, path: &Path) -> String {
         match path.strip_prefix(self.scratch.location()) {
-            Ok(inside) => format!("local://{}", inside.display()),
+            Ok(inside) => format!("local://{}", raw_path::to_text(inside)),
             Err(_) => relative_name(path, &self.root),
         }
     }

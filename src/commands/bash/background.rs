@@ -1,6 +1,6 @@
 //! `bash(command, {background:true})`: starting a job.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use super::{command_line::CommandLine, running::shell_call};
 use crate::{
@@ -50,7 +50,7 @@ async fn start(line: CommandLine, on_terminal: bool, scope: Scope) -> Result<Val
     lock(&scope.notes.jobs_started).push(job.clone());
     if let Some(input) = line.input {
         warn_of_long_line(&job, &input, &scope);
-        job.write(Some(input), false)?;
+        job.write(Some(Arc::unwrap_or_clone(input)), false)?;
     }
     Ok(describe(&job, job.snapshot(None)).into())
 }

@@ -2,13 +2,14 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 use crate::{
     base::{
+        blocking::blocking,
         error::{Result, fail},
-        sync::blocking,
         text,
         value::Value,
     },
@@ -17,13 +18,15 @@ use crate::{
     workspace::{Files, PathKind, paths},
 };
 
+const LABEL_CHARS: usize = 100;
+
 #[derive(Clone)]
 pub struct CommandLine {
     command: String,
     args: Option<Vec<String>>,
     cwd: Option<String>,
     env: Vec<(String, String)>,
-    pub input: Option<String>,
+    pub input: Option<Arc<String>>,
     pub timeout: Option<Duration>,
     /// Then it runs under `pipefail`, with no limit on the output of a success.
     pub verifies: bool,
@@ -46,7 +49,7 @@ impl CommandLine {
             (Some(_), Some(_)) => return Err(options.invalid("pass timeoutMs or timeout (in seconds), not both")),
             (milliseconds, seconds) => milliseconds.or(seconds),
         };
-        let (cwd, input) = (options.text("cwd")?, options.text("input")?);
+        let (cwd, input) = (options.text("cwd")?, options.text("input")?.map(Arc::new));
         Ok(Self { command, args, cwd, env, input, timeout, verifies: false })
     }
 
@@ -57,9 +60,9 @@ impl CommandLine {
     }
 
     pub fn label(&self) -> String {
-        let words: Vec<_> =
-            std::iter::once(self.command.trim()).chain(self.args.iter().flatten().map(String::as_str)).collect();
-        text::shorten(&words.join(" "), 100).into()
+        let words = std::iter::once(self.command.trim()).chain(self.args.iter().flatten().map(String::as_str));
+        let words: Vec<_> = words.take(LABEL_CHARS + 2).map(|word| text::head(word, LABEL_CHARS + 2)).collect();
+        text::shorten(&words.join(" "), LABEL_CHARS).into()
     }
 
     pub async fn launch(&self, files: &Files, shell: &Shell) -> Result<Launch> {
@@ -71,7 +74,7 @@ impl CommandLine {
             None => expect_folder(files.workspace.root.clone(), files)?,
         };
         let (program, args) = match &self.args {
-            Some(args) => (paths::expand_home(Path::new(&self.command)).display().to_string(), args.clone()),
+            Some(args) => (paths::expand_home(Path::new(&self.command)).into_os_string(), args.clone()),
             None => {
                 let strictness: &[_] = if self.verifies { &["-o", "pipefail"] } else { &[] };
                 // The last is `$0`, which starts the shell's own messages.
@@ -79,7 +82,13 @@ impl CommandLine {
                 (shell.bash().into(), args.into_iter().map(Into::into).collect())
             }
         };
-        Ok(Launch { program, args, cwd, env: self.env.clone(), on_terminal: false })
+        Ok(Launch {
+            program,
+            args,
+            cwd,
+            env: self.env.iter().map(|(name, value)| (name.clone(), value.into())).collect(),
+            on_terminal: false,
+        })
     }
 }
 

@@ -4,10 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     background::{describe, warn_of_long_line},
-    running::{denials, shell_call},
+    running::{NOT_UTF_8, denials, shell_call},
 };
 use crate::{
     base::{
+        blocking::blocking,
         error::Result,
         sync::lock,
         value::{Fields, Value, fields},
@@ -76,17 +77,17 @@ pub fn check_action(options: &mut Options) -> Result<()> {
 
 fn poll(options: &mut Options) -> Result<Call> {
     let id = options.required_text("sessionId")?;
-    let until = if options.peek("until").and_then(Value::as_text) == Some("exit") {
-        Until::Exit
-    } else if let Some(pattern) = options.pattern("until")? {
-        Until::Match(pattern.compile()?)
-    } else {
-        Until::Output
-    };
-    let is_plain = matches!(until, Until::Output);
+    let awaits_exit = options.peek("until").and_then(Value::as_text) == Some("exit");
+    let pattern = options.pattern("until")?.filter(|_| !awaits_exit);
+    let is_plain = !awaits_exit && pattern.is_none();
     let cursor = options.count("cursor", 0)?;
     let wait = options.duration("waitMs", 1.0, true)?.unwrap_or(if is_plain { Duration::ZERO } else { UNTIL_WAIT });
     shell_call(format!("poll {id}"), options, Effect::Other, async move |scope| {
+        let until = match pattern {
+            Some(pattern) => Until::Match(blocking(move || pattern.compile()).await?),
+            None if awaits_exit => Until::Exit,
+            None => Until::Output,
+        };
         let job = scope.shell.jobs()?.find(&id)?;
         let wait = wait.min(scope.deadline.remaining().saturating_sub(BEFORE_DEADLINE));
         let (snapshot, matched) = scope.deadline.within(job.poll(cursor, &until, wait)).await??;
@@ -135,6 +136,12 @@ fn list(options: &mut Options) -> Result<Call> {
 
 async fn answer(job: &Job, snapshot: JobSnapshot, scope: &Scope) -> Result<Fields> {
     lock(&scope.notes.cleaner).note_command(&snapshot.output);
+    if snapshot.is_lossy {
+        scope.notes.about(&NOT_UTF_8, &format!("job {}", job.id));
+    }
+    if let Some(reason) = &snapshot.log_gap {
+        scope.notes.add(format!("note: {} has only the start of job {}'s output: {reason}", job.log, job.id));
+    }
     if let Some((code, output)) = job.failure() {
         scope.notes.add_all(denials(output, Some(code), &job.cwd, scope).await?);
     }

@@ -5,20 +5,26 @@ use std::path::{Path, PathBuf};
 use super::{command_line::CommandLine, places, tracked};
 use crate::{
     base::{
+        blocking::blocking,
         control_codes,
         error::{Code, Failure, Result, fail},
         limits::MAX_LOG_BYTES,
-        sync::{blocking, lock},
+        sync::lock,
         text,
         value::Value,
     },
     commands::{
         call::{Access, Call, Effect, Task, work},
-        notes::Notes,
+        notes::{Notes, Topic},
         options::Options,
         scope::Scope,
     },
     shell::{Ending, Exit, Output},
+};
+
+pub const NOT_UTF_8: Topic = Topic {
+    lead: "bytes that are not UTF-8 became U+FFFD in the output of",
+    rest: ". To keep them, pipe it through iconv or base64",
 };
 
 /// A command that ended by itself.
@@ -84,9 +90,12 @@ pub async fn run_to_end(line: &CommandLine, scope: &Scope) -> Result<Ran> {
     let launch = line.launch(&scope.files, &scope.shell).await?;
     scope.notes.add_all(scope.shell.policy.warning());
     let (cwd, label) = (launch.cwd.clone(), line.label());
-    let Output { ending, stdout, stderr, overflow } = tracked::run(line, launch, scope).await?;
+    let Output { ending, stdout, stderr, is_lossy, overflow } = tracked::run(line, launch, scope).await?;
     for stream in [&stdout, &stderr] {
         lock(&scope.notes.cleaner).note_command(stream);
+    }
+    if is_lossy && overflow.is_none() {
+        scope.notes.about(&NOT_UTF_8, &format!("`{label}`"));
     }
     if let Ending::Exited(exit) = ending {
         note_leftovers(exit, &label, &scope.notes);

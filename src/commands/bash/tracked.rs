@@ -3,8 +3,8 @@
 use super::command_line::CommandLine;
 use crate::{
     base::{
+        blocking::blocking,
         error::{Code, Result},
-        sync::blocking,
     },
     commands::scope::Scope,
     shell::{Launch, Output},

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::{
     base::{
+        blocking::blocking,
         control_codes,
         error::{Failure, Result, fail},
-        sync::blocking,
         text,
         value::{Value, fields},
     },

@@ -6,6 +6,7 @@ mod receipt;
 mod relocate;
 mod replace;
 mod revision;
+pub mod side_effects;
 pub mod write;
 
 use super::{
@@ -64,7 +65,9 @@ fn take_view(first: &mut Value) -> Result<Option<View>> {
             "edit: {option} cannot be a field of the view. Use edit(view, oldText, newText, options)"
         );
     }
-    let view = View { lines: (start as usize, end as usize), text: text.clone() };
+    let line = if let Some(Value::Number(line)) = first.get("line") { *line } else { start };
+    let is_guess = first.get("guessed") == Some(&Value::Bool(true));
+    let view = View { lines: (start as usize, end as usize), text: text.clone(), line: line as usize, is_guess };
     *first = path.into();
     Ok(Some(view))
 }

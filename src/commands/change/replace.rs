@@ -1,23 +1,22 @@
 //! `edit(path, oldText, newText)`, several such edits, and `edit(view, text)`.
 
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
 use encoding_rs::Encoding;
 
-use super::revision::Revision;
+use super::{
+    revision::Revision,
+    side_effects::{self, Replaced},
+};
 use crate::{
-    base::{error::Result, sync::lock, text, value::Value},
+    base::{deadline::Deadline, error::Result, sync::lock, text, value::Value},
     commands::{
         call::Call,
         form::{Form, Trigger},
         notes::Notes,
         options::{Options, refuse_clipped},
-        view_origins::Origin,
     },
-    edit_text::{
-        replace::{self, Edited, Replacement},
-        view::View,
-    },
+    edit_text::{edited::Edited, matching::Replacement, replace::Target, view::View},
     workspace::Files,
 };
 
@@ -46,7 +45,11 @@ fn parse(options: &mut Options) -> Result<Call> {
     let (path, view) = (options.required_text("path")?, options.view.take());
     let change = if view.is_some() && !options.has("oldText") && !options.has("edits") {
         options.only_with("a view and its new text", &["newText"])?;
-        TextChange::Lines(options.required_text("newText")?)
+        let new = options.required_text("newText")?;
+        if let Some(view) = &view {
+            side_effects::expect_frame_kept(view, &new, &path)?;
+        }
+        TextChange::Lines(new)
     } else {
         TextChange::Replace(replacements(options)?)
     };
@@ -103,37 +106,60 @@ impl TextChange {
 }
 
 impl Edit {
-    fn run(&self, path: PathBuf, files: &Files, notes: &Notes) -> Result<String> {
+    fn run(mut self, path: PathBuf, files: &Files, notes: &Notes) -> Result<String> {
         let name = files.workspace.name(&path);
         let origin = self.view.as_ref().and_then(|view| lock(&notes.views).of(&name, view));
         let encoding = self.encoding.or(origin.as_ref().and_then(|origin| origin.encoding));
-        let revision = files.change(std::slice::from_ref(&path), |before| {
+        let (revision, within) = files.change(std::slice::from_ref(&path), |before| {
             if before[0].is_none() {
                 return Err(files.missing(&path));
             }
-            let change = |text: &str| self.applied_to(text, origin.as_ref(), &name);
-            let (after, revision) = Revision::make(&before[0], encoding, &name, change)?;
-            Ok((vec![after], revision))
+            let mut revision = Revision::of(&before[0], encoding, &name)?;
+            if !self.is_exact() && revision.take_cr_as_lf() {
+                self.take_cr_as_lf();
+            }
+            let within = match &self.view {
+                Some(view) => view.locate(&revision.before, origin.as_ref().map(|origin| &*origin.text), &name)?,
+                None => 0..revision.before.len(),
+            };
+            if let (Some(origin), TextChange::Lines(_)) = (&origin, &self.change) {
+                origin.expect_same_end(&revision.before, &within, &name, files)?;
+            }
+            revision.edited = self.applied_to(&revision.before, within.clone(), &name, &files.deadline)?;
+            Ok((vec![revision.stored(&before[0])?], (revision, within)))
         })?;
         lock(&notes.views).revise(&name, &revision.before, &revision.edited.text);
-        Ok(notes.receipt(revision.receipt(&name, &text::count(revision.edited.spans.len(), "match"), notes)))
+        let mut receipt = revision.receipt(&name, &text::count(revision.edited.changes, "match"), files, notes);
+        if let (Some(view), TextChange::Lines(_)) = (&self.view, &self.change) {
+            let declared_name = origin.as_ref().and_then(|origin| origin.declared_name.as_deref());
+            let replaced = Replaced { view, declared_name, revision: &revision, within, name: &name };
+            receipt.extend(replaced.side_effect(files).map(|problem| notes.caution(problem)));
+        }
+        Ok(notes.receipt(receipt))
     }
 
-    fn applied_to(&self, text: &str, origin: Option<&Origin>, name: &str) -> Result<Edited> {
-        let (within, place) = match &self.view {
-            Some(view) => {
-                (view.locate(text, origin.map(|origin| &*origin.text), name)?, format!("this view of {name}"))
-            }
-            None => (0..text.len(), name.to_owned()),
-        };
+    /// Whether it spells out line endings.
+    fn is_exact(&self) -> bool {
+        self.view.is_none() && matches!(&self.change, TextChange::Replace(all) if all.iter().any(Replacement::is_exact))
+    }
+
+    fn take_cr_as_lf(&mut self) {
+        let mut texts = Vec::from_iter(self.view.as_mut().map(|view| &mut view.text));
+        match &mut self.change {
+            TextChange::Lines(new) => texts.push(new),
+            TextChange::Replace(all) => texts.extend(all.iter_mut().flat_map(|one| [&mut one.old, &mut one.new])),
+        }
+        for text in texts {
+            *text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
+    }
+
+    fn applied_to(&self, text: &str, within: Range<usize>, name: &str, deadline: &Deadline) -> Result<Edited> {
+        let name = if self.view.is_some() { &format!("this view of {name}") } else { name };
+        let target = Target { text, within, name, deadline };
         match &self.change {
-            TextChange::Replace(replacements) => replace::replace(text, within, replacements, &place),
-            TextChange::Lines(new) => {
-                if let Some(origin) = origin {
-                    origin.expect_same_end(text, &within, name)?;
-                }
-                Ok(replace::replace_lines(text, within, new))
-            }
+            TextChange::Replace(replacements) => target.replace(replacements),
+            TextChange::Lines(new) => Ok(target.replace_lines(new)),
         }
     }
 }

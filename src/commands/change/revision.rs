@@ -1,43 +1,58 @@
 //! A change to the text of one file.
 
+use std::borrow::Cow;
+
 use encoding_rs::Encoding;
 
 use super::receipt;
 use crate::{
-    base::error::Result,
+    base::{error::Result, text},
     commands::notes::Notes,
-    edit_text::{encoding::Codec, replace::Edited},
-    workspace::{FileState, LoadedFile},
+    edit_text::{Edited, encoding::Codec},
+    workspace::{FileState, Files, LoadedFile},
 };
 
 /// One file's text before and after, for its receipt.
 pub struct Revision {
     pub before: String,
     pub edited: Edited,
+    codec: Codec,
+    /// Both texts have LF where the file has CR.
+    has_cr_endings: bool,
 }
 
 impl Revision {
-    /// Changes the text of `entry`, keeping its encoding.
-    pub fn make(
-        entry: &FileState,
-        encoding: Option<&'static Encoding>,
-        name: &str,
-        change: impl FnOnce(&str) -> Result<Edited>,
-    ) -> Result<(FileState, Self)> {
-        let bytes = entry.as_ref().map_or(&[][..], |entry| &entry.bytes);
+    /// With no change made yet.
+    pub fn of(state: &FileState, encoding: Option<&'static Encoding>, name: &str) -> Result<Self> {
+        let bytes = state.as_ref().map_or(&[][..], |file| &file.bytes);
         let codec = if bytes.is_empty() { Codec::fresh(encoding) } else { Codec::detect(bytes, encoding) };
         let before = if bytes.is_empty() { String::new() } else { codec.decode_reversibly(bytes, name)? };
-        let edited = change(&before)?;
-        let after = if before.starts_with('\u{feff}') { &edited.text } else { codec.without_second_bom(&edited.text) };
-        Ok((LoadedFile::replacing(entry, codec.encode(after)?)?, Self { before, edited }))
+        Ok(Self { before, edited: Edited::default(), codec, has_cr_endings: false })
     }
 
-    pub fn receipt(&self, name: &str, summary: &str, notes: &Notes) -> String {
+    /// Lets a file whose lines end in CR be changed like any other. Returns whether it is one.
+    pub fn take_cr_as_lf(&mut self) -> bool {
+        self.has_cr_endings = text::has_cr_endings(&self.before);
+        if self.has_cr_endings {
+            self.before = self.before.replace('\r', "\n");
+        }
+        self.has_cr_endings
+    }
+
+    /// What takes the place of `state`, in the same encoding.
+    pub fn stored(&self, state: &FileState) -> Result<FileState> {
+        let after = &self.edited.text;
+        let after = if self.before.starts_with('\u{feff}') { after } else { self.codec.without_second_bom(after) };
+        let after: Cow<'_, str> = if self.has_cr_endings { after.replace('\n', "\r").into() } else { after.into() };
+        LoadedFile::replacing(state, self.codec.encode(&after)?)
+    }
+
+    pub fn check(&self, name: &str, files: &Files, notes: &Notes) -> String {
+        receipt::check(name, Some(&self.before), &self.edited.text, files, notes)
+    }
+
+    pub fn receipt(&self, name: &str, summary: &str, files: &Files, notes: &Notes) -> String {
         let unchanged = if self.before == self.edited.text { ", unchanged" } else { "" };
-        format!(
-            "{name}: {summary}{unchanged}{}{}",
-            receipt::new_lines(&self.edited),
-            receipt::check(name, Some(&self.before), &self.edited.text, notes)
-        )
+        format!("{name}: {summary}{unchanged}{}{}", receipt::new_lines(&self.edited), self.check(name, files, notes))
     }
 }

@@ -7,14 +7,22 @@ use encoding_rs::Encoding;
 
 use super::receipt;
 use crate::{
-    base::{error::Result, text, value::Value},
+    base::{
+        error::{Result, fail},
+        text,
+        value::Value,
+    },
     commands::{
         call::Call,
         form::{self, Form, Trigger},
-        notes::Notes,
+        notes::{Notes, Topic},
         options::{Bytes, Options, refuse_clipped},
     },
-    edit_text::encoding::Codec,
+    edit_text::{
+        encoding::{self, Codec},
+        endings,
+    },
+    search,
     workspace::{Files, LoadedFile},
 };
 
@@ -30,7 +38,13 @@ struct Write {
     content: Content,
     append: bool,
     replace: bool,
+    wants_bom: bool,
 }
+
+/// Replacing a longer file that nobody has read gets a note.
+const SHORT_FILE_LINES: usize = 20;
+const UNREAD: Topic = Topic { lead: "write replaced what nobody had read here:", rest: "" };
+const ENDINGS: Topic = Topic { lead: "write changed the line endings of", rest: ". An edit keeps them" };
 
 enum Content {
     Text(String, Option<&'static Encoding>),
@@ -44,6 +58,12 @@ struct Written {
 }
 
 pub fn parse(args: Vec<Value>) -> Result<Call> {
+    if let [Value::Record(_) | Value::List(_), Value::Text(_), ..] = &args[..] {
+        fail!(
+            InvalidArgument,
+            "write: the path comes first, and then a string: write(path, JSON.stringify(value, null, 2))"
+        );
+    }
     let positional: &[_] = match args.get(2) {
         // As in Node: write(path, text, "utf8").
         Some(Value::Text(_)) => &["path", "content", "encoding"],
@@ -58,6 +78,7 @@ impl Write {
         if !options.flag("allowReadArtifacts")? {
             refuse_clipped("write: content", &content)?;
         }
+        let wants_bom = options.peek("encoding").and_then(Value::as_text).is_some_and(encoding::asks_for_bom);
         let content = match options.encoding()? {
             Bytes::Text(encoding) => Content::Text(content, encoding),
             Bytes::Base64 => {
@@ -73,37 +94,59 @@ impl Write {
         if append && replace {
             return Err(options.invalid("append and replace cannot both be true"));
         }
-        let write = Self { content, append, replace };
+        let write = Self { content, append, replace, wants_bom };
         Ok(Call::changing_file(path, |path, files, notes| write.run(path, files, notes)))
     }
 
     fn run(self, path: PathBuf, files: &Files, notes: &Notes) -> Result<String> {
-        let name = files.workspace.name(&path);
-        let (summary, texts) = files.change(std::slice::from_ref(&path), |before| {
-            let old = before[0].as_deref();
-            let Written { bytes, texts } = self.content.over(old.map(|old| &old.bytes[..]), self.append, &name)?;
-            let size = texts.as_ref().map_or_else(
-                || text::count(bytes.len(), "byte"),
-                |(_, after)| text::count(text::line_count(after), "line"),
-            );
-            let summary = match old {
-                None => format!("created {name} ({size})"),
-                Some(old) if *old.bytes == bytes => format!("{name} is unchanged"),
-                Some(_) if self.append => format!("appended to {name} (now {size})"),
-                Some(old) => {
-                    files.check_overwrite(&path, old, self.replace)?;
-                    format!("wrote {name} ({size})")
-                }
-            };
-            Ok((vec![LoadedFile::replacing(&before[0], bytes)?], (summary, texts)))
+        let (name, Self { content, append, replace, wants_bom }) = (files.workspace.name(&path), self);
+        let (old, new, texts) = files.change(std::slice::from_ref(&path), |before| {
+            let old = before[0].clone();
+            let Written { bytes, texts } =
+                content.over(old.as_ref().map(|old| &old.bytes[..]), append, wants_bom, &name)?;
+            if let Some(old) = old.as_ref().filter(|old| !append && *old.bytes != bytes) {
+                files.check_overwrite(&path, old, replace)?;
+            }
+            let new = LoadedFile::replacing(&old, bytes)?;
+            Ok((vec![new.clone()], (old, new, texts)))
         })?;
-        let warning = texts.map(|(before, after)| receipt::check(&name, before.as_deref(), &after, notes));
-        Ok(summary + &warning.unwrap_or_default())
+        let size = match &texts {
+            Some((_, after)) => text::count(text::line_count(after), "line"),
+            None => text::count(new.as_ref().map_or(0, |new| new.bytes.len()), "byte"),
+        };
+        let summary = match &old {
+            None => format!("created {name} ({size})"),
+            Some(_) if LoadedFile::same(&old, &new) => format!("{name} is unchanged"),
+            Some(_) if append => format!("appended to {name} (now {size})"),
+            Some(old) => {
+                if !files.is_known(&path, old) {
+                    note_unread(&old.bytes, &name, notes);
+                }
+                format!("wrote {name} ({size})")
+            }
+        };
+        if let Some(new) = new.filter(|_| !append || old.is_none()) {
+            files.mark_as_written(&path, &new);
+        }
+        let Some((before, after)) = texts else { return Ok(summary) };
+        if let Some((from, to)) = before.as_deref().and_then(endings::style).zip(endings::style(&after))
+            && from != to
+        {
+            notes.about_change(&ENDINGS, &format!("{name} (from {from} to {to})"));
+        }
+        Ok(summary + &receipt::check(&name, before.as_deref(), &after, files, notes))
+    }
+}
+
+fn note_unread(bytes: &[u8], name: &str, notes: &Notes) {
+    let lines = search::searchable(bytes).map_or(0, |text| text::line_count(&text::with_lf_endings(&text)));
+    if lines > SHORT_FILE_LINES {
+        notes.about_change(&UNREAD, &format!("{name} ({lines} lines)"));
     }
 }
 
 impl Content {
-    fn over(self, old: Option<&[u8]>, append: bool, name: &str) -> Result<Written> {
+    fn over(self, old: Option<&[u8]>, append: bool, wants_bom: bool, name: &str) -> Result<Written> {
         let (text, label) = match self {
             Self::Raw(bytes) => {
                 return Ok(Written {
@@ -126,6 +169,8 @@ impl Content {
                 Err(failure) => return Err(failure.and(". To replace it with UTF-8, pass {encoding:\"utf-8\"}")),
             },
         };
+        let is_whole = !append || before.is_none();
+        let codec = if wants_bom && is_whole { codec.with_bom() } else { codec };
         let after =
             format!("{}{}", before.as_deref().filter(|_| append).unwrap_or_default(), codec.without_second_bom(&text));
         Ok(Written { bytes: codec.encode(&after)?, texts: Some((before, after)) })

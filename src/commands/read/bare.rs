@@ -28,7 +28,7 @@ fn read(input: &str, files: &Files, notes: &Notes) -> Result<Value> {
     let path = files.resolve_for_reading(input)?;
     let is_missing = || files.kind(&path).map(|kind| kind == PathKind::Missing);
     if may_be_query(input) && is_missing()? && files.resolve(input, Last::Keep)? == path {
-        let answer = symbol::look_up(input, &Place::everywhere()?, files, notes)?;
+        let answer = symbol::look_up(input, &Place::everywhere(), files, notes)?;
         return Ok(with_near_paths(answer, &path, files));
     }
     if may_be_member(input) && is_missing()? {

@@ -2,7 +2,7 @@
 
 use crate::{
     base::{
-        error::{Code, Result, fail},
+        error::{Code, Failure, Result, fail},
         limits::MAX_FILE_BYTES,
         sync::lock,
         text,
@@ -30,12 +30,36 @@ impl<T> OneOrMany<T> {
         Ok(Self::Many(texts.into_iter().map(parse).collect::<Result<_>>()?))
     }
 
-    pub fn values(&self, mut value: impl FnMut(&T) -> Result<Value>) -> Result<Value> {
+    pub fn try_map<U>(&self, mut make: impl FnMut(&T) -> Result<U>) -> Result<OneOrMany<U>> {
+        Ok(match self {
+            Self::One(one) => OneOrMany::One(make(one)?),
+            Self::Many(many) => OneOrMany::Many(many.iter().map(make).collect::<Result<_>>()?),
+        })
+    }
+
+    pub fn all(&self) -> &[T] {
         match self {
-            Self::One(one) => value(one),
-            Self::Many(many) => Ok(Value::List(many.iter().map(value).collect::<Result<_>>()?)),
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
         }
     }
+}
+
+impl From<OneOrMany<Self>> for Value {
+    fn from(values: OneOrMany<Self>) -> Self {
+        match values {
+            OneOrMany::One(one) => one,
+            OneOrMany::Many(many) => Self::List(many),
+        }
+    }
+}
+
+/// `bytes` is what the call has read up to and with `path`.
+pub fn expect_room(bytes: usize, path: &str) -> Result<()> {
+    if bytes > MAX_TOTAL_BYTES {
+        fail!(TooLarge, "what is read up to {path} is over {} MiB together. Read less at once", MAX_TOTAL_BYTES >> 20);
+    }
+    Ok(())
 }
 
 /// Takes `path` from the options. `read` is given each as the program spelled it.
@@ -50,29 +74,22 @@ pub fn each_path(
     };
     Ok(Call::reading(target, move |files, notes| {
         let mut total = 0;
-        let values = paths.values(|path| {
+        let values = paths.try_map(|path| {
             files.deadline.check()?;
             let value = read(path, files, notes)?;
             total += note_content(&value, notes);
-            if total > MAX_TOTAL_BYTES {
-                let limit = MAX_TOTAL_BYTES >> 20;
-                fail!(TooLarge, "the files up to {path} are over {limit} MiB together. Read fewer at once");
-            }
+            expect_room(total, path)?;
             Ok(value)
         });
-        values.map_err(|failure| if failure.code == Code::TooLarge { failure } else { failure.and(advice) })
+        let is_of_one = |failure: &Failure| !matches!(failure.code, Code::TooLarge | Code::Timeout | Code::Cancelled);
+        values.map(Into::into).map_err(|failure| if is_of_one(&failure) { failure.and(advice) } else { failure })
     }))
 }
 
 /// Returns its size.
 fn note_content(value: &Value, notes: &Notes) -> usize {
-    let content = value.get("text").or(value.get("data")).unwrap_or(value);
-    match content {
-        Value::Text(text) => {
-            lock(&notes.cleaner).note_file(text);
-            text.len()
-        }
-        Value::Json(json) => json.len(),
-        _ => 0,
+    if let Some(text) = value.get("text").unwrap_or(value).as_text() {
+        lock(&notes.cleaner).note_file(text);
     }
+    value.bytes()
 }

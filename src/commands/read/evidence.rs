@@ -39,6 +39,6 @@ fn describe(Evidence { span, why }: Evidence) -> Fields {
         "name" => &span.what.name,
         "kind" => span.what.kind.name(),
         "why" => why,
-        "text" => span.text(),
+        "text" => &*span.document.as_stored(span.text()),
     ]
 }

@@ -2,7 +2,7 @@
 
 use super::place::Place;
 use crate::{
-    base::{error::Result, value::Value},
+    base::{error::Result, text, value::Value},
     commands::{
         call::Call,
         form::{Form, Trigger},
@@ -16,6 +16,6 @@ pub const FORM: Form =
 
 fn parse(options: &mut Options) -> Result<Call> {
     let place = Place::parse(options)?;
-    let target = place.patterns.join(", ");
+    let target = text::some_of(&place.patterns, 8);
     Ok(Call::reading(target, move |files, notes| Ok(Value::list(place.search(files, notes, search::glob)?))))
 }

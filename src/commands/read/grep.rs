@@ -32,11 +32,12 @@ const HIT_WIDTH: usize = 300;
 fn parse(options: &mut Options) -> Result<Call> {
     let Some(pattern) = options.pattern("grep")? else { return Err(options.invalid("grep is missing")) };
     let (is_literal, ignores_case) = (options.flag("literal")?, options.flag("ignoreCase")?);
-    let mut grep = Grep::new(&pattern.source, is_literal, ignores_case || pattern.ignore_case)?;
-    grep.context = options.count("context", 0)?.map(|lines| lines.min(1 << 20));
-    grep.limit = options.count("limit", 0)?;
+    let context = options.count("context", 0)?.map(|lines| lines.min(1 << 20));
+    let limit = options.count("limit", 0)?;
     let place = Place::parse(options)?;
     Ok(Call::reading(pattern.source.clone(), move |files, notes| {
+        let mut grep = Grep::new(&pattern.source, is_literal, ignores_case || pattern.ignore_case)?;
+        (grep.context, grep.limit) = (context, limit);
         let (found, has_more) = place.search(files, notes, |area| grep.run(area))?;
         if has_more {
             let (pattern, limit) = (text::shorten(&pattern.source, 40), grep.limit.unwrap_or_default());
@@ -112,9 +113,9 @@ fn show(value: &Value) -> Option<Piece> {
     let files = files.into_iter().map(|(path, lines)| {
         let lines =
             lines.into_iter().map(|(number, (mark, text))| Piece::text(format!("{number}{mark}{}", narrow(text))));
-        Piece::group(format!("{path}\n"), "\n", "", "line", lines.collect())
+        Piece::group(format!("{path}\n"), "\n", "", "line", lines)
     });
-    Some(Piece::lines("file", files.collect()))
+    Some(Piece::lines("file", files))
 }
 
 fn narrow(line: &str) -> Cow<'_, str> {

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use super::symbol;
 use crate::{
     base::{
+        blocking::blocking,
         deadline::Deadline,
         error::{Code, Result},
-        sync::blocking,
         value::Value,
     },
     commands::{

@@ -1,14 +1,15 @@
 //! `read(path, {json})`: a parsed file, or selections from it.
 
 use super::{
-    each::{OneOrMany, each_path},
+    each::{OneOrMany, each_path, expect_room},
     help,
     lines::text_encoding,
 };
 use crate::{
     base::{
         error::{Code, Failure, Result},
-        json::{self, Selector},
+        json,
+        selector::{JsonDocument, Selector},
         text,
         value::Value,
     },
@@ -47,7 +48,7 @@ fn parse(options: &mut Options) -> Result<Call> {
         }
         None => OneOrMany::One(Selector::parse(".")?),
     };
-    each_path(options, move |input, files, _| {
+    each_path(options, move |input, files, notes| {
         if help::page(input)?.is_some() {
             return Err(help::wrong_options());
         }
@@ -57,7 +58,23 @@ fn parse(options: &mut Options) -> Result<Call> {
         files.mark_as_read(&path, &bytes);
         let text = json::validate(&text).map_or_else(|_| json::without_comments(&text), Into::into);
         let document = json::validate(&text).map_err(|error| not_json(input, &text, &error))?;
-        selectors.values(|selector| selector.select(document, input).map(Value::Json))
+        let mut document = JsonDocument::new(document, input);
+        let selections = selectors.try_map(|selector| {
+            files.deadline.check()?;
+            document.select(selector)
+        })?;
+        let mut total = 0;
+        for selection in selections.all() {
+            total += selection.bytes();
+            expect_room(total, input)?;
+        }
+        files.take_memory(2 * total.saturating_sub(text.len()))?;
+        let values = selections.try_map(|selection| {
+            let json = selection.to_json();
+            notes.rounding(&json, input);
+            Ok(Value::Json(json))
+        });
+        Ok(values?.into())
     })
 }
 

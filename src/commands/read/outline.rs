@@ -9,6 +9,7 @@ use crate::{
     commands::{
         call::Call,
         form::{Form, Trigger},
+        notes::Topic,
         options::Options,
     },
     report::Piece,
@@ -18,15 +19,21 @@ use crate::{
 pub const FORM: Form =
     Form { name: "outline", trigger: Trigger::Switch, options: &["path", "outline"], parse, listing: Some(show) };
 
+const NO_PARSER: Topic =
+    Topic { lead: "there is no parser for", rest: ", so the outline is empty. Use {grep} or {about}" };
+
 fn parse(options: &mut Options) -> Result<Call> {
     options.flag("outline")?;
-    each_path(options, |input, files, _| {
+    each_path(options, |input, files, notes| {
         let document = Document::load(files, &files.resolve_for_reading(input)?)?;
-        if document.declarations.is_none() && document.is_code() {
+        if document.declarations.is_none() && document.has_parser() {
             fail!(
                 TooLarge,
                 "{input} is too large or irregular to parse. Use read({{grep, path}}), or offset and limit"
             );
+        }
+        if !document.has_parser() {
+            notes.about(&NO_PARSER, &document.name);
         }
         let items = document.declarations.iter().flatten().map(item);
         Ok(fields!["items" => Value::list(items), "lineCount" => document.line_count()].into())
@@ -54,7 +61,7 @@ fn show(value: &Value) -> Option<Piece> {
 
 fn show_items(items: &Value) -> Option<Piece> {
     let items = items.as_list().filter(|items| !items.is_empty())?;
-    Some(Piece::lines("item", items.iter().map(show_item).collect::<Option<_>>()?))
+    Some(Piece::lines("item", items.iter().map(show_item).collect::<Option<Vec<_>>>()?))
 }
 
 fn show_item(item: &Value) -> Option<Piece> {

@@ -10,13 +10,12 @@ use crate::{
 pub struct Place {
     path: Option<String>,
     pub patterns: Vec<String>,
-    globs: Globs,
     sees_ignored: bool,
 }
 
 impl Place {
-    pub fn everywhere() -> Result<Self> {
-        Ok(Self { path: None, patterns: Vec::new(), globs: Globs::new(&[])?, sees_ignored: false })
+    pub fn everywhere() -> Self {
+        Self { path: None, patterns: Vec::new(), sees_ignored: false }
     }
 
     pub fn parse(options: &mut Options) -> Result<Self> {
@@ -27,15 +26,15 @@ impl Place {
             Some(Value::List(_)) => options.texts("glob")?.unwrap_or_default(),
             _ => options.text("glob")?.into_iter().collect(),
         };
-        let (path, globs) = (options.text("path")?, Globs::new(&patterns)?);
-        Ok(Self { path, patterns, globs, sees_ignored: options.flag("ignored")? })
+        Ok(Self { path: options.text("path")?, patterns, sees_ignored: options.flag("ignored")? })
     }
 
     /// Runs `search` here, and notes what it could not read.
     pub fn search<T>(&self, files: &Files, notes: &Notes, search: impl FnOnce(&Area<'_>) -> Result<T>) -> Result<T> {
-        let area = Area::new(files, self.path.as_deref(), &self.globs, self.sees_ignored)?;
+        let globs = Globs::new(&self.patterns)?;
+        let area = Area::new(files, self.path.as_deref(), &globs, self.sees_ignored)?;
         let found = search(&area)?;
-        notes.add_all(area.note());
+        notes.add_all(area.notes());
         Ok(found)
     }
 }

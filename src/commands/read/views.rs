@@ -6,15 +6,15 @@ use crate::{
     base::{
         sync::lock,
         text,
-        value::{Value, fields},
+        value::{Fields, Value, fields},
     },
     commands::notes::Notes,
     search::Span,
     workspace::{self, Files},
 };
 
-fn view(path: &str, line: usize, (first, last): (usize, usize), text: &str, doc: &str, complete: bool) -> Value {
-    Value::View(fields![
+fn view(path: &str, line: usize, (first, last): (usize, usize), text: &str, doc: &str, complete: bool) -> Fields {
+    fields![
         "status" => "found",
         "path" => path,
         "line" => line,
@@ -22,7 +22,7 @@ fn view(path: &str, line: usize, (first, last): (usize, usize), text: &str, doc:
         "text" => text,
         "doc" => doc,
         "complete" => complete,
-    ])
+    ]
 }
 
 pub fn of_declaration(span: &Span, files: &Files, notes: &Notes) -> Value {
@@ -37,7 +37,12 @@ pub fn of_declaration(span: &Span, files: &Files, notes: &Notes) -> Value {
     }
     let declared_name = Some(what.name.clone()).filter(|name| !name.is_empty());
     lock(&notes.views).add(&document.name, what.lines, &document.text, None, declared_name);
-    view(&document.name, what.line, what.lines, span.text(), span.doc(), span.text().len() == document.text.len())
+    let [text, doc] = [span.text(), span.doc()].map(|part| document.as_stored(part));
+    let mut fields = view(&document.name, what.line, what.lines, &text, &doc, text.len() == document.text.len());
+    if span.is_guess() {
+        fields.extend(fields!["guessed" => true]);
+    }
+    Value::View(fields)
 }
 
 /// `file` is the whole text, if it is at hand.
@@ -49,9 +54,9 @@ pub fn of_window(
     encoding: Option<&'static Encoding>,
     notes: &Notes,
 ) -> Value {
-    let lines = (offset, offset.saturating_add(text::line_count(&window.text)) - 1);
+    let lines = (offset, offset.saturating_add(text::line_count(&text::with_lf_endings(&window.text))) - 1);
     if let Some(file) = file {
-        lock(&notes.views).add(path, lines, file, encoding, None);
+        lock(&notes.views).add(path, lines, &text::with_lf_endings(file), encoding, None);
     }
-    view(path, offset, lines, &window.text, "", window.is_whole_file)
+    Value::View(view(path, offset, lines, &window.text, "", window.is_whole_file))
 }

@@ -1,44 +1,60 @@
 //! Places hunks in a text. Context lines stay as the file has them, endings included.
 
-use std::ops::Range;
+use std::{cell::OnceCell, collections::HashMap, ops::Range};
 
 use super::hunks::{Hunk, Line, Side};
 use crate::{
     base::{
+        deadline::Deadline,
         error::{Result, fail},
         text::{self, without_line_ending},
     },
     edit_text::{
+        edited::{Edited, Splicer},
+        endings::ending_of,
         nearest_lines,
-        replace::{self, Edited, Splice, ending_of},
     },
 };
 
-pub fn apply(text: &str, hunks: &[Hunk], name: &str) -> Result<Edited> {
-    let lines: Vec<_> = text.split_inclusive('\n').collect();
+/// How many places a message names.
+const MAX_PLACES: usize = 8;
+
+struct File<'a> {
+    text: &'a str,
+    /// Each line's offset, then the end.
+    starts: Vec<u32>,
+    hunks: &'a [Hunk],
+    /// The indexes at which each old line of the hunks stands. Made once a hunk is not where it says.
+    places: OnceCell<HashMap<&'a str, Vec<u32>>>,
+    name: &'a str,
+    deadline: &'a Deadline,
+}
+
+pub fn apply(text: &str, hunks: &[Hunk], name: &str, deadline: &Deadline) -> Result<Edited> {
+    let ends = text.split_inclusive('\n').scan(0, |end, line| {
+        *end += line.len() as u32;
+        Some(*end)
+    });
+    let file =
+        File { text, starts: [0].into_iter().chain(ends).collect(), hunks, places: OnceCell::new(), name, deadline };
     let mut placed = Vec::new();
     for (index, hunk) in hunks.iter().enumerate() {
-        placed.push((
-            hunk.place(text, &lines, name).map_err(|failure| failure.prefixed(format!("hunk {}", index + 1)))?,
-            hunk,
-        ));
+        deadline.check_at(index)?;
+        placed.push((file.place(hunk).map_err(|failure| failure.prefixed(format!("hunk {}", index + 1)))?, hunk));
     }
     placed.sort_by_key(|(start, _)| *start);
 
-    let mut offsets = vec![0];
-    for (index, line) in lines.iter().enumerate() {
-        offsets.push(offsets[index] + line.len());
-    }
-    let mut splices: Vec<Splice> = Vec::new();
+    let mut splicer = Splicer::new(text);
     for (start, hunk) in placed {
-        for (changed, new) in hunk.changes(start, &lines) {
-            if splices.last().is_some_and(|(earlier, _)| earlier.end > offsets[changed.start]) {
-                fail!(InvalidArgument, "two hunks change line {} of {name}. Merge them into one", changed.start + 1);
+        for (lines, new) in file.changes(hunk, start) {
+            let range = file.starts[lines.start] as usize..file.starts[lines.end] as usize;
+            if splicer.position() > range.start {
+                fail!(InvalidArgument, "two hunks change line {} of {name}. Merge them into one", lines.start + 1);
             }
-            splices.push((offsets[changed.start]..offsets[changed.end], new));
+            splicer.replace(range, &new);
         }
     }
-    Ok(replace::apply(text, &splices))
+    Ok(splicer.finish())
 }
 
 /// A git patch holds a file's BOM, which its text does not.
@@ -46,93 +62,131 @@ fn bare(line: &str) -> &str {
     without_line_ending(line).trim_start_matches('\u{feff}')
 }
 
-impl Hunk {
-    fn old_lines(&self) -> impl Iterator<Item = &Line> + Clone {
-        self.lines.iter().filter(|line| line.side != Side::New)
+fn old_lines(lines: &[Line]) -> impl Iterator<Item = &Line> + Clone {
+    lines.iter().filter(|line| line.side != Side::New)
+}
+
+impl<'a> File<'a> {
+    fn line_count(&self) -> usize {
+        self.starts.len() - 1
     }
 
-    /// The index of the line where this hunk starts: where it says, or else the one place that fits.
-    fn place(&self, text: &str, lines: &[&str], name: &str) -> Result<usize> {
-        let old: Vec<_> = self.old_lines().map(|line| bare(&line.text)).collect();
+    fn line(&self, index: usize) -> &'a str {
+        &self.text[self.starts[index] as usize..self.starts[index + 1] as usize]
+    }
+
+    fn places_of(&self, line: &str) -> &[u32] {
+        let places = self.places.get_or_init(|| {
+            let wanted = self.hunks.iter().flat_map(|hunk| old_lines(&hunk.lines));
+            let mut places: HashMap<_, _> = wanted.map(|line| (bare(&line.text), Vec::new())).collect();
+            for index in (0..self.line_count()).take_while(|index| self.deadline.check_at(*index).is_ok()) {
+                if let Some(found) = places.get_mut(bare(self.line(index))) {
+                    found.push(index as u32);
+                }
+            }
+            places
+        });
+        places.get(line).map_or(&[], Vec::as_slice)
+    }
+
+    /// The index of the line where a hunk starts: where it says, or else the one place that fits.
+    fn place(&self, hunk: &Hunk) -> Result<usize> {
+        let (name, old) = (self.name, Vec::from_iter(old_lines(&hunk.lines).map(|line| bare(&line.text))));
         if old.is_empty() {
-            return match self.claimed {
-                _ if lines.is_empty() => Ok(0),
-                Some((after, 0)) if after <= lines.len() => Ok(after),
+            return match hunk.claimed {
+                _ if self.text.is_empty() => Ok(0),
+                Some((after, 0)) if after <= self.line_count() => Ok(after),
                 _ => fail!(
                     Ambiguous,
                     "it has no context and no valid line number, so its place in {name} is unknown. Add a context line"
                 ),
             };
         }
-        let fits = |start: &usize| {
-            lines.get(*start..).is_some_and(|rest| {
-                rest.len() >= old.len() && rest.iter().zip(&old).all(|(line, old)| bare(line) == *old)
-            })
-        };
-        if let Some(start) = self.claimed.and_then(|(first, _)| first.checked_sub(1)).filter(fits) {
-            return Ok(start);
+        if let Some((first @ 1.., _)) = hunk.claimed
+            && self.holds(&old, first - 1)
+        {
+            return Ok(first - 1);
         }
-        match (0..lines.len()).filter(fits).take(9).collect::<Vec<_>>()[..] {
+        match self.starts_of(&old)?[..] {
             [start] => Ok(start),
             [] => fail!(
                 NoMatch,
                 "its context and \"-\" lines are not in {name}{}",
-                nearest_lines::explain(text, 0..text.len(), &old.join("\n"), "")
+                nearest_lines::explain(self.text, 0..self.text.len(), &old.join("\n"), "", self.deadline)
             ),
             ref several => fail!(
                 Ambiguous,
                 "it fits {name} at lines {}. Add context, or give the right line number",
-                text::some_of(several.iter().map(|start| start + 1), 8)
+                text::some_of(several.iter().map(|start| start + 1), MAX_PLACES)
             ),
         }
     }
 
+    fn holds(&self, lines: &[&str], start: usize) -> bool {
+        lines.len() <= self.line_count().saturating_sub(start)
+            && lines.iter().zip(start..).all(|(line, index)| bare(self.line(index)) == *line)
+    }
+
+    /// The first few. Only the places of the rarest of `lines` are tried.
+    fn starts_of(&self, lines: &[&str]) -> Result<Vec<usize>> {
+        let places = lines.iter().map(|line| self.places_of(line)).enumerate();
+        let (above, places) = places.min_by_key(|(_, places)| places.len()).unwrap_or_default();
+        let mut starts = Vec::new();
+        for (round, place) in places.iter().enumerate() {
+            self.deadline.check_at(round)?;
+            starts.extend((*place as usize).checked_sub(above).filter(|start| self.holds(lines, *start)));
+            if starts.len() > MAX_PLACES {
+                break;
+            }
+        }
+        self.deadline.check()?;
+        Ok(starts)
+    }
+
+    /// A patch with the file's own endings is taken at its word, so that it can change them.
+    fn has_endings_of(&self, hunk: &Hunk, start: usize) -> bool {
+        let endings =
+            old_lines(&hunk.lines).zip(start..).map(|(old, at)| (ending_of(&old.text), ending_of(self.line(at))));
+        let mut pairs = endings.filter(|(old, own)| !old.is_empty() && !own.is_empty()).peekable();
+        let has_none = self.line_count() < 2 && !self.text.ends_with('\n');
+        has_none || (pairs.peek().is_some() && pairs.all(|(old, own)| old == own))
+    }
+
+    /// That of the line at `index`, or of the nearest above it that has one.
+    fn ending_near(&self, index: usize) -> &'a str {
+        let upwards = (0..self.line_count().min(index + 1)).rev();
+        upwards.map(|index| ending_of(self.line(index))).find(|ending| !ending.is_empty()).unwrap_or("\n")
+    }
+
     /// Each run of changed lines, and what replaces it.
-    fn changes(&self, start: usize, lines: &[&str]) -> Vec<(Range<usize>, String)> {
-        // A patch with the file's own endings is taken at its word, so that it can change them.
-        let pairs = || {
-            self.old_lines()
-                .zip(&lines[start..])
-                .map(|(old, line)| (ending_of(&old.text), ending_of(line)))
-                .filter(|(old, line)| !old.is_empty() && !line.is_empty())
-        };
-        let has_endings = lines.first().is_some_and(|first| first.ends_with('\n'));
-        let is_exact = !has_endings || (pairs().next().is_some() && pairs().all(|(old, line)| old == line));
+    fn changes(&self, hunk: &Hunk, start: usize) -> Vec<(Range<usize>, String)> {
+        let is_exact = self.has_endings_of(hunk, start);
+        let knows_of_unended = hunk.lines.iter().any(|line| !line.text.ends_with('\n'));
         let (mut changes, mut at) = (Vec::new(), start);
-        for run in self.lines.chunk_by(|a, b| (a.side == Side::Both) == (b.side == Side::Both)) {
-            let removed = at..at + run.iter().filter(|line| line.side != Side::New).count();
+        for run in hunk.lines.chunk_by(|a, b| (a.side == Side::Both) == (b.side == Side::Both)) {
+            let removed = at..at + old_lines(run).count();
             at = removed.end;
             if run[0].side == Side::Both {
                 continue;
             }
-            let local = |nth: usize| {
-                let beside = (removed.start + nth).min(removed.end.saturating_sub(1));
-                lines
-                    .iter()
-                    .take(beside + 1)
-                    .rev()
-                    .map(|line| ending_of(line))
-                    .find(|ending| !ending.is_empty())
-                    .unwrap_or("\n")
-            };
-            let added = run.iter().filter(|line| line.side == Side::New).enumerate();
-            let mut new: String = added
-                .flat_map(|(nth, line)| {
-                    if is_exact || !line.text.ends_with('\n') {
-                        [&*line.text, ""]
-                    } else {
-                        [without_line_ending(&line.text), local(nth)]
-                    }
-                })
-                .collect();
-            let at_unended_end = removed.end == lines.len() && lines.last().is_some_and(|last| !last.ends_with('\n'));
-            if at_unended_end && !new.is_empty() && self.lines.iter().all(|line| line.text.ends_with('\n')) {
-                // The patch does not know that the file lacks a last line ending, so it goes on lacking one.
-                new = format!("{}{}", if removed.is_empty() { local(0) } else { "" }, without_line_ending(&new));
-            } else if removed.end < lines.len() && !new.is_empty() && !new.ends_with('\n') {
-                new.push_str(local(0));
-            } else if at_unended_end && removed.is_empty() {
-                new.insert_str(0, local(0));
+            let local = |nth: usize| self.ending_near((removed.start + nth).min(removed.end.saturating_sub(1)));
+            let mut new = String::new();
+            let mut added = run.iter().filter(|line| line.side == Side::New).enumerate().peekable();
+            while let Some((nth, line)) = added.next() {
+                // Only the file's last line can do without an ending.
+                let is_last = added.peek().is_none() && removed.end == self.line_count();
+                let stays = if line.text.ends_with('\n') { is_exact } else { is_last };
+                new.extend(if stays { [&line.text, ""] } else { [without_line_ending(&line.text), local(nth)] });
+            }
+            let is_at_unended_end =
+                removed.end == self.line_count() && !self.text.is_empty() && !self.text.ends_with('\n');
+            if is_at_unended_end && !new.is_empty() {
+                if !knows_of_unended {
+                    new.truncate(without_line_ending(&new).len());
+                }
+                if removed.is_empty() {
+                    new.insert_str(0, local(0));
+                }
             }
             changes.push((removed, new));
         }

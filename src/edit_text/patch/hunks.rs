@@ -1,39 +1,61 @@
 //! A patch once it has been read.
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
+pub struct Patch {
+    pub files: Vec<FilePatch>,
+    /// The first line that was taken for a remark, though no count said that its hunk had ended.
+    pub remark: Option<usize>,
+}
+
+#[derive(Debug, Default)]
 pub struct FilePatch {
     /// Then its names may start at the top of a repository that the workspace is only part of.
     pub from_git: bool,
-    /// `None` with a `new` path makes a file; both are `None` for hunks without a header.
-    pub old: Option<String>,
-    /// `None` with an `old` path removes a file.
-    pub new: Option<String>,
-    /// Git said that the file moves. Two names alone may just be `f.orig` and `f`.
-    pub renames: bool,
+    /// What the file may be called, likeliest first: `diff -u f.orig f` names two files and means one.
+    /// Hunks without a header have no name.
+    pub names: Vec<String>,
+    pub action: Action,
     pub executable: Option<bool>,
     pub hunks: Vec<Hunk>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub enum Action {
+    #[default]
+    Change,
+    Create,
+    Remove,
+    MoveTo(String),
 }
 
 impl FilePatch {
     /// Whether its one hunk is `@@ -0,0 …`, which makes a file whatever the header says.
     pub fn starts_from_nothing(&self) -> bool {
-        let [hunk] = &self.hunks[..] else { return false };
-        hunk.claimed == Some((0, 0)) && hunk.lines.iter().all(|line| line.side == Side::New)
+        matches!(&self.hunks[..], [hunk] if hunk.claimed == Some((0, 0))) && self.has_only(Side::New)
+    }
+
+    pub(super) fn ends_as_nothing(&self) -> bool {
+        matches!(&self.hunks[..], [hunk] if hunk.claimed_new == Some((0, 0))) && self.has_only(Side::Old)
+    }
+
+    fn has_only(&self, side: Side) -> bool {
+        self.hunks.iter().flat_map(|hunk| &hunk.lines).all(|line| line.side == side)
     }
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub struct Hunk {
     /// The first old line and the number of old lines, as the header claims.
     pub(super) claimed: Option<(usize, usize)>,
+    pub(super) claimed_new: Option<(usize, usize)>,
     pub(super) lines: Vec<Line>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(super) struct Line {
     pub(super) side: Side,
     /// With the ending that the patch gave it, or none after "\ No newline at end of file".
-    pub(super) text: String,
+    pub(super) text: Box<str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,10 +1,16 @@
 //! Unified diffs, read as generously as models write them and applied only where they surely fit.
 
 mod apply;
+pub mod hunk_reader;
 pub mod hunks;
+pub mod names;
 mod parse;
 
-pub use self::{apply::apply, hunks::FilePatch, parse::parse};
+pub use self::{
+    apply::apply,
+    hunks::{Action, FilePatch, Patch},
+    parse::parse,
+};
 
 #[cfg(test)]
 mod tests {
@@ -20,14 +26,15 @@ mod tests {
 
         #[test]
         fn any_patch_applies_or_is_explained(start in "(@@\n)?", patch in PATCH, text in "([abé]?(\n|\r\n)){0,5}a?") {
+            let never = crate::base::deadline::Deadline::after(crate::base::deadline::FOREVER, Default::default());
             let outcome = super::parse(&(start + &patch))
-                .and_then(|files| files.iter().map(|file| super::apply(&text, &file.hunks, "f")).collect());
+                .and_then(|patch| patch.files.iter().map(|file| super::apply(&text, &file.hunks, "f", &never)).collect());
             let edits: Vec<_> = outcome.unwrap_or_else(|failure| {
                 assert!(failure.message.contains("patch") || failure.message.contains("hunk"), "{failure}");
                 Vec::new()
             });
             for edited in edits {
-                prop_assert!(edited.spans.iter().all(|span| edited.text.get(span.clone()).is_some()));
+                prop_assert!(edited.first_change.is_none_or(|start| edited.text.is_char_boundary(start)));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What the kernel enforces: seccomp for workers and sockets, Landlock for commands' writes.
 
-use std::{io, mem::offset_of, path::PathBuf};
+use std::{io, mem::offset_of, path::Path};
 
 use landlock::{ABI, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus};
 use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
@@ -107,14 +107,19 @@ pub fn write_confiner() -> Option<String> {
 
 /// Refuses writes outside `granted`, to this process and all that it starts. A path that is
 /// missing, or has come to lead through a symlink, is not granted.
-pub fn limit_writes_to(granted: &[PathBuf]) -> io::Result<()> {
+pub fn limit_writes_to(granted: &[impl AsRef<Path>]) -> io::Result<()> {
     let writes = AccessFs::from_write(ABI::V3);
     // A device node made in a granted folder would open a whole disk.
     let rights = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
     let rules = granted.iter().filter_map(|path| {
-        let place =
-            fs::openat2(fs::CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-                .ok()?;
+        let place = fs::openat2(
+            fs::CWD,
+            path.as_ref(),
+            OFlags::PATH | OFlags::CLOEXEC,
+            Mode::empty(),
+            ResolveFlags::NO_SYMLINKS,
+        )
+        .ok()?;
         let is_folder = FileType::from_raw_mode(fs::fstat(&place).ok()?.st_mode) == FileType::Directory;
         let rights = if is_folder { rights } else { rights & AccessFs::from_file(ABI::V3) };
         Some(Ok::<_, RulesetError>(PathBeneath::new(place, rights)))

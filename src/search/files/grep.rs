@@ -3,9 +3,12 @@
 use std::{collections::BTreeMap, io, sync::Mutex};
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 
-use super::walk::{Area, Content, legacy_tolerant};
+use super::{
+    area::Area,
+    content::{Content, Visited, legacy_tolerant},
+};
 use crate::base::{
     deadline::Deadline,
     error::{Code, Failure, Result, fail},
@@ -14,10 +17,13 @@ use crate::base::{
     text,
 };
 
+/// A longer text is searched in parts, so that the deadline can end it.
+const UNINTERRUPTED_BYTES: usize = 1 << 20;
+
 pub fn glob(area: &Area<'_>) -> Result<Vec<String>> {
     let names = Mutex::new(Vec::new());
     area.visit(|| {
-        |file: super::walk::Visited<'_>| {
+        |file: Visited<'_>| {
             let (name, mut names) = (file.name(), lock(&names));
             names.push(name);
             if names.len() > MAX_ENTRIES {
@@ -73,16 +79,15 @@ impl Grep {
         let (found, context) = (Mutex::new(Found::default()), self.context.unwrap_or(0));
         area.visit(|| {
             let mut builder = SearcherBuilder::new();
-            builder
-                .before_context(context)
-                .after_context(context)
-                .binary_detection(BinaryDetection::quit(0))
-                .heap_limit(Some(MAX_FILE_BYTES));
+            builder.before_context(context).after_context(context).heap_limit(Some(3 * MAX_FILE_BYTES));
             let (mut searcher, matcher, mut buffer, found) =
                 (builder.build(), self.matcher.clone(), Vec::new(), &found);
-            move |file: super::walk::Visited<'_>| {
+            move |file: Visited<'_>| {
                 let mut sink = Collector { hits: Hits::default(), enough, context, deadline: &area.files.deadline };
-                let searched = match file.content(&mut buffer) {
+                let searched = match file.content(&mut buffer)? {
+                    Content::Text(text) if text.len() > UNINTERRUPTED_BYTES => {
+                        searcher.search_reader(&matcher, Interruptible(text.as_bytes(), sink.deadline), &mut sink)
+                    }
                     Content::Text(text) => searcher.search_slice(&matcher, text.as_bytes(), &mut sink),
                     Content::Stream(input) => {
                         searcher.search_reader(&matcher, Interruptible(input, sink.deadline), &mut sink)

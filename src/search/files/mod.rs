@@ -1,6 +1,9 @@
 //! Which files a search covers, and the searches by name and by line.
 
+pub mod area;
+pub mod content;
+pub mod glob_syntax;
 pub mod globs;
 pub mod grep;
-pub mod ignored;
+pub mod rules;
 pub mod walk;

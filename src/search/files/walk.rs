@@ -1,234 +1,235 @@
 //! The files that a search covers, visited on every core.
 
 use std::{
-    borrow::Cow,
-    io::Read,
+    collections::{BTreeMap, HashMap},
+    ffi::OsString,
+    fs, io,
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::Arc,
 };
 
-use ignore::{WalkBuilder, WalkState};
-
-use super::{globs::Globs, ignored::Rules};
+use super::{
+    area::{Area, Gap},
+    content::Visited,
+    rules::{RULE_FILES, Rules},
+};
 use crate::{
-    base::{
-        error::{Failure, Result},
-        limits::MAX_FILE_BYTES,
-        sync::lock,
-        text,
-    },
-    workspace::{FileState, Files, PathKind, paths},
+    base::{error::Result, threads::Backlog},
+    workspace::{PathKind, paths::Last},
 };
 
-/// Enough to see that a file is binary before reading the rest.
-const FIRST_READ: u64 = 64 * 1024;
+/// The entries of a large folder are shared among the threads in parts of this many.
+const PART: usize = 32;
 
-/// Where to search.
-pub struct Area<'a> {
-    pub files: &'a Files,
-    root: PathBuf,
-    globs: &'a Globs,
-    sees_ignored: bool,
-    unreadable: Mutex<Vec<String>>,
+#[derive(Clone, Copy, PartialEq)]
+enum EntryKind {
+    File,
+    Folder,
+    Link,
+    /// A special file, or one whose removal is staged.
+    Nothing,
 }
 
-pub struct Visited<'a> {
-    pub path: &'a Path,
-    staged: FileState,
-    area: &'a Area<'a>,
+type Entries = Vec<(OsString, EntryKind)>;
+
+#[derive(Clone)]
+struct Folder {
+    real: PathBuf,
+    /// The way there, if that leads through a symlink.
+    spelled: Option<PathBuf>,
+    /// `None` where nothing is ignored. They lack its own until it has been listed.
+    rules: Option<Arc<Rules>>,
+    reach: Reach,
+    /// Where the symlinks on the way there lead.
+    followed: Vec<PathBuf>,
 }
 
-pub enum Content<'b> {
-    Text(Cow<'b, str>),
-    /// Text that is too large to hold.
-    Stream(Box<dyn Read + 'b>),
-    /// Binary, or unreadable.
-    None,
+/// Why a path is searched.
+#[derive(Clone, Default)]
+struct Reach {
+    /// It is, or lies in, something that is ignored.
+    is_ignored: bool,
+    /// Only `spellers` reach it. Otherwise every glob does, as git tracks it or nothing hides it.
+    is_hidden: bool,
+    /// The globs that spell out each thing on the way that is ignored or linked. `None` before the first.
+    spellers: Option<Vec<usize>>,
 }
 
-impl<'a> Area<'a> {
-    pub fn new(files: &'a Files, path: Option<&str>, globs: &'a Globs, sees_ignored: bool) -> Result<Self> {
-        let root = files.resolve_for_reading(path.unwrap_or("."))?;
-        let is_folder = files.kind(&root)? == PathKind::Folder;
-        if !is_folder {
-            files.expect_file(&root)?;
-        }
-        globs.expect_inside(&[&root, &files.workspace.root])?;
-        let mut rules = Rules::below(&files.workspace.root, files);
-        let is_hidden =
-            root != files.workspace.root && is_folder && (rules.hide_folder(&root) || rules.hide_all_in(&root));
-        Ok(Self { files, root, globs, sees_ignored: sees_ignored || is_hidden, unreadable: Mutex::default() })
-    }
+enum Job {
+    List { folder: Folder, has_own_rules: bool },
+    Visit(Arc<Folder>, Entries),
+}
 
-    fn accepts(&self, path: &Path) -> bool {
-        let from_root =
-            if path == self.root { path.file_name().map(Path::new) } else { path.strip_prefix(&self.root).ok() };
-        self.globs.accept(path, &[from_root, path.strip_prefix(&self.files.workspace.root).ok()])
-    }
+struct Walk<'w> {
+    area: &'w Area<'w>,
+    /// What the overlays hold, by folder.
+    staged: HashMap<PathBuf, BTreeMap<OsString, EntryKind>>,
+}
 
+impl Area<'_> {
     /// Calls a visitor for each file, in no order. Each thread gets its own from `new_visitor`.
-    pub fn visit<V: FnMut(Visited<'_>) -> Result<()> + Send>(&self, new_visitor: impl Fn() -> V) -> Result<()> {
-        let mut staged = self.files.staged_below(&self.root);
-        staged.extend(self.files.staged(&self.root).map(|state| (self.root.clone(), state)));
-        let failure = Mutex::new(None::<Failure>);
-        if self.root.exists() {
-            self.walker().build_parallel().run(|| {
-                let (mut visitor, staged, failure) = (new_visitor(), &staged, &failure);
-                Box::new(move |entry| {
-                    let visited = self.files.deadline.check().and_then(|()| match &entry {
-                        Ok(entry)
-                            if entry.file_type().is_some_and(|kind| kind.is_file()) && self.accepts(entry.path()) =>
-                        {
-                            match staged.get(entry.path()) {
-                                Some(state) if !is_file(state) => Ok(()),
-                                state => visitor(Visited {
-                                    path: entry.path(),
-                                    staged: state.cloned().flatten(),
-                                    area: self,
-                                }),
-                            }
-                        }
-                        Err(ignore::Error::WithPath { path, err }) if err.is_io() => {
-                            self.skip(path);
-                            Ok(())
-                        }
-                        _ => Ok(()),
-                    });
-                    let Err(error) = visited else { return WalkState::Continue };
-                    lock(failure).get_or_insert(error);
-                    WalkState::Quit
-                })
-            });
-        }
-        if let Some(failure) = lock(&failure).take() {
-            return Err(failure);
-        }
-        let mut visitor = new_visitor();
-        let mut rules = Rules::below(&self.files.workspace.root, self.files);
-        // The walk has met the staged files that are on disk too.
-        let mut is_new_and_seen = |path: &Path| {
-            !path.symlink_metadata().is_ok_and(|on_disk| on_disk.is_file())
-                && self.accepts(path)
-                && !path.strip_prefix(&self.root).is_ok_and(|steps| steps.iter().any(|step| step == ".git"))
-                && (self.sees_ignored || path == self.root || !rules.hide_file(path))
-        };
-        for (path, staged) in staged {
-            if is_file(&staged) && is_new_and_seen(&path) {
-                visitor(Visited { path: &path, staged, area: self })?;
+    pub fn visit<V: FnMut(Visited<'_>) -> Result<()>>(&self, new_visitor: impl Fn() -> V + Sync) -> Result<()> {
+        if !self.is_folder {
+            let spellings = self.spellings(&self.root);
+            if !self.globs.exclude(&spellings) && self.globs.want(&spellings) {
+                new_visitor()(Visited { path: &self.root, spelled: &self.root, area: self })?;
             }
+            return self.globs.expect_understood();
+        }
+        let walk = &Walk::new(self);
+        let rules = walk.rules_at(&self.root);
+        let folder =
+            Folder { real: self.root.clone(), spelled: None, rules, reach: Reach::default(), followed: Vec::new() };
+        Backlog::work_through(vec![Job::List { folder, has_own_rules: true }], || {
+            let mut visitor = new_visitor();
+            move |job, backlog: &Backlog<Job>| match job {
+                Job::List { folder, has_own_rules } => walk.list(folder, has_own_rules, backlog),
+                Job::Visit(folder, entries) => {
+                    entries.into_iter().try_for_each(|entry| walk.visit(&folder, entry, &mut visitor, backlog))
+                }
+            }
+        })?;
+        self.globs.expect_understood()
+    }
+}
+
+fn entries_on_disk(folder: &Path) -> io::Result<Entries> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let kind = match entry.file_type()? {
+            kind if kind.is_file() => EntryKind::File,
+            kind if kind.is_dir() => EntryKind::Folder,
+            kind if kind.is_symlink() => EntryKind::Link,
+            _ => continue,
+        };
+        entries.push((entry.file_name(), kind));
+    }
+    Ok(entries)
+}
+
+impl<'w> Walk<'w> {
+    fn new(area: &'w Area<'w>) -> Self {
+        let mut staged: HashMap<PathBuf, BTreeMap<_, _>> = HashMap::new();
+        // In the order of their paths, so a folder comes after the removed file whose place it takes.
+        for (path, state) in area.files.staged_below(Path::new("/")) {
+            let mut kind = match &state {
+                Some(file) if file.link_target().is_some() => EntryKind::Link,
+                Some(_) => EntryKind::File,
+                None => EntryKind::Nothing,
+            };
+            for step in path.ancestors().take(if state.is_some() { usize::MAX } else { 1 }) {
+                let Some((folder, name)) = step.parent().zip(step.file_name()) else { break };
+                if staged.entry(folder.into()).or_default().insert(name.into(), kind) == Some(EntryKind::Folder) {
+                    break;
+                }
+                kind = EntryKind::Folder;
+            }
+        }
+        Self { area, staged }
+    }
+
+    fn rules_at(&self, folder: &Path) -> Option<Arc<Rules>> {
+        if self.area.sees_ignored { None } else { Rules::at(folder, self.area.files).map(Arc::new) }
+    }
+
+    fn list(&self, mut folder: Folder, has_own_rules: bool, backlog: &Backlog<Job>) -> Result<()> {
+        let mut entries = entries_on_disk(&folder.real).unwrap_or_else(|error| {
+            if !matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) {
+                self.area.leave_out(&folder.real, Gap::Unreadable);
+            }
+            Vec::new()
+        });
+        if let Some(staged) = self.staged.get(&folder.real) {
+            entries.retain(|(name, _)| !staged.contains_key(name));
+            entries.extend(staged.iter().map(|(name, kind)| (name.clone(), *kind)));
+        }
+        if let Some(rules) = folder.rules.as_mut().filter(|_| !has_own_rules)
+            && entries.iter().any(|(name, _)| RULE_FILES.iter().any(|rules| name == rules))
+        {
+            Arc::make_mut(rules).enter(&folder.real, self.area.files);
+        }
+        let folder = Arc::new(folder);
+        while !entries.is_empty() {
+            backlog.add(Job::Visit(folder.clone(), entries.split_off(entries.len().saturating_sub(PART))));
+        }
+        self.area.files.deadline.check()
+    }
+
+    fn visit(
+        &self,
+        folder: &Folder,
+        (name, kind): (OsString, EntryKind),
+        visitor: &mut impl FnMut(Visited<'_>) -> Result<()>,
+        backlog: &Backlog<Job>,
+    ) -> Result<()> {
+        let Area { files, globs, .. } = self.area;
+        let (path, through_link) = (folder.real.join(&name), folder.spelled.as_ref().map(|way| way.join(&name)));
+        let spelled = through_link.as_deref().unwrap_or(&path);
+        let spellings = self.area.spellings(spelled);
+        if kind == EntryKind::Nothing || globs.exclude(&spellings) {
+            return Ok(());
+        }
+        let is_wanted = || globs.want(&spellings);
+        // Most files of a narrow search end here, before any rule is asked.
+        if kind == EntryKind::File && !is_wanted() {
+            return Ok(());
+        }
+        let Some(reach) = self.reach(folder, &path, kind, || globs.spelling(&spellings)) else { return Ok(()) };
+        let target = if kind == EntryKind::Link { self.follow(&path, folder) } else { None };
+        let (real, kind) = target.as_ref().map_or((&path, kind), |(real, kind)| (real, *kind));
+        let is_spelled = || globs.wanting(&spellings).iter().any(|glob| reach.is_spelled_by(*glob));
+        if kind == EntryKind::File && (!reach.is_hidden || is_spelled()) {
+            files.deadline.check()?;
+            visitor(Visited { path: real, spelled, area: self.area })?;
+        } else if kind == EntryKind::Folder {
+            let mut inner = Folder { real: real.clone(), spelled: through_link.clone(), reach, ..folder.clone() };
+            if target.is_some() {
+                (inner.spelled, inner.rules, inner.reach.is_ignored) =
+                    (Some(spelled.into()), self.rules_at(real), false);
+                inner.followed.push(real.clone());
+            }
+            backlog.add(Job::List { folder: inner, has_own_rules: target.is_some() });
         }
         Ok(())
     }
 
-    fn walker(&self) -> WalkBuilder {
-        let mut walker = WalkBuilder::new(&self.root);
-        let workspace = &self.files.workspace.root;
-        // A repository that ignores the whole workspace, such as a home folder's, has no say in it.
-        let in_repository =
-            paths::repository_of(&self.root).is_some_and(|top| !Rules::below(top, self.files).hide_folder(workspace));
-        // Inside a repository, requiring git is what stops rules from above it applying.
-        walker.standard_filters(!self.sees_ignored).hidden(false).require_git(in_repository);
-        if !in_repository && !self.sees_ignored {
-            walker.parents(false);
-            let above: Vec<_> =
-                self.root.ancestors().skip(1).take_while(|folder| folder.starts_with(workspace)).collect();
-            for folder in above.into_iter().rev() {
-                for rules in [".gitignore", ".ignore"].map(|name| folder.join(name)) {
-                    if rules.is_file() {
-                        walker.current_dir(folder).add_ignore(rules);
-                    }
-                }
-            }
+    /// `None` if it is passed over.
+    fn reach(&self, folder: &Folder, path: &Path, kind: EntryKind, spelling: impl Fn() -> Vec<usize>) -> Option<Reach> {
+        let (mut reach, is_folder) = (folder.reach.clone(), kind == EntryKind::Folder);
+        let is_apart = kind == EntryKind::Link || path.ends_with(".git");
+        let rules = folder.rules.as_ref().filter(|_| !is_apart);
+        let is_newly_ignored = !reach.is_ignored && rules.is_some_and(|rules| rules.ignore(path, is_folder));
+        if is_apart || is_newly_ignored {
+            let spellers = spelling().into_iter().filter(|glob| folder.reach.is_spelled_by(*glob));
+            (reach.spellers, reach.is_ignored) = (Some(spellers.collect()), true);
         }
-        walker.current_dir(workspace);
-        walker.filter_entry(|entry| entry.file_name() != ".git");
-        walker
+        let is_tracked = |rules: &Arc<Rules>| {
+            let tracked = rules.track(path, is_folder);
+            tracked.inspect_err(|index| self.area.leave_out(index, Gap::Unreadable)).unwrap_or(false)
+        };
+        reach.is_hidden = reach.is_hidden || (reach.is_ignored && !rules.is_some_and(is_tracked));
+        (!reach.is_hidden || reach.spellers.as_ref().is_some_and(|globs| !globs.is_empty())).then_some(reach)
     }
 
-    fn skip(&self, path: &Path) {
-        lock(&self.unreadable).push(self.files.workspace.name(path));
-    }
-
-    /// Says what could not be read, if anything.
-    pub fn note(&self) -> Option<String> {
-        let mut names = lock(&self.unreadable);
-        names.sort();
-        names.dedup();
-        (!names.is_empty()).then(|| format!("note: the search could not read {}", text::some_of(names.iter(), 3)))
-    }
-}
-
-fn is_file(state: &FileState) -> bool {
-    state.as_ref().is_some_and(|entry| entry.link_target().is_none())
-}
-
-impl Visited<'_> {
-    pub fn name(&self) -> String {
-        self.area.files.workspace.name(self.path)
-    }
-
-    pub fn content<'b>(&self, buffer: &'b mut Vec<u8>) -> Content<'b> {
-        buffer.clear();
-        if let Some(entry) = &self.staged {
-            buffer.extend_from_slice(&entry.bytes);
-        } else {
-            let Ok((mut file, size)) =
-                self.area.files.open_on_disk(self.path).inspect_err(|_| self.area.skip(self.path))
-            else {
-                return Content::None;
-            };
-            let mut read = |limit: u64, buffer: &mut Vec<u8>| {
-                buffer.reserve(limit.min(size) as usize + 1);
-                file.by_ref().take(limit).read_to_end(buffer).inspect_err(|_| self.area.skip(self.path)).is_ok()
-            };
-            // Files that the kernel makes up report no size.
-            let first = if size == 0 { MAX_FILE_BYTES as u64 } else { size.min(FIRST_READ) };
-            if !read(first, buffer) {
-                return Content::None;
-            }
-            if is_binary(buffer) {
-                return self.binary();
-            }
-            if size > MAX_FILE_BYTES as u64 {
-                return Content::Stream(Box::new(buffer.as_slice().chain(file)));
-            }
-            if size > FIRST_READ && !read(size - FIRST_READ, buffer) {
-                return Content::None;
-            }
+    /// What a symlink leads to, unless that is nothing, or a folder that the way here has passed.
+    fn follow(&self, link: &Path, folder: &Folder) -> Option<(PathBuf, EntryKind)> {
+        let files = self.area.files;
+        let real = files.real(link, Last::Follow).filter(|real| !folder.followed.contains(real))?;
+        if !files.workspace.may_read(&real) {
+            self.area.leave_out(link, Gap::Outside);
+            return None;
         }
-        searchable(buffer).map_or_else(|| self.binary(), Content::Text)
-    }
-
-    /// One that was asked for by name is not passed over in silence.
-    fn binary<'b>(&self) -> Content<'b> {
-        if self.path == self.area.root {
-            lock(&self.area.unreadable).push(format!("{}, which is binary: use bash, with grep -a", self.name()));
+        match files.kind(&real).inspect_err(|_| self.area.leave_out(link, Gap::Unreadable)).ok()? {
+            PathKind::File => Some((real, EntryKind::File)),
+            PathKind::Folder => Some((real, EntryKind::Folder)),
+            PathKind::Missing | PathKind::Special => None,
         }
-        Content::None
     }
 }
 
-fn is_binary(bytes: &[u8]) -> bool {
-    memchr::memchr(0, bytes).is_some() && !bytes.starts_with(b"\xFF\xFE") && !bytes.starts_with(b"\xFE\xFF")
-}
-
-/// The text of any file that is not binary.
-pub fn searchable(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    match encoding_rs::Encoding::for_bom(bytes) {
-        _ if is_binary(bytes) => None,
-        Some((encoding, bom)) if encoding != encoding_rs::UTF_8 => {
-            encoding.decode_without_bom_handling_and_without_replacement(&bytes[bom..])
-        }
-        bom => Some(legacy_tolerant(&bytes[bom.map_or(0, |(_, length)| length)..])),
+impl Reach {
+    fn is_spelled_by(&self, glob: usize) -> bool {
+        self.spellers.as_ref().is_none_or(|spellers| spellers.contains(&glob))
     }
-}
-
-/// Bytes that are not UTF-8 are taken as Windows-1252, the likeliest legacy encoding.
-pub fn legacy_tolerant(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode_without_bom_handling_and_without_replacement(bytes).unwrap_or_else(|| {
-        let chunks = bytes.utf8_chunks().flat_map(|chunk| {
-            [chunk.valid().into(), encoding_rs::WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0]
-        });
-        chunks.collect::<String>().into()
-    })
 }

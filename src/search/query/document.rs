@@ -1,22 +1,29 @@
 //! A file as searches see it: its text, its declarations, and windows over the rest.
 
 use std::{
+    borrow::Cow,
+    collections::BTreeMap,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
 use crate::{
     base::{
-        error::{Code, Result},
+        error::{Code, Result, fail},
         sync::lock,
+        text,
+        threads::Backlog,
     },
     search::{
-        files::walk::searchable,
+        files::{
+            area::{Area, Gap},
+            content::searchable,
+        },
         syntax::{
             declarations::{self, Declaration},
             headings,
             kind::Kind,
-            languages::Language,
+            languages::{Language, MAX_PARSED_BYTES, tree_bytes},
         },
     },
     workspace::Files,
@@ -26,12 +33,14 @@ const WINDOW_LINES: usize = 20;
 
 pub struct Document {
     pub name: String,
+    /// With LF for CR, if `has_cr_endings`.
     pub text: String,
+    has_cr_endings: bool,
     pub declarations: Option<Vec<Declaration>>,
     path: PathBuf,
     bytes: Vec<u8>,
     /// Each line's offset, then the end.
-    starts: Vec<usize>,
+    starts: Vec<u32>,
 }
 
 /// A declaration or a window, in its file.
@@ -52,46 +61,60 @@ pub fn is_minified(text: &str) -> bool {
 }
 
 /// `None` for text in no known language, and for what is too large or odd to parse.
-pub fn declarations_in(path: &Path, text: &str) -> Option<Vec<Declaration>> {
-    if is_markdown(path) { Some(headings::headings(text)) } else { declarations::parse(Language::of(path)?, text) }
+pub fn declarations_in(path: &Path, text: &str, files: &Files) -> Option<Vec<Declaration>> {
+    let language = Language::of(path);
+    if (language.is_none() && !is_markdown(path)) || text.len() > MAX_PARSED_BYTES {
+        return None;
+    }
+    let parse = || match language {
+        Some(language) => declarations::parse(language, text, &files.deadline),
+        None => Some(headings::headings(text)),
+    };
+    files.lease.lending(tree_bytes(text), &files.deadline, parse).ok()?
 }
 
 impl Document {
     pub fn load(files: &Files, path: &Path) -> Result<Arc<Self>> {
         let (name, bytes) = (files.workspace.name(path), files.bytes(path)?);
-        let text = searchable(&bytes)
-            .ok_or_else(|| {
-                Code::NotText
-                    .because(format!("{name} ({} bytes) is binary. Read it with {{encoding:\"base64\"}}", bytes.len()))
-            })?
-            .into_owned();
-        let declarations = declarations_in(path, &text);
+        let Ok(text) = searchable(&bytes) else {
+            fail!(NotText, "{name} ({} bytes) is binary. Read it with {{encoding:\"base64\"}}", bytes.len())
+        };
+        let (has_cr_endings, text) = (text::has_cr_endings(&text), text::with_lf_endings(&text).into_owned());
+        let declarations = declarations_in(path, &text, files);
+        files.deadline.check()?;
         let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).filter(|end| *end < text.len());
-        let starts = std::iter::once(0).chain(ends).chain((!text.is_empty()).then_some(text.len())).collect();
-        Ok(Arc::new(Self { name, text, declarations, path: path.into(), bytes, starts }))
+        let starts = [0].into_iter().chain(ends).chain((!text.is_empty()).then_some(text.len()));
+        let starts = starts.map(|start| start as u32).collect();
+        Ok(Arc::new(Self { name, text, has_cr_endings, declarations, path: path.into(), bytes, starts }))
     }
 
     /// Parses on every core. A file that has gone since it was found is passed over.
-    pub fn load_all(files: &Files, paths: &[PathBuf]) -> Result<Vec<Arc<Self>>> {
-        let (waiting, loaded) = (Mutex::new(paths.iter().enumerate()), Mutex::new(Vec::new()));
-        let next = || lock(&waiting).next().filter(|_| !files.deadline.is_due());
-        let work = || {
-            while let Some((index, path)) = next() {
-                if let Ok(document) = Self::load(files, path) {
-                    lock(&loaded).push((index, document));
-                }
+    pub fn load_all(area: &Area<'_>, paths: &[PathBuf]) -> Result<Vec<Arc<Self>>> {
+        let loaded = Mutex::new(BTreeMap::new());
+        let load = |(index, path): (usize, &PathBuf), _: &Backlog<_>| {
+            match Self::load(area.files, path) {
+                Ok(document) => _ = lock(&loaded).insert(index, document),
+                Err(failure) if failure.code == Code::NotFound => {}
+                Err(failure) if failure.code == Code::TooLarge => area.leave_out(path, Gap::TooLarge),
+                Err(_) => area.leave_out(path, Gap::Unreadable),
             }
+            area.files.deadline.check()
         };
-        std::thread::scope(|threads| {
-            for _ in 1..std::thread::available_parallelism().map_or(1, usize::from).min(paths.len()) {
-                threads.spawn(work);
-            }
-            work();
-        });
-        let mut loaded = std::mem::take(&mut *lock(&loaded));
-        loaded.sort_by_key(|(index, _)| *index);
-        files.deadline.check()?;
-        Ok(loaded.into_iter().map(|(_, document)| document).collect())
+        Backlog::work_through(paths.iter().enumerate().rev().collect(), || load)?;
+        let loaded: Vec<_> = std::mem::take(&mut *lock(&loaded)).into_values().collect();
+        for unparsed in loaded.iter().filter(|document| document.has_parser() && document.declarations.is_none()) {
+            area.leave_out(&unparsed.path, Gap::TooLarge);
+        }
+        Ok(loaded)
+    }
+
+    /// A part of `text` with the line endings that the file has.
+    pub fn as_stored<'t>(&self, part: &'t str) -> Cow<'t, str> {
+        if self.has_cr_endings { part.replace('\n', "\r").into() } else { part.into() }
+    }
+
+    pub fn has_parser(&self) -> bool {
+        self.is_code() || is_markdown(&self.path)
     }
 
     pub fn is_code(&self) -> bool {
@@ -100,7 +123,7 @@ impl Document {
 
     /// Whether its encoding was only guessed.
     pub fn is_legacy(&self) -> bool {
-        encoding_rs::Encoding::for_bom(&self.bytes).is_none() && self.bytes != self.text.as_bytes()
+        encoding_rs::Encoding::for_bom(&self.bytes).is_none() && self.bytes != self.as_stored(&self.text).as_bytes()
     }
 
     pub fn mark_as_read(&self, files: &Files) {
@@ -112,22 +135,22 @@ impl Document {
     }
 
     pub fn line_at(&self, offset: usize) -> usize {
-        self.starts.partition_point(|start| *start <= offset)
+        self.starts.partition_point(|start| *start as usize <= offset)
     }
 
     /// Lines `first..=last`, with their endings.
     pub fn lines(&self, (first, last): (usize, usize)) -> &str {
         let end = last.min(self.line_count());
-        &self.text[self.starts[first.saturating_sub(1).min(end)]..self.starts[end]]
+        &self.text[self.starts[first.saturating_sub(1).min(end)] as usize..self.starts[end] as usize]
     }
 
     pub fn declared(self: &Arc<Self>) -> impl Iterator<Item = Span> {
         self.declarations.iter().flatten().map(|what| Span { document: self.clone(), what: what.clone() })
     }
 
-    pub fn window(self: &Arc<Self>, line: usize, lines: (usize, usize)) -> Span {
+    fn window(self: &Arc<Self>, kind: Kind, line: usize, lines: (usize, usize)) -> Span {
         let what = Declaration {
-            kind: Kind::Lines,
+            kind,
             name: String::new(),
             owners: Vec::new(),
             signature: String::new(),
@@ -143,22 +166,28 @@ impl Document {
     /// The innermost declaration at `line`, or else the lines around it.
     pub fn around(self: &Arc<Self>, line: usize) -> Span {
         let innermost = self.declarations.iter().flatten().rfind(|declaration| declaration.covers(line));
-        innermost.map_or_else(
-            || self.window(line, (line.saturating_sub(3).max(1), (line + 12).min(self.line_count()))),
-            |what| Span { document: self.clone(), what: what.clone() },
-        )
+        innermost.map_or_else(|| self.guess_at(line), |what| Span { document: self.clone(), what: what.clone() })
+    }
+
+    /// The lines around `line`. Neither the first nor the last is blank, since a replacement is held to those.
+    pub fn guess_at(self: &Arc<Self>, line: usize) -> Span {
+        let has_text = |line: &usize| !self.lines((*line, *line)).trim().is_empty();
+        let first = (line.saturating_sub(3).max(1)..line).find(has_text).unwrap_or(line);
+        let last = (line..=line + 12).rfind(has_text).unwrap_or(line);
+        self.window(Kind::Guess, line, (first, last))
     }
 
     /// Paragraph-sized windows over `first..=last`.
     pub fn windows(self: &Arc<Self>, (mut first, last): (usize, usize)) -> Vec<Span> {
         let is_blank = |line: usize| self.lines((line, line)).trim().is_empty();
+        let kind = if self.declarations.is_some() { Kind::Lines } else { Kind::Guess };
         let mut windows = Vec::new();
         while let Some(start) = (first..=last).find(|line| !is_blank(*line)) {
             let limit = (start + WINDOW_LINES - 1).min(last);
             let end = (start..limit)
                 .find(|line| is_blank(line + 1) && (line - start >= 1 || is_blank(line + 2)))
                 .unwrap_or(limit);
-            windows.push(self.window(start, (start, end)));
+            windows.push(self.window(kind, start, (start, end)));
             first = end + 1;
         }
         windows
@@ -178,6 +207,10 @@ impl Document {
 }
 
 impl Span {
+    pub fn is_guess(&self) -> bool {
+        self.what.kind == Kind::Guess
+    }
+
     pub fn text(&self) -> &str {
         self.document.lines(self.what.lines)
     }
@@ -192,7 +225,7 @@ impl Span {
         let later = &all[all.partition_point(|other| other.line <= self.what.line)..];
         let member = later
             .first()
-            .filter(|next| next.doc_line <= last && !self.what.is_callable() && self.what.kind != Kind::Lines);
+            .filter(|next| next.doc_line <= last && !self.what.is_callable() && !self.what.kind.is_window());
         (first, member.map_or(last, |member| member.doc_line.saturating_sub(1).max(self.what.line)))
     }
 

@@ -13,7 +13,7 @@ use crate::{
         text::{self, is_name_char},
     },
     search::{
-        files::walk::Area,
+        files::area::Area,
         syntax::{kind::Kind, languages::Language},
     },
 };
@@ -84,7 +84,7 @@ fn neighbours(centres: &[Span], area: &Area<'_>) -> Result<Vec<Evidence>> {
     }
     let own: Vec<_> = centres.iter().map(|centre| Finder::new(&centre.what.name)).collect();
     let called: Vec<_> = centres.iter().flat_map(called_names).map(Finder::new).collect();
-    let mut paths = files_where(
+    let [mut paths, _] = files_where(
         area,
         |path| Language::of(path).is_some(),
         |path, text| {
@@ -98,7 +98,7 @@ fn neighbours(centres: &[Span], area: &Area<'_>) -> Result<Vec<Evidence>> {
     // Nearer files first.
     let shared = |name: &str| name.bytes().zip(centres[0].document.name.bytes()).take_while(|(a, b)| a == b).count();
     paths.sort_by_cached_key(|path| std::cmp::Reverse(shared(&area.files.workspace.name(path))));
-    let documents = Document::load_all(area.files, &paths[..paths.len().min(PARSED_FILES)])?;
+    let documents = Document::load_all(area, &paths[..paths.len().min(PARSED_FILES)])?;
 
     let mut found = Vec::new();
     for (centre, finder) in centres.iter().zip(&own) {

@@ -1,7 +1,7 @@
 //! One answer for a symbol or a question, or an honest account of why there is none.
 
 use super::{document::Span, question::Question, symbol::Symbol};
-use crate::{base::error::Result, search::files::walk::Area};
+use crate::{base::error::Result, search::files::area::Area};
 
 const SUGGESTIONS: usize = 5;
 /// Scores this close to the best are its equals.

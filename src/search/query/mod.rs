@@ -3,6 +3,7 @@
 pub mod about;
 pub mod document;
 pub mod evidence;
+pub mod guess;
 pub mod lookup;
 pub mod question;
 pub mod symbol;

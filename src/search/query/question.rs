@@ -9,7 +9,10 @@ use super::document::{Document, Span, is_minified};
 use crate::{
     base::{error::Result, sync::lock},
     search::{
-        files::walk::{Area, Content, Visited},
+        files::{
+            area::{Area, Gap},
+            content::{Content, Visited},
+        },
         syntax::{kind::Kind, languages::Language},
     },
 };
@@ -118,14 +121,18 @@ impl Question {
         area.visit(|| {
             let (mut buffer, finders, found) = (Vec::new(), &finders, &found);
             move |file: Visited<'_>| {
-                if let Content::Text(text) = file.content(&mut buffer)
-                    && text.len() <= MAX_RANKED_BYTES
-                    && !is_minified(&text)
-                {
-                    let candidate = Candidate::new(file.path.into(), &text.to_ascii_lowercase(), finders);
-                    let (files, candidates) = &mut *lock(found);
-                    *files += 1;
-                    candidates.extend(candidate);
+                match file.content(&mut buffer)? {
+                    Content::None => {}
+                    Content::Text(text) if is_minified(&text) => {}
+                    Content::Text(text) if text.len() <= MAX_RANKED_BYTES => {
+                        let candidate = Candidate::new(file.path.into(), &text.to_ascii_lowercase(), finders);
+                        let (files, candidates) = &mut *lock(found);
+                        *files += 1;
+                        candidates.extend(candidate);
+                    }
+                    // Anything else of that size is data.
+                    _ if Language::of(file.path).is_some() => _ = file.leave_out(Gap::TooLarge),
+                    _ => {}
                 }
                 Ok(())
             }
@@ -148,8 +155,7 @@ impl Question {
             room = left;
             likeliest.push(file.path);
         }
-        Ok(self
-            .rank(Document::load_all(area.files, &likeliest)?.iter().flat_map(|document| document.spans()).collect()))
+        Ok(self.rank(Document::load_all(area, &likeliest)?.iter().flat_map(|document| document.spans()).collect()))
     }
 
     /// Tests and prose mention what code does, but are seldom what is asked for.
@@ -237,7 +243,7 @@ impl Question {
             let strength: f64 = present().map(|term| weights[term] * presence(term) / (presence(term) + 1.2)).sum();
             let name_explained = (name.0.iter().sum::<f64>() / name.1.max(1.0)).min(1.0);
             let standing = match span.what.kind {
-                Kind::Lines | Kind::Module => 0.7,
+                Kind::Lines | Kind::Guess | Kind::Module => 0.7,
                 _ if !span.what.is_definition => 0.65,
                 // Questions are mostly about what code does.
                 Kind::Function | Kind::Method => 1.0,

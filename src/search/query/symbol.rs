@@ -1,6 +1,7 @@
 //! From a name to its declaration: a text search narrows the files, and only those are parsed.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::{
         Mutex,
@@ -10,35 +11,24 @@ use std::{
 
 use memchr::memmem::Finder;
 
-use super::document::{Document, Span, is_markdown, is_minified};
+use super::{
+    document::{Document, Span, is_markdown, is_minified},
+    guess::{Likeness, guess},
+};
 use crate::{
     base::{error::Result, sync::lock, text::is_name_char},
     search::{
-        files::walk::{Area, Content, Visited},
+        files::{
+            area::{Area, Gap},
+            content::{Content, Visited},
+        },
         syntax::{kind::Kind, languages::Language},
     },
 };
 
 const MAX_PARSED_FILES: usize = 500;
-/// What stands before a name where most other languages declare one.
-const DECLARING_WORDS: [&str; 16] = [
-    "def",
-    "defp",
-    "class",
-    "module",
-    "function",
-    "func",
-    "fun",
-    "sub",
-    "proc",
-    "struct",
-    "interface",
-    "enum",
-    "type",
-    "object",
-    "message",
-    "table",
-];
+/// In one file that has no parser.
+const MAX_MENTIONS: usize = 2000;
 
 /// A name, perhaps behind the names of what holds it.
 pub struct Symbol {
@@ -60,29 +50,31 @@ pub fn whole_words<'t>(finder: &'t Finder<'_>, text: &'t str) -> impl Iterator<I
     })
 }
 
-/// The files of `area` that are `wanted` by path and then by text, sorted.
+/// The files of `area` that are wanted by path and then by text, sorted: the ordinary ones, and the minified.
 pub fn files_where(
     area: &Area<'_>,
     by_path: impl Fn(&Path) -> bool + Sync,
     by_text: impl Fn(&Path, &str) -> bool + Sync,
-) -> Result<Vec<PathBuf>> {
-    let paths = Mutex::new(Vec::new());
+) -> Result<[Vec<PathBuf>; 2]> {
+    let paths = Mutex::new([BTreeSet::new(), BTreeSet::new()]);
     area.visit(|| {
         let (mut buffer, paths, by_path, by_text) = (Vec::new(), &paths, &by_path, &by_text);
         move |file: Visited<'_>| {
-            if by_path(file.path)
-                && let Content::Text(text) = file.content(&mut buffer)
-                && by_text(file.path, &text)
-                && !is_minified(&text)
-            {
-                lock(paths).push(file.path.to_owned());
+            if !by_path(file.path) {
+                return Ok(());
+            }
+            match file.content(&mut buffer)? {
+                Content::Text(text) if by_text(file.path, &text) => {
+                    let is_minified = is_minified(&text);
+                    lock(paths)[usize::from(is_minified)].insert(file.path.to_owned());
+                }
+                Content::Stream(_) if Language::of(file.path).is_some() => _ = file.leave_out(Gap::TooLarge),
+                _ => {}
             }
             Ok(())
         }
     })?;
-    let mut paths = std::mem::take(&mut *lock(&paths));
-    paths.sort();
-    Ok(paths)
+    Ok(std::mem::take(&mut *lock(&paths)).map(Vec::from_iter))
 }
 
 impl Symbol {
@@ -129,7 +121,7 @@ impl Symbol {
                 .last()
                 .is_none_or(|owner| text.contains(owner) || path.to_string_lossy().contains(owner) || owner == "crate")
         };
-        let mut paths = files_where(
+        let [mut paths, minified] = files_where(
             area,
             |path| Language::of(path).is_some(),
             |path, text| {
@@ -143,16 +135,19 @@ impl Symbol {
         )?;
         let mut incomplete = paths.len() > MAX_PARSED_FILES;
         paths.truncate(MAX_PARSED_FILES);
-        let documents = Document::load_all(area.files, &paths)?;
+        let documents = Document::load_all(area, &paths)?;
         incomplete |= documents.iter().any(|document| document.declarations.is_none());
         let mut spans = best(documents.iter().flat_map(|document| document.declared()), |span| self.fit(span));
         if spans.is_empty() && !incomplete {
             (spans, incomplete) = self.in_other_text(area, &finder, used_in_code.load(Relaxed))?;
         }
+        for path in minified.iter().filter(|_| spans.is_empty()) {
+            area.leave_out(path, Gap::Minified);
+        }
         Ok(Matches { spans, incomplete })
     }
 
-    /// Where no declaration is known: a line that looks like one, or a heading, or else any mention.
+    /// Where no declaration is known: a line that looks like one, or a heading.
     fn in_other_text(&self, area: &Area<'_>, finder: &Finder<'_>, used_in_code: bool) -> Result<(Vec<Span>, bool)> {
         let mentions = |_: &Path, text: &str| {
             whole_words(finder, text).next().is_some() && self.owners.iter().all(|owner| text.contains(owner))
@@ -164,33 +159,16 @@ impl Symbol {
                     .extension()
                     .is_none_or(|extension| ["txt", "rst", "html"].iter().any(|prose| extension == *prose))
         };
-        let paths =
+        let [paths, _] =
             files_where(area, |path| Language::of(path).is_none() && !(used_in_code && is_prose(path)), mentions)?;
-        let documents = Document::load_all(area.files, &paths[..paths.len().min(MAX_PARSED_FILES)])?;
+        let documents = Document::load_all(area, &paths[..paths.len().min(MAX_PARSED_FILES)])?;
         let places = documents.iter().flat_map(|document| {
-            whole_words(finder, &document.text).take(50).map(move |at| {
-                let (line, (before, after)) = (document.line_at(at), document.text.split_at(at));
-                let words: Vec<_> = before.rsplit('\n').next().unwrap_or_default().split_whitespace().collect();
-                let span = document.around(line);
-                let standing = match &words[..] {
-                    [.., last]
-                        if words.len() <= 4 && DECLARING_WORDS.iter().any(|word| last.eq_ignore_ascii_case(word)) =>
-                    {
-                        4
-                    }
-                    _ if used_in_code => 0,
-                    _ if span.what.kind == Kind::Heading && span.what.line == line => 3,
-                    [] if after[self.name.len()..].trim_start().starts_with([':', '=', '(']) => 2,
-                    _ => 1,
-                };
-                (standing, span)
-            })
+            let mentions = whole_words(finder, &document.text).take(MAX_MENTIONS);
+            mentions.filter_map(|at| guess(document, at..at + self.name.len(), is_prose(document.name.as_ref())))
         });
-        let mut places = best(places, |(standing, _)| *standing);
-        // Mere mentions close together are one place. Two declarations never are.
-        places.dedup_by(|(standing, later), (_, earlier)| {
-            later.overlaps(earlier) && (later.what.line == earlier.what.line || *standing == 1)
-        });
+        let is_possible = |(likeness, _): &(Likeness, Span)| !used_in_code || *likeness >= Likeness::Typed;
+        let mut places = best(places.filter(is_possible), |(likeness, _)| *likeness as u8 + 1);
+        places.dedup_by(|(_, later), (_, earlier)| later.overlaps(earlier) && later.what.line == earlier.what.line);
         let spans = places.into_iter().map(|(_, span)| span).collect();
         Ok((spans, paths.len() > MAX_PARSED_FILES))
     }

@@ -1,11 +1,15 @@
 //! Whether a file parses, for the `check:` warning.
 
-use std::path::Path;
+use std::{ffi::OsStr, path::Path};
 
 use tree_sitter::Node;
 
-use super::{conditionals, languages::Language};
-use crate::base::{json, text};
+use super::{
+    conditionals,
+    data_formats::{json_lines_problem, json_problem, toml_problem, yaml_problem},
+    languages::{Language, MAX_PARSED_BYTES, tree_bytes},
+};
+use crate::base::{deadline::Deadline, json, text};
 
 /// In the names of JSON files whose readers take comments and trailing commas.
 const COMMENTED_JSON: [&str; 6] = [".jsonc", "tsconfig", "jsconfig", ".vscode/", "devcontainer", ".eslintrc"];
@@ -14,6 +18,9 @@ const COMMENTED_JSON: [&str; 6] = [".jsonc", "tsconfig", "jsconfig", ".vscode/",
 pub enum Syntax {
     Json,
     JsonWithComments,
+    JsonLines,
+    Toml,
+    Yaml,
     Code(&'static Language),
 }
 
@@ -29,30 +36,51 @@ impl Syntax {
     /// What a file of this `name` may be written in, strictest first.
     pub fn candidates(name: &str) -> Vec<Self> {
         let path = Path::new(name);
-        if !path.extension().is_some_and(|extension| extension == "json" || extension == "jsonc") {
-            Language::of(path).map(Self::Code).into_iter().collect()
-        } else if COMMENTED_JSON.iter().any(|mark| name.contains(mark)) {
-            vec![Self::JsonWithComments]
-        } else {
-            vec![Self::Json, Self::JsonWithComments]
+        match path.extension().and_then(OsStr::to_str).unwrap_or_default() {
+            "json" | "jsonc" if COMMENTED_JSON.iter().any(|mark| name.contains(mark)) => vec![Self::JsonWithComments],
+            "json" => vec![Self::Json, Self::JsonWithComments],
+            "ipynb" => vec![Self::Json],
+            "jsonl" | "ndjson" => vec![Self::JsonLines],
+            "toml" => vec![Self::Toml],
+            "yaml" | "yml" => vec![Self::Yaml],
+            _ => Language::of(path).map(Self::Code).into_iter().collect(),
         }
     }
 
-    pub fn check(self, text: &str) -> Verdict {
+    pub fn check(self, text: &str, deadline: &Deadline) -> Verdict {
+        let problem = match self {
+            Self::Json => json_problem(text),
+            Self::JsonWithComments => json_problem(&json::without_comments(text)),
+            Self::JsonLines => json_lines_problem(text),
+            Self::Toml if text.len() > MAX_PARSED_BYTES => return Verdict::Unknown,
+            Self::Toml => toml_problem(text),
+            Self::Yaml => yaml_problem(text, deadline),
+            Self::Code(language) => return check_code(language, text, deadline),
+        };
+        problem.map_or(Verdict::Parses, Verdict::Broken)
+    }
+
+    /// What checking `text` takes at most.
+    pub fn memory_for(self, text: &str) -> usize {
+        if matches!(self, Self::Toml | Self::Code(_)) { tree_bytes(text) } else { text.len() }
+    }
+
+    /// Whether a new file that does not parse may be right all the same, with no earlier text to tell by.
+    pub fn may_misjudge(self, text: &str) -> bool {
+        let is_template = text.contains("{%") || text.match_indices("{{").any(|(at, _)| !text[..at].ends_with('$'));
+        let is_balanced = |[open, close]: [char; 2]| text.matches(open).count() == text.matches(close).count();
         match self {
-            Self::Json => check_json(text),
-            Self::JsonWithComments => check_json(&json::without_comments(text)),
-            Self::Code(language) => check_code(language, text),
+            _ if text.trim().is_empty() => true,
+            Self::Yaml | Self::Toml => is_template,
+            Self::Code(language) if language.has_macros => [['{', '}'], ['(', ')']].into_iter().all(is_balanced),
+            Self::Code(_) => text::head(text, 1000).contains("@flow"),
+            Self::Json | Self::JsonWithComments | Self::JsonLines => false,
         }
     }
 }
 
-fn check_json(text: &str) -> Verdict {
-    json::validate(text).map_or_else(|error| Verdict::Broken(format!("JSON: {error}")), |_| Verdict::Parses)
-}
-
-fn check_code(language: &Language, source: &str) -> Verdict {
-    let Some(tree) = language.parse(source) else { return Verdict::Unknown };
+fn check_code(language: &Language, source: &str, deadline: &Deadline) -> Verdict {
+    let Some(tree) = language.parse(source, deadline) else { return Verdict::Unknown };
     let broken = |problem: &str, node: Node<'_>| {
         let line = node.start_position().row + 1;
         let place = text::numbered(source, line, line, 100);
@@ -64,7 +92,7 @@ fn check_code(language: &Language, source: &str) -> Verdict {
         return misplaced.map_or(Verdict::Parses, |node| broken("wrong indentation or an empty block at", node));
     }
     // A bracket may open in one conditional and close in another, which the grammars cannot follow.
-    let parses = |variant: &String| language.parse(variant).is_some_and(|tree| !tree.root_node().has_error());
+    let parses = |variant: &String| language.parse(variant, deadline).is_some_and(|tree| !tree.root_node().has_error());
     if language.has_macros && conditionals::variants(source).is_some_and(|variants| variants.iter().all(parses)) {
         return Verdict::Parses;
     }

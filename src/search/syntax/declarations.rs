@@ -8,7 +8,7 @@ use super::{
     kind::Kind,
     languages::{Language, MAX_PARSE_TIME},
 };
-use crate::base::text;
+use crate::base::{deadline::Deadline, text};
 
 const MAX_DEPTH: usize = 64;
 /// Each step back through a run of comments costs as much as the run is long.
@@ -43,8 +43,8 @@ impl Declaration {
 }
 
 /// In the order of the source. `None` if it cannot be parsed in reasonable time.
-pub fn parse(language: &Language, text: &str) -> Option<Vec<Declaration>> {
-    let mut reader = Reader { language, found: Vec::new(), deadline: Instant::now() + 2 * MAX_PARSE_TIME };
+pub fn parse(language: &Language, text: &str, deadline: &Deadline) -> Option<Vec<Declaration>> {
+    let mut reader = Reader { language, found: Vec::new(), deadline, gives_up_at: Instant::now() + 2 * MAX_PARSE_TIME };
     reader.read(text, 0, &[], 0)?;
     Some(reader.found)
 }
@@ -52,13 +52,14 @@ pub fn parse(language: &Language, text: &str) -> Option<Vec<Declaration>> {
 struct Reader<'l> {
     language: &'l Language,
     found: Vec<Declaration>,
-    deadline: Instant,
+    deadline: &'l Deadline,
+    gives_up_at: Instant,
 }
 
 impl Reader<'_> {
     /// `text` starts `lines_before` lines into the file, inside the declarations with the indexes `outer`.
     fn read(&mut self, text: &str, lines_before: usize, outer: &[usize], macros: usize) -> Option<()> {
-        let tree = self.language.parse(text)?;
+        let tree = self.language.parse(text, self.deadline)?;
         let mut open: Vec<(usize, usize)> = outer.iter().map(|index| (*index, usize::MAX)).collect();
         let (mut cursor, mut path) = (tree.walk(), Vec::new());
         loop {
@@ -70,7 +71,7 @@ impl Reader<'_> {
             if let Some(declaration) =
                 rule.and_then(|(_, kind)| self.declaration(node, &path, *kind, text, &enclosing()))
             {
-                if Instant::now() > self.deadline {
+                if Instant::now() > self.gives_up_at || self.deadline.is_due() {
                     return None;
                 }
                 // In a macro the syntax may only look like Rust, as in `bitflags!`, and the grammar gives up early.

@@ -7,6 +7,8 @@ pub enum Kind {
     Constant,
     Enum,
     Function,
+    /// A window of text around what may be a declaration, whose true extent is not known.
+    Guess,
     Heading,
     Impl,
     Interface,
@@ -36,7 +38,7 @@ impl Kind {
             Self::Heading => "heading",
             Self::Impl => "impl",
             Self::Interface => "interface",
-            Self::Lines => "lines",
+            Self::Lines | Self::Guess => "lines",
             Self::Macro => "macro",
             Self::Member => "member",
             Self::Method => "method",
@@ -47,6 +49,10 @@ impl Kind {
             Self::Union => "union",
             Self::Variable => "variable",
         }
+    }
+
+    pub fn is_window(self) -> bool {
+        matches!(self, Self::Lines | Self::Guess)
     }
 
     pub fn is_callable(self) -> bool {

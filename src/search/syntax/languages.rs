@@ -12,11 +12,17 @@ use regex::Regex;
 use tree_sitter::{ParseOptions, Parser, Tree};
 
 use super::kind::Kind;
+use crate::base::deadline::Deadline;
 
 /// Larger files are generated or data, and slow to parse.
-const MAX_PARSED_BYTES: usize = 8 << 20;
+pub const MAX_PARSED_BYTES: usize = 8 << 20;
 /// Recovering from errors can take very long on text that is not really the language.
 pub const MAX_PARSE_TIME: Duration = Duration::from_secs(2);
+
+/// Roughly what the syntax tree of `text` takes.
+pub fn tree_bytes(text: &str) -> usize {
+    if text.len() > MAX_PARSED_BYTES { 0 } else { 40 * text.len() }
+}
 
 pub struct Language {
     pub name: &'static str,
@@ -240,12 +246,14 @@ impl Language {
     }
 
     /// `None` if the text is too large or takes too long.
-    pub fn parse(&self, text: &str) -> Option<Tree> {
+    pub fn parse(&self, text: &str, deadline: &Deadline) -> Option<Tree> {
         let mut parser = Parser::new();
         parser.set_language(&(self.grammar)()).ok().filter(|()| text.len() <= MAX_PARSED_BYTES)?;
         let (text, started) = (self.without_distractions(text), Instant::now());
-        let mut in_time =
-            |_: &_| if started.elapsed() < MAX_PARSE_TIME { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        let mut in_time = |_: &_| {
+            let is_late = started.elapsed() > MAX_PARSE_TIME || deadline.is_due();
+            if is_late { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
         parser.parse_with_options(
             &mut |at, _| text.as_bytes().get(at..).unwrap_or_default(),
             None,

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod conditionals;
+pub mod data_formats;
 pub mod declarations;
 pub mod headings;
 pub mod kind;

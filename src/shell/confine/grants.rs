@@ -84,8 +84,8 @@ fn overlap(one: &Path, other: &Path) -> bool {
 }
 
 /// The kernel ties a grant to an inode, so it is lost when its path is made anew.
-pub fn inodes<'p>(paths: impl IntoIterator<Item = &'p PathBuf>) -> Vec<Option<Inode>> {
-    paths.into_iter().map(|path| path.symlink_metadata().ok().map(|found| (found.dev(), found.ino()))).collect()
+pub fn inodes(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<Option<Inode>> {
+    paths.into_iter().map(|path| fs::symlink_metadata(path).ok().map(|found| (found.dev(), found.ino()))).collect()
 }
 
 /// A program on supernova's own PATH. A relative folder there would lie in the workspace, so it does not count.

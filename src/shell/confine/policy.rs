@@ -118,7 +118,7 @@ impl Policy {
     }
 
     pub fn confinement(&self) -> Confinement {
-        let writable = self.writable().map(|paths| paths.cloned().collect());
+        let writable = self.writable().map(|paths| paths.map(Into::into).collect());
         if writable.is_some() {
             self.grants.make_caches();
         }

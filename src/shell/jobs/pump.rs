@@ -17,7 +17,7 @@ use super::{
 use crate::{
     base::{
         deadline::{Deadline, FOREVER},
-        error::{Failure, Result, fail},
+        error::{Failure, Result, fail, reason_of},
         limits::MAX_LOG_BYTES,
         sync::lock,
         text,
@@ -139,14 +139,17 @@ struct Pump {
 impl Pump {
     fn take(&mut self, bytes: &[u8], is_last: bool) {
         let room = MAX_LOG_BYTES.saturating_sub(self.logged);
-        self.logged = if self.log.write_all(&bytes[..bytes.len().min(room)]).is_ok() {
-            self.logged + bytes.len()
-        } else {
-            MAX_LOG_BYTES
+        let log_gap = match self.log.write_all(&bytes[..bytes.len().min(room)]) {
+            Err(error) => Some(reason_of(&error)),
+            Ok(()) => (bytes.len() > room).then(|| format!("a log holds {} MiB", MAX_LOG_BYTES >> 20)),
         };
+        self.logged = if log_gap.is_some() { MAX_LOG_BYTES } else { self.logged + bytes.len() };
         let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
-        let _ = self.decoder.decode_to_string(bytes, &mut text, is_last);
-        self.job.state.send_modify(|state| state.push(&text));
+        let (_, _, is_lossy) = self.decoder.decode_to_string(bytes, &mut text, is_last);
+        self.job.state.send_modify(|state| {
+            state.push(&text, is_lossy);
+            state.log_gap = state.log_gap.take().or(log_gap);
+        });
     }
 
     async fn run(mut self, mut process: Process, output: Stream, feeding: impl Future<Output = ()>, timeout: Duration) {

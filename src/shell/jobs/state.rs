@@ -57,6 +57,10 @@ pub struct JobState {
     /// Whether a program has been told that the job ended.
     pub end_is_known: bool,
     pub input_is_closed: bool,
+    /// Why the log lacks the later output.
+    pub log_gap: Option<String>,
+    /// The cursor after the last output that had bytes which are not UTF-8.
+    lossy_until: usize,
 }
 
 impl JobStatus {
@@ -81,16 +85,21 @@ impl JobState {
             polled: 0,
             end_is_known: false,
             input_is_closed: false,
+            log_gap: None,
+            lossy_until: 0,
         }
     }
 
-    pub fn push(&mut self, output: &str) {
+    pub fn push(&mut self, output: &str, is_lossy: bool) {
         if self.recent.len() > 8 * KEPT_CHARS {
             // No char takes more than three bytes.
             self.recent.drain(..self.recent.floor_char_boundary(self.recent.len() - 3 * KEPT_CHARS));
         }
         self.recent.push_str(output);
         self.total += text::chars(output);
+        if is_lossy {
+            self.lossy_until = self.total;
+        }
     }
 
     fn since(&self, cursor: usize, limit: usize) -> &str {
@@ -130,6 +139,9 @@ pub struct JobSnapshot {
     pub truncated: bool,
     pub exit_code: Option<i32>,
     pub signal: Option<String>,
+    /// Whether U+FFFD stands for some bytes of `output`.
+    pub is_lossy: bool,
+    pub log_gap: Option<String>,
 }
 
 impl Job {
@@ -146,15 +158,12 @@ impl Job {
 
     /// With the output from `cursor` (default: where the last poll ended).
     pub fn snapshot(&self, cursor: Option<usize>) -> JobSnapshot {
-        self.state.send_if_modified(|state| {
-            state.end_is_known = state.status != JobStatus::Running;
-            false
-        });
         let state = self.state.borrow();
         let cursor = cursor.unwrap_or(state.polled).min(state.total);
         let output = state.since(cursor, KEPT_CHARS);
         let start = state.total - text::chars(output);
-        JobSnapshot {
+        let has_ended = state.status != JobStatus::Running;
+        let snapshot = JobSnapshot {
             status: state.status.name(),
             output: output.into(),
             start,
@@ -162,13 +171,21 @@ impl Job {
             truncated: start > cursor,
             exit_code: state.exit.map(|exit| exit.code),
             signal: state.exit.and_then(|exit| exit.signal).map(signal_name),
-        }
+            is_lossy: state.lossy_until > start && output.contains(char::REPLACEMENT_CHARACTER),
+            log_gap: state.log_gap.clone(),
+        };
+        drop(state);
+        self.state.send_if_modified(|state| {
+            state.end_is_known |= has_ended;
+            false
+        });
+        snapshot
     }
 
     /// Waits up to `wait` for `until`, and returns the job and whether that came.
     pub async fn poll(&self, cursor: Option<usize>, until: &Until, wait: Duration) -> Result<(JobSnapshot, bool)> {
-        let (polled, total) = (self.state.borrow().polled, self.state.borrow().total);
-        let cursor = cursor.unwrap_or(polled);
+        let cursor = cursor.unwrap_or_else(|| self.state.borrow().polled);
+        let total = self.state.borrow().total;
         if cursor > total {
             fail!(InvalidArgument, "cursor {cursor} is past the end of {}'s output, which is {total}", self.id);
         }
@@ -180,8 +197,9 @@ impl Job {
         });
         let _ = tokio::time::timeout(wait, waiting).await;
         let snapshot = self.snapshot(Some(cursor));
+        // More may have come since, on another thread.
         self.state.send_if_modified(|state| {
-            state.polled = state.total;
+            state.polled = state.polled.max(snapshot.end);
             false
         });
         Ok((snapshot, reached))

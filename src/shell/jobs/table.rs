@@ -66,7 +66,11 @@ impl Jobs {
             job.state.send_if_modified(|state| {
                 if state.status != JobStatus::Running && !std::mem::replace(&mut state.end_is_known, true) {
                     let code = state.exit.map(|exit| format!(" with code {}", exit.code)).unwrap_or_default();
-                    lines.push(mention(&job, format!("{}{code}; its output is in {}", state.status.name(), job.log)));
+                    let log = match &state.log_gap {
+                        Some(reason) => format!("only the start of its output is in {} ({reason})", job.log),
+                        None => format!("its output is in {}", job.log),
+                    };
+                    lines.push(mention(&job, format!("{}{code}; {log}", state.status.name())));
                 }
                 false
             });

@@ -87,7 +87,7 @@ impl Reaper {
     }
 
     pub async fn run(mut self, launch: Launch, stdio: [OwnedFd; 3]) -> Result<Process> {
-        let program = launch.program.clone();
+        let program = launch.program.display().to_string();
         let cannot_start = |error: io::Error| match Errno::from_io_error(&error) {
             Some(Errno::NOENT) if program.contains(' ') => Code::NotFound
                 .because(format!("there is no program {program:?}. With args, command is the program alone")),

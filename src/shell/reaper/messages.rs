@@ -1,6 +1,6 @@
 //! What passes between the host and a reaper.
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::{
 #[derive(Default, Serialize, Deserialize)]
 pub struct Confinement {
     /// `None` leaves writes open.
-    pub writable: Option<Vec<PathBuf>>,
+    pub writable: Option<Vec<OsString>>,
     pub no_network: bool,
 }
 
@@ -47,12 +47,12 @@ pub struct Exit {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
-    pub program: String,
+    pub program: OsString,
     pub args: Vec<String>,
     #[serde(with = "crate::base::raw_path")]
     pub cwd: PathBuf,
     /// On top of supernova's own environment.
-    pub env: Vec<(String, String)>,
+    pub env: Vec<(String, OsString)>,
     pub on_terminal: bool,
 }
 

@@ -13,16 +13,19 @@ use std::{
 
 use rustix::fs::AtFlags;
 
-use crate::workspace::{
-    disk::{
-        folder::Folder,
-        making::{self, Making, Ownership},
-        node::{Node, NodeKind, is_absence, is_folder},
-        patience::{cleanup_deadline, patiently},
-        stamp::Stamp,
-        transition::Transition,
+use crate::{
+    base::{deadline::Deadline, error::Failure},
+    workspace::{
+        disk::{
+            folder::Folder,
+            making::{self, Making, Ownership},
+            node::{Node, NodeKind, is_absence, is_folder},
+            patience::{cleanup_deadline, patiently},
+            stamp::Stamp,
+            transition::Transition,
+        },
+        root::Workspace,
     },
-    root::Workspace,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +49,8 @@ pub struct Placed {
     /// Folders that were to go, but hold something else.
     pub left_folders: Vec<PathBuf>,
     pub has_temps_left: bool,
+    /// The deadline came before the first rename.
+    pub stop: Option<Failure>,
 }
 
 struct Placing<'a> {
@@ -54,6 +59,7 @@ struct Placing<'a> {
     by_path: HashMap<&'a Path, &'a Transition>,
     manner: Manner,
     record: &'a str,
+    deadline: Option<&'a Deadline>,
     temps: HashMap<usize, PathBuf>,
     placed: Placed,
 }
@@ -65,13 +71,30 @@ pub fn is_race(error: &io::Error) -> bool {
 
 /// `transitions` are in the order of their paths, and each `before` has the stamp of what is on disk.
 /// Temporary names start with the id of the `record`, by which recovery finds them.
-pub fn place(workspace: &Workspace, transitions: &[Transition], manner: Manner, record: &str) -> Placed {
+pub fn place(
+    workspace: &Workspace,
+    transitions: &[Transition],
+    manner: Manner,
+    record: &str,
+    deadline: Option<&Deadline>,
+) -> Placed {
     let by_path = transitions.iter().map(|transition| (transition.path.as_path(), transition)).collect();
-    let mut placing =
-        Placing { workspace, transitions, by_path, manner, record, temps: HashMap::new(), placed: Placed::default() };
+    let mut placing = Placing {
+        workspace,
+        transitions,
+        by_path,
+        manner,
+        record,
+        deadline,
+        temps: HashMap::new(),
+        placed: Placed::default(),
+    };
     let (down, up) = (0..transitions.len(), (0..transitions.len()).rev());
     placing.each(down.clone(), Placing::unlock_folder);
     placing.each(down.clone(), Placing::write_temp);
+    placing.check_deadline();
+    // From here on, finishing is quicker than going back.
+    placing.deadline = None;
     placing.each(up.clone(), Placing::clear_way);
     placing.each(down.clone(), Placing::make_folder);
     placing.each(down, Placing::put_in_place);
@@ -120,6 +143,10 @@ impl Placing<'_> {
     fn each(&mut self, order: impl Iterator<Item = usize>, act: fn(&mut Self, usize, &Transition) -> io::Result<()>) {
         let (transitions, patience) = (self.transitions, cleanup_deadline());
         for index in order {
+            self.check_deadline();
+            if self.placed.stop.is_some() {
+                return;
+            }
             let acted = match self.manner {
                 Manner::Rescue if self.placed.failed.contains_key(&index) => continue,
                 Manner::Rescue => patiently(&patience, || act(self, index, &transitions[index])),
@@ -129,6 +156,12 @@ impl Placing<'_> {
             if let Err(error) = acted {
                 self.placed.failed.insert(index, error);
             }
+        }
+    }
+
+    fn check_deadline(&mut self) {
+        if let Some(Err(stop)) = self.deadline.map(Deadline::check) {
+            self.placed.stop = Some(stop);
         }
     }
 

@@ -7,7 +7,10 @@ use super::{
     rescue::{self, Leftovers},
 };
 use crate::{
-    base::error::{Code, Failure, Result, fail},
+    base::{
+        deadline::Deadline,
+        error::{Code, Failure, Result, fail},
+    },
     workspace::{
         disk::{
             loaded::failed,
@@ -31,6 +34,7 @@ pub struct Commit<'a> {
     /// The id of its record.
     record: String,
     file: Option<StepFile>,
+    deadline: Option<&'a Deadline>,
 }
 
 /// What a commit that stands came to.
@@ -48,7 +52,12 @@ impl<'a> Commit<'a> {
         for transition in &mut transitions {
             (transition.began, transition.ended) = (now, now);
         }
-        Self { workspace, step: Step::new(purpose, transitions), record: clock::new_id(), file: None }
+        Self { workspace, step: Step::new(purpose, transitions), record: clock::new_id(), file: None, deadline: None }
+    }
+
+    /// Nothing is published unless its files are ready in time.
+    pub fn before(self, deadline: &'a Deadline) -> Self {
+        Self { deadline: Some(deadline), ..self }
     }
 
     /// Writes its step in the `folder` of a record or a trial. `keeps` says whose earlier bytes are needed.
@@ -61,7 +70,10 @@ impl<'a> Commit<'a> {
     }
 
     pub fn publish(mut self, manner: Manner) -> Result<Committed> {
-        let mut placed = placing::place(self.workspace, &self.step.transitions, manner, &self.record);
+        let mut placed = placing::place(self.workspace, &self.step.transitions, manner, &self.record, self.deadline);
+        if let Some(stop) = placed.stop.take() {
+            return Err(self.take_back(&placed, stop));
+        }
         if let Some((index, error)) = placed.failed.pop_first() {
             let failure = self.explain(&self.step.transitions[index], error);
             return Err(self.take_back(&placed, failure));

@@ -174,8 +174,9 @@ impl Workspace {
         may_stand: bool,
         is_atomic: bool,
     ) -> io::Result<Settled> {
-        let _lock = lock::acquire(made.iter().map(|transition| transition.path.as_path()), &cleanup_deadline())
-            .map_err(|failure| io::Error::other(failure.message))?;
+        let _lock =
+            lock::acquire(&self.root, made.iter().map(|transition| transition.path.as_path()), &cleanup_deadline())
+                .map_err(|failure| io::Error::other(failure.message))?;
         let (files, folders): (Vec<_>, Vec<_>) = made.iter().partition(|transition| transition.is_of_file());
         let is_placed = |file: &&Transition| {
             let size = file.after.as_ref().filter(|after| after.hash.is_some()).map_or(0, |after| after.size);

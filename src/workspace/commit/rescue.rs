@@ -111,7 +111,7 @@ impl Leftovers {
 impl Rescued {
     /// Makes `transitions`, as far as they can be.
     pub fn place(&mut self, workspace: &Workspace, transitions: &[Transition], record: &str) {
-        let placed = placing::place(workspace, transitions, Manner::Rescue, record);
+        let placed = placing::place(workspace, transitions, Manner::Rescue, record, None);
         for (index, error) in placed.failed {
             self.leftovers.add(transitions[index].path.clone(), error);
         }

@@ -93,7 +93,11 @@ impl Division {
     pub fn roll_back(mut self, workspace: &Workspace, trial: Option<&TrialFolder>) -> RolledBack {
         let made: Vec<_> = self.on_trial.changes().cloned().collect();
         // If the wait runs out, the check just before each rename still protects others' changes.
-        let _lock = lock::acquire(made.iter().map(|transition| transition.path.as_path()), &cleanup_deadline());
+        let _lock = lock::acquire(
+            &workspace.root,
+            made.iter().map(|transition| transition.path.as_path()),
+            &cleanup_deadline(),
+        );
         let mut reversal = Reversal::of(&made, workspace.journal.max_bytes);
         reversal.changed.extend(reversal.ready.extract_if(.., |back| self.on_trial.shared.contains(&back.path)));
         let mut notes = Vec::from_iter(notices::ignored_left(workspace, &reversal.leave_ignored()));

@@ -198,7 +198,7 @@ impl Workspace {
 
     fn reverse_running(&self, folder: &Path, order: &UndoOrder) -> Result<(Vec<Transition>, Vec<String>)> {
         let (effect, head) = self.effect_to_reverse(folder, order.direction)?;
-        let _lock = lock::acquire(effect.paths.keys().map(PathBuf::as_path), &cleanup_deadline())?;
+        let _lock = lock::acquire(&self.root, effect.paths.keys().map(PathBuf::as_path), &cleanup_deadline())?;
         let (transitions, mut notes) = self.plan_reversal(&effect, head, order)?;
         let purpose = if order.direction == Direction::Undo { Purpose::Undo } else { Purpose::Redo };
         let mut commit = Commit::new(self, purpose, transitions);

@@ -5,6 +5,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use crate::base::raw_path;
+
 /// The kernel's own limit.
 const MAX_SYMLINKS: usize = 40;
 
@@ -62,6 +64,12 @@ pub fn real_on_disk(path: &Path) -> PathBuf {
 pub fn relative_name(path: &Path, root: &Path) -> String {
     match path.strip_prefix(root) {
         Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
-        inside => inside.unwrap_or(path).display().to_string(),
+        // As they stand, these would name the home folder and scratch.
+        Ok(inside)
+            if ["~", "$SUPERNOVA_SCRATCH_DIR", "${SUPERNOVA_SCRATCH_DIR}"].iter().any(|it| inside.starts_with(it)) =>
+        {
+            format!("./{}", raw_path::to_text(inside))
+        }
+        inside => raw_path::to_text(inside.unwrap_or(path)),
     }
 }

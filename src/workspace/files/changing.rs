@@ -9,6 +9,7 @@ use super::{overlay::Change, program_files::Files, reading::PathKind, staleness:
 use crate::{
     base::{
         error::{Failure, Result, fail},
+        limits::MAX_FILE_BYTES,
         sync::lock,
     },
     workspace::{
@@ -49,8 +50,15 @@ impl Files {
         paths: &[PathBuf],
         decide: impl FnOnce(&[FileState]) -> Result<(Vec<FileState>, T)>,
     ) -> Result<T> {
-        let _lock = lock::acquire(paths.iter().map(PathBuf::as_path), &self.deadline)?;
-        let before = paths.iter().map(|path| self.load(path)).collect::<Result<Vec<_>>>()?;
+        let _lock = lock::acquire(&self.workspace.root, paths.iter().map(PathBuf::as_path), &self.deadline)?;
+        let mut before = Vec::new();
+        for path in paths {
+            self.deadline.check()?;
+            let size = path.symlink_metadata().map_or(0, |found| found.len() as usize);
+            // As bytes and as text, before and after.
+            self.take_memory(4 * size.min(MAX_FILE_BYTES))?;
+            before.push(self.load(path)?);
+        }
         let (after, answer) = decide(&before)?;
         let mut changes = Vec::new();
         for ((path, before), after) in paths.iter().zip(before).zip(after) {
@@ -71,11 +79,14 @@ impl Files {
 
     pub(super) fn prepare(&self, changes: &[Change]) -> Result<Commit<'_>> {
         self.deadline.check()?;
+        if changes.iter().any(|change| change.path.starts_with(&self.workspace.root)) {
+            self.workspace.expect_present()?;
+        }
         let plan = Plan::around(changes.iter().map(Change::transition).collect(), false);
         if !plan.blocked.is_empty() {
             fail!(NotAFile, "{} lies inside what is a file", self.workspace.names(&plan.blocked));
         }
-        Ok(Commit::new(&self.workspace, Purpose::Edit, plan.transitions))
+        Ok(Commit::new(&self.workspace, Purpose::Edit, plan.transitions).before(&self.deadline))
     }
 
     /// If the journal cannot be written, the change goes ahead unrecorded.

@@ -42,7 +42,8 @@ impl Files {
     fn claim_staged(&self, trial: &Trial) -> Result<(Vec<Change>, Lock)> {
         let (below, mut changes) =
             (self.below_checkpoint(), self.layers.last().map(|top| top.changes()).unwrap_or_default());
-        let locks = lock::acquire(changes.iter().map(|change| change.path.as_path()), &self.deadline)?;
+        let locks =
+            lock::acquire(&self.workspace.root, changes.iter().map(|change| change.path.as_path()), &self.deadline)?;
         let own = trial.recorded().map(|folder| folder.id.as_str());
         let on_trial =
             self.workspace.journal.files_on_trial(own).map_err(|error| Failure::io("read the journal", error))?;

@@ -3,9 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::{program_files::Files, reading::PathKind};
-use crate::base::{
-    error::{Code, Failure},
-    text,
+use crate::{
+    base::{
+        error::{Code, Failure},
+        raw_path, text,
+    },
+    workspace::disk::paths::Last,
 };
 
 /// The nearest folder above a path that exists, and the names in it.
@@ -14,6 +17,11 @@ type Listing<'p> = (&'p Path, Vec<String>);
 impl Files {
     /// Suggests near names, and never picks one.
     pub fn missing(&self, path: &Path) -> Failure {
+        if path.starts_with(&self.workspace.root)
+            && let Err(gone) = self.workspace.expect_present()
+        {
+            return gone;
+        }
         let name = self.workspace.name(path);
         let listing = self.nearest_listing(path);
         let advice = match (self.near_paths_in(path, listing.as_ref()), listing) {
@@ -56,8 +64,9 @@ impl Files {
         let Some((folder, names)) = listing.filter(|_| slips > 0) else { return Vec::new() };
         let mut steps = path.strip_prefix(folder).unwrap_or(path).iter();
         let (first, rest) = (steps.next().unwrap_or_default(), steps.as_path());
-        let near = text::near_names(&first.to_string_lossy(), names.iter().map(|name| name.trim_end_matches('/')));
-        let guesses = near.iter().filter(|near| first != **near).map(|near| folder.join(near).join(rest));
+        let near = text::near_names(&raw_path::to_text(first), names.iter().map(|name| name.trim_end_matches('/')));
+        let guesses =
+            near.iter().filter(|near| first != **near).map(|near| folder.join(raw_path::from_text(near)).join(rest));
         guesses
             .map(|guess| guess.components().collect::<PathBuf>())
             .flat_map(|guess| {
@@ -72,11 +81,19 @@ impl Files {
     }
 
     fn exists(&self, path: &Path) -> bool {
-        self.kind(path).is_ok_and(|kind| kind != PathKind::Missing)
+        self.may_tell_of(path) && self.kind(path).is_ok_and(|kind| kind != PathKind::Missing)
+    }
+
+    /// A corrected step may be a symlink that leads out.
+    fn may_tell_of(&self, path: &Path) -> bool {
+        self.real(path, Last::Follow).is_some_and(|real| self.workspace.may_read(&real))
     }
 
     fn nearest_listing<'p>(&self, path: &'p Path) -> Option<Listing<'p>> {
-        path.ancestors().skip(1).find_map(|folder| Some((folder, self.list(folder).ok()?)))
+        path.ancestors()
+            .skip(1)
+            .filter(|folder| self.may_tell_of(folder))
+            .find_map(|folder| Some((folder, self.list(folder).ok()?)))
     }
 }
 

@@ -4,12 +4,13 @@ use std::{
     collections::BTreeMap,
     ops::Bound,
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Arc, Mutex},
 };
 
 use crate::{
     base::{
-        error::{Result, fail},
+        error::Result,
+        memory::{Kept, MemoryBudget},
         sync::lock,
     },
     workspace::disk::{
@@ -17,9 +18,6 @@ use crate::{
         transition::Transition,
     },
 };
-
-/// What one checkpoint or dry run may hold, counting each file before and after.
-const MAX_BYTES: usize = 1 << 30;
 
 #[derive(Clone)]
 pub struct Change {
@@ -42,16 +40,19 @@ impl Change {
     }
 }
 
-#[derive(Default)]
 pub struct Overlay(Mutex<Staged>);
 
-#[derive(Default)]
 struct Staged {
     changes: BTreeMap<PathBuf, Change>,
-    bytes: usize,
+    /// Counts each file before and after.
+    memory: Kept,
 }
 
 impl Overlay {
+    pub fn new(budget: &Arc<MemoryBudget>) -> Self {
+        Self(Mutex::new(Staged { changes: BTreeMap::new(), memory: Kept::new(budget) }))
+    }
+
     pub fn get(&self, path: &Path) -> Option<Change> {
         lock(&self.0).changes.get(path).cloned()
     }
@@ -69,19 +70,13 @@ impl Overlay {
     /// Each path keeps the `before` of its first change.
     pub fn stage(&self, changes: Vec<Change>) -> Result<()> {
         let mut staged = lock(&self.0);
-        if staged.bytes + changes.iter().map(Change::bytes).sum::<usize>() > MAX_BYTES {
-            fail!(
-                TooLarge,
-                "a checkpoint or dry run can hold {} MiB of files. Make the change in parts",
-                MAX_BYTES >> 20
-            );
-        }
+        staged.memory.add(changes.iter().map(Change::bytes).sum())?;
         for mut change in changes {
             if let Some(earlier) = staged.changes.remove(&change.path) {
-                staged.bytes -= earlier.bytes();
+                let counted = earlier.bytes() + change.bytes();
                 change.before = earlier.before;
+                staged.memory.remove(counted - change.bytes());
             }
-            staged.bytes += change.bytes();
             staged.changes.insert(change.path.clone(), change);
         }
         Ok(())
@@ -89,7 +84,9 @@ impl Overlay {
 
     /// Once its changes are on disk.
     pub fn clear(&self) {
-        *lock(&self.0) = Staged::default();
+        let Staged { changes, memory } = &mut *lock(&self.0);
+        changes.clear();
+        memory.remove(memory.bytes());
     }
 
     pub fn changes(&self) -> Vec<Change> {

@@ -7,7 +7,7 @@ use std::{
 
 use super::{ledger::Ledger, overlay::Overlay};
 use crate::{
-    base::deadline::Deadline,
+    base::{deadline::Deadline, error::Result, memory::Lease},
     workspace::{
         commit::trial::Trial,
         disk::loaded::FileState,
@@ -28,6 +28,8 @@ pub struct Files {
     /// Inside a checkpoint.
     pub(super) trial: Option<Arc<Mutex<Trial>>>,
     pub deadline: Deadline,
+    /// Of the call at hand.
+    pub lease: Arc<Lease>,
 }
 
 impl Files {
@@ -37,8 +39,9 @@ impl Files {
             ledger: Arc::default(),
             request_ledger: Arc::default(),
             recorder: Arc::new(Recorder::new(workspace.journal.clone(), about)),
-            layers: if is_dry_run { vec![Arc::default()] } else { Vec::new() },
+            layers: if is_dry_run { vec![Overlay::new(&workspace.memory).into()] } else { Vec::new() },
             trial: None,
+            lease: Lease::new(&workspace.memory).into(),
             workspace,
             deadline,
         }
@@ -49,8 +52,17 @@ impl Files {
     }
 
     pub fn for_checkpoint(&self) -> Self {
-        let layers = self.layers.iter().cloned().chain([Arc::default()]).collect();
+        let layers = self.layers.iter().cloned().chain([Overlay::new(&self.workspace.memory).into()]).collect();
         Self { layers, trial: Some(Arc::default()), ..self.clone() }
+    }
+
+    pub fn for_call(&self) -> Self {
+        Self { lease: Lease::new(&self.workspace.memory).into(), ..self.clone() }
+    }
+
+    /// Waits until the call may use this much more.
+    pub fn take_memory(&self, bytes: usize) -> Result<()> {
+        self.lease.take(bytes, &self.deadline)
     }
 
     pub fn until(self, deadline: Deadline) -> Self {

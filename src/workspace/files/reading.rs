@@ -6,20 +6,22 @@ use std::{
     io::{self, Cursor, Read},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::program_files::Files;
 use crate::{
     base::{
         error::{Failure, Result, fail},
-        limits::MAX_ENTRIES,
+        limits::{MAX_ENTRIES, MAX_FILE_BYTES},
+        raw_path,
     },
     edit_text::encoding::Codec,
     os,
     workspace::{
         disk::{
             folder::Folder,
-            loaded::{self, FileState},
+            loaded::{self, FileState, LoadedFile},
             node::is_absence,
             stamp::Stamp,
         },
@@ -34,6 +36,14 @@ pub enum PathKind {
     Folder,
     /// A FIFO, socket or device.
     Special,
+}
+
+struct StagedBytes(Arc<LoadedFile>);
+
+impl AsRef<[u8]> for StagedBytes {
+    fn as_ref(&self) -> &[u8] {
+        &self.0.bytes
+    }
 }
 
 impl Files {
@@ -71,8 +81,7 @@ impl Files {
         }
     }
 
-    /// For a real path that is known to be a file. Gives its size too.
-    pub fn open_on_disk(&self, path: &Path) -> Result<(File, u64)> {
+    fn open_on_disk(&self, path: &Path) -> Result<(File, u64)> {
         let opened = if self.workspace.confine_reads {
             Folder::of(path).and_then(|(folder, name)| folder.open_file(name))
         } else {
@@ -88,14 +97,21 @@ impl Files {
     /// A file's content as a stream, and its size.
     pub fn open(&self, path: &Path) -> Result<(Box<dyn Read>, u64)> {
         self.expect_file(path)?;
+        self.open_file(path)
+    }
+
+    /// For a real path that is known to be a file.
+    pub fn open_file(&self, path: &Path) -> Result<(Box<dyn Read>, u64)> {
         Ok(match self.staged(path).flatten() {
-            Some(entry) => (Box::new(Cursor::new(entry.bytes.to_vec())), entry.bytes.len() as u64),
+            Some(entry) => (Box::new(Cursor::new(StagedBytes(entry.clone()))), entry.bytes.len() as u64),
             None => self.open_on_disk(path).map(|(file, size)| (Box::new(file) as Box<dyn Read>, size))?,
         })
     }
 
     pub fn bytes(&self, path: &Path) -> Result<Vec<u8>> {
         let (input, size) = self.open(path)?;
+        // Its bytes give way to its text, and that is copied into a reply.
+        self.take_memory(2 * (size as usize).min(MAX_FILE_BYTES))?;
         loaded::read_limited(input, size, &self.workspace.name(path))
     }
 
@@ -156,7 +172,7 @@ impl Files {
         }
         let mut names: Vec<_> = names
             .into_iter()
-            .map(|(name, is_folder)| format!("{}{}", name.display(), if is_folder { "/" } else { "" }))
+            .map(|(name, is_folder)| format!("{}{}", raw_path::to_text(name), if is_folder { "/" } else { "" }))
             .collect();
         names.sort();
         Ok(names)

@@ -6,12 +6,13 @@ use super::program_files::Files;
 use crate::{
     base::{
         error::{Code, Failure, Result, fail},
-        text,
+        raw_path, text,
     },
     workspace::disk::paths::{Last, expand_home, real},
 };
 
 const SCRATCH_PREFIXES: [&str; 3] = ["local://", "$SUPERNOVA_SCRATCH_DIR/", "${SUPERNOVA_SCRATCH_DIR}/"];
+
 impl Files {
     /// The absolute path that `input` spells, before symlinks.
     pub fn spelled(&self, input: &str) -> Result<PathBuf> {
@@ -28,7 +29,7 @@ impl Files {
                 .or((prefix.starts_with('$') && input == prefix.trim_end_matches('/')).then_some(""))
         });
         if let Some(name) = in_scratch {
-            return Ok(self.workspace.scratch.path()?.join(name.trim_start_matches('/')));
+            return Ok(self.workspace.scratch.path()?.join(raw_path::from_text(name.trim_start_matches('/'))));
         }
         if let Some((scheme, _)) = input.split_once("://").filter(|(scheme, _)| {
             !scheme.is_empty() && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
@@ -39,7 +40,11 @@ impl Files {
                 if scheme.starts_with("http") { ". To fetch a URL, use bash(\"curl …\")" } else { "" }
             );
         }
-        Ok(self.workspace.root.join(expand_home(Path::new(input))))
+        let [escaped, literal] =
+            [&raw_path::from_text(input), Path::new(input)].map(|path| self.workspace.root.join(expand_home(path)));
+        let is_literal =
+            escaped != literal && escaped.symlink_metadata().is_err() && literal.symlink_metadata().is_ok();
+        Ok(if is_literal { literal } else { escaped })
     }
 
     pub fn resolve(&self, input: &str, last: Last) -> Result<PathBuf> {
@@ -47,7 +52,7 @@ impl Files {
             .ok_or_else(|| Code::Io.because(format!("{input} leads through a loop of symlinks")))
     }
 
-    fn real(&self, path: &Path, last: Last) -> Option<PathBuf> {
+    pub fn real(&self, path: &Path, last: Last) -> Option<PathBuf> {
         // The root was resolved at the start. If it has been swapped since, opening it fails.
         real(path, last, |link| match self.staged(link) {
             Some(state) => state?.link_target(),
@@ -58,7 +63,7 @@ impl Files {
 
     pub fn resolve_for_reading(&self, input: &str) -> Result<PathBuf> {
         let path = self.resolve(input, Last::Follow)?;
-        if self.workspace.confine_reads && !self.workspace.contains(&path) {
+        if !self.workspace.may_read(&path) {
             return Err(self.outside(input, &path).and(", and --confine-reads keeps reads inside it"));
         }
         Ok(path)
@@ -92,6 +97,9 @@ impl Files {
                 Denied,
                 "cannot change {input}: supernova was started with --read-only. Only local:// can be written"
             );
+        }
+        if !workspace.is_scratch(&path) {
+            workspace.expect_present()?;
         }
         if input.ends_with('/') || path == workspace.root || path == workspace.scratch.location() {
             fail!(

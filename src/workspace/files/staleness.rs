@@ -32,16 +32,31 @@ impl Files {
 
     /// The program itself made these changes, so they make nothing that it has read stale.
     pub(super) fn note_own(&self, transitions: &[Transition]) {
-        for seen in [&self.ledger.seen, &self.workspace.seen] {
-            let mut seen = lock(seen);
-            for transition in transitions {
-                seen.changed(&transition.path, hash_of(&transition.before), hash_of(&transition.after));
+        for Transition { path, before, after, .. } in transitions {
+            let (before, after) = (hash_of(before), hash_of(after));
+            for seen in [&self.ledger.seen, &self.workspace.seen] {
+                lock(seen).changed(path, before, after);
+            }
+            // A checkpoint's writes are marked before they are published.
+            let mut written = lock(&self.workspace.written);
+            if written.content(path) != Some(after) {
+                written.changed(path, before, after);
             }
         }
     }
 
     pub fn mark_as_read(&self, path: &Path, bytes: &[u8]) {
         self.note_read(path, Hash::of(bytes));
+    }
+
+    pub fn mark_as_written(&self, path: &Path, file: &LoadedFile) {
+        lock(&self.workspace.written).read(path, file.node.hash);
+    }
+
+    /// Whether any program on this server has read the file, or wrote what it holds.
+    pub fn is_known(&self, path: &Path, current: &LoadedFile) -> bool {
+        let is_own = lock(&self.workspace.written).content(path) == Some(current.node.hash);
+        is_own || lock(&self.workspace.seen).content(path).is_some()
     }
 
     /// Refuses an overwrite that would lose what the program has read, or what it has not.

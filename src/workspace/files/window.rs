@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Even, so that no UTF-16 unit lies across two chunks.
-const CHUNK: u64 = 256 * 1024;
+const CHUNK: usize = 256 * 1024;
 
 pub struct Window {
     pub text: String,
@@ -24,13 +24,37 @@ pub struct Window {
     pub file_size: u64,
 }
 
-/// The offset just past each line end in `chunk`.
-fn line_ends(chunk: &[u8], encoding: &'static Encoding) -> impl Iterator<Item = usize> {
-    memchr::memchr_iter(b'\n', chunk).filter_map(move |at| match encoding {
-        wide if wide == UTF_16LE => (at % 2 == 0 && chunk.get(at + 1) == Some(&0)).then_some(at + 2),
-        wide if wide == UTF_16BE => (at % 2 == 1 && chunk[at - 1] == 0).then_some(at + 1),
-        _ => Some(at + 1),
-    })
+/// How a file is stored, as its first chunk tells.
+#[derive(Clone, Copy)]
+struct Format {
+    codec: Codec,
+    line_end: u8,
+}
+
+impl Format {
+    fn of(start: &[u8], label: Option<&'static Encoding>) -> Self {
+        let [with_lf, with_cr] = [b'\n', b'\r'].map(|line_end| Self { codec: Codec::detect(start, label), line_end });
+        let has_ends = |format: Self| format.line_ends(start).next().is_some();
+        if !has_ends(with_lf) && has_ends(with_cr) { with_cr } else { with_lf }
+    }
+
+    /// The offset just past each line end in `chunk`.
+    fn line_ends(self, chunk: &[u8]) -> impl Iterator<Item = usize> {
+        memchr::memchr_iter(self.line_end, chunk).filter_map(move |at| match self.codec.encoding {
+            wide if wide == UTF_16LE => (at % 2 == 0 && chunk.get(at + 1) == Some(&0)).then_some(at + 2),
+            wide if wide == UTF_16BE => (at % 2 == 1 && chunk[at - 1] == 0).then_some(at + 1),
+            _ => Some(at + 1),
+        })
+    }
+
+    /// How much of `chunk` its next `lines` take. Counts them down.
+    fn pass(self, chunk: &[u8], lines: &mut usize) -> usize {
+        let mut passed = 0;
+        for end in self.line_ends(chunk).take(*lines) {
+            (passed, *lines) = (end, *lines - 1);
+        }
+        if *lines > 0 { chunk.len() } else { passed }
+    }
 }
 
 impl Files {
@@ -38,37 +62,28 @@ impl Files {
     pub fn window(&self, path: &Path, offset: usize, limit: usize, label: Option<&'static Encoding>) -> Result<Window> {
         let name = self.workspace.name(path);
         let (mut input, size) = self.open(path)?;
+        let mut read_chunk = |chunk: &mut Vec<u8>| {
+            chunk.clear();
+            let read = input.by_ref().take(CHUNK as u64).read_to_end(chunk);
+            read.map_err(|error| Failure::io(format!("read {name}"), error))
+        };
+        let (mut chunk, mut taken) = (Vec::new(), Vec::new());
+        read_chunk(&mut chunk)?;
+        let format = Format::of(&chunk, label);
         // A file that could be overwritten is hashed to its end, to tell later whether it has changed.
         let mut hasher = (size <= MAX_FILE_BYTES as u64).then(Sha256::new);
         let (mut to_skip, mut to_take) = (offset - 1, limit);
-        let (mut codec, mut chunk, mut taken, mut left_out) = (None, Vec::new(), Vec::new(), false);
-        let mut skipped_bytes = 0;
+        let (mut bom, mut skipped_bytes, mut left_out) = (format.codec.bom().len(), 0, false);
         loop {
-            chunk.clear();
-            input
-                .by_ref()
-                .take(CHUNK)
-                .read_to_end(&mut chunk)
-                .map_err(|error| Failure::io(format!("read {name}"), error))?;
             if let Some(hasher) = &mut hasher {
                 hasher.update(&chunk);
             }
-            let bom = if codec.is_none() { codec.insert(Codec::detect(&chunk, label)).bom().len() } else { 0 };
-            let (body, encoding) = (&chunk[bom..], codec.as_ref().map_or(encoding_rs::UTF_8, |codec| codec.encoding));
-            let mut ends = line_ends(body, encoding);
-            let mut pass = |lines: &mut usize, from: usize| {
-                let mut passed = from;
-                while *lines > 0 {
-                    let Some(end) = ends.next() else { return body.len() };
-                    (passed, *lines) = (end, *lines - 1);
-                }
-                passed
-            };
-            let start = pass(&mut to_skip, 0);
-            let end = pass(&mut to_take, start);
-            taken.extend_from_slice(&body[start..end]);
-            skipped_bytes += bom + start;
-            left_out |= end - start < body.len();
+            let start = bom + format.pass(&chunk[bom..], &mut to_skip);
+            let end = start + format.pass(&chunk[start..], &mut to_take);
+            self.take_memory(2 * (end - start))?;
+            taken.extend_from_slice(&chunk[start..end]);
+            left_out |= start > bom || end < chunk.len();
+            (skipped_bytes, bom) = (skipped_bytes + start, 0);
             if taken.len() > MAX_FILE_BYTES {
                 fail!(
                     TooLarge,
@@ -76,12 +91,13 @@ impl Files {
                     MAX_FILE_BYTES >> 20
                 );
             }
-            if chunk.len() < CHUNK as usize || (to_skip == 0 && to_take == 0 && left_out && hasher.is_none()) {
+            if chunk.len() < CHUNK || (to_skip == 0 && to_take == 0 && left_out && hasher.is_none()) {
                 break;
             }
             self.deadline.check()?;
+            read_chunk(&mut chunk)?;
         }
-        let text = codec.unwrap_or(Codec::UTF_8).decode_part(&taken, skipped_bytes, size, &name)?;
+        let text = format.codec.decode_part(&taken, skipped_bytes, size, &name)?;
         if let Some(hasher) = hasher {
             self.note_read(path, Hash(hasher.finalize().into()));
         }

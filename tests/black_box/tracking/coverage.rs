@@ -82,9 +82,12 @@ fn caches_are_no_changes_the_first_time_or_later() {
 fn a_removed_folder_that_is_not_kept_is_confessed() {
     in_both(&format!("{IGNORING}; mkdir -p p/build; touch p/f; git init -q"), |workspace| {
         assert_eq!(script(&workspace, "rm build/out; mkdir -p q/build; rm -r q; ! rmdir .git").text(), "done");
-        assert_has(script(&workspace, "sleep .02; rm -r build; mkdir build").text(), "note: build was removed");
+        assert_has(
+            script(&workspace, "sleep .02; rm -r build; mkdir build").text(),
+            "note: removing or moving build cannot",
+        );
         assert_has(script(&workspace, "mv p moved").text(), "note: removing or moving p/build cannot be undone");
-        assert_has(script(&workspace, "rm -rf .git").text(), "note: .git was removed");
+        assert_has(script(&workspace, "rm -rf .git").text(), "note: removing or moving .git cannot");
     });
 }
 

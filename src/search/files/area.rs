@@ -1,0 +1,80 @@
+//! Where a search looks, and what it could not cover there.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
+
+use super::globs::{Globs, Spellings};
+use crate::{
+    base::{error::Result, sync::lock, text},
+    workspace::{Files, PathKind},
+};
+
+pub struct Area<'a> {
+    pub files: &'a Files,
+    pub(super) root: PathBuf,
+    pub(super) is_folder: bool,
+    pub(super) globs: &'a Globs,
+    pub(super) sees_ignored: bool,
+    gaps: Mutex<BTreeMap<Gap, BTreeSet<String>>>,
+}
+
+/// Why a file was not searched.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    Unreadable,
+    /// Said only of one that was asked for by name.
+    Binary,
+    Undecodable,
+    TooLarge,
+    Minified,
+    Outside,
+}
+
+impl Gap {
+    /// What follows the names.
+    fn reason(self) -> &'static str {
+        match self {
+            Self::Unreadable => "",
+            Self::Binary => ", which is binary: use bash, with grep -a",
+            Self::Undecodable => ": UTF-32, or damaged UTF-16. Convert it with iconv",
+            Self::TooLarge => " as code: too large or irregular. Use {grep}",
+            Self::Minified => " as code: its lines are too long. Use {grep}",
+            Self::Outside => ", which leads out of the workspace (--confine-reads)",
+        }
+    }
+}
+
+impl<'a> Area<'a> {
+    pub fn new(files: &'a Files, path: Option<&str>, globs: &'a Globs, sees_ignored: bool) -> Result<Self> {
+        let root = files.resolve_for_reading(path.unwrap_or("."))?;
+        let is_folder = files.kind(&root)? == PathKind::Folder;
+        if !is_folder {
+            files.expect_file(&root)?;
+        }
+        globs.expect_inside(&[&root, &files.workspace.root])?;
+        Ok(Self { files, root, is_folder, globs, sees_ignored, gaps: Mutex::default() })
+    }
+
+    pub(super) fn spellings<'p>(&self, path: &'p Path) -> Spellings<'p> {
+        let workspace = &self.files.workspace.root;
+        let from_root =
+            if self.is_folder { path.strip_prefix(&self.root).ok() } else { path.file_name().map(Path::new) };
+        let from_workspace = if *workspace == self.root { None } else { path.strip_prefix(workspace).ok() };
+        Spellings { absolute: path, relative: [from_root, from_workspace] }
+    }
+
+    pub fn leave_out(&self, path: &Path, gap: Gap) {
+        let name = text::printable(&self.files.workspace.name(path)).into_owned();
+        lock(&self.gaps).entry(gap).or_default().insert(name);
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let note = |(gap, names): (&Gap, &BTreeSet<String>)| {
+            format!("note: the search could not read {}{}", text::some_of(names, 10), gap.reason())
+        };
+        lock(&self.gaps).iter().map(note).collect()
+    }
+}
