@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     base::{
-        error::{Code, Result},
+        error::{Result, fail},
         sync::lock,
     },
     ipc::{channel::Channel, role::Role},
@@ -115,11 +115,11 @@ impl Guests {
                 }
                 Err(_) if attempts.next().is_some() => {}
                 Err(error) => {
-                    return Err(Code::Internal.because(format!(
-                        "cannot start a worker from {} (it must be supernova {}): {error}",
-                        self.executable.display(),
-                        env!("CARGO_PKG_VERSION")
-                    )));
+                    let (executable, version) = (self.executable.display(), env!("CARGO_PKG_VERSION"));
+                    fail!(
+                        Internal,
+                        "cannot start a worker from {executable}: {error}. It must be supernova {version}, and the limit on processes (ulimit -u) must leave room"
+                    );
                 }
             }
         }

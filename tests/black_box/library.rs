@@ -16,6 +16,21 @@ async fn eventually(condition: impl Fn() -> bool) {
     tokio::time::timeout(std::time::Duration::from_secs(60), waiting).await.unwrap();
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn polls_skip_no_output_on_a_runtime_with_many_threads() {
+    let workspace = Workspace::new();
+    let sandbox = Sandbox::builder(&workspace.root).executable(EXECUTABLE).build().await.unwrap();
+    let code = "let job = await bash('for n in {1..9000}; do echo $n; done', {background: true}), all = '';
+        do {
+            job = await bash({sessionId: job.sessionId, action: 'poll', waitMs: 1000});
+            all += job.output;
+        } while (job.status == 'running');
+        return all == await bash('seq 9000')";
+    for _ in 0..10 {
+        assert_eq!(sandbox.run(&json!({"code": code}).to_string()).await.text(), "true");
+    }
+}
+
 #[tokio::test]
 async fn a_sandbox_runs_requests() {
     let workspace =

@@ -5,10 +5,10 @@ mod changes;
 mod docs;
 mod finding;
 mod library;
+mod losses;
 mod prerequisites;
 mod requests;
 mod shell;
-
 mod support;
 mod tools;
 mod tracking;

@@ -100,7 +100,7 @@ impl Write {
 
     fn run(self, path: PathBuf, files: &Files, notes: &Notes) -> Result<String> {
         let (name, Self { content, append, replace, wants_bom }) = (files.workspace.name(&path), self);
-        let (old, new, texts) = files.change(std::slice::from_ref(&path), |before| {
+        let (old, was_known, new, texts) = files.change(std::slice::from_ref(&path), |before| {
             let old = before[0].clone();
             let Written { bytes, texts } =
                 content.over(old.as_ref().map(|old| &old.bytes[..]), append, wants_bom, &name)?;
@@ -108,7 +108,8 @@ impl Write {
                 files.check_overwrite(&path, old, replace)?;
             }
             let new = LoadedFile::replacing(&old, bytes)?;
-            Ok((vec![new.clone()], (old, new, texts)))
+            let was_known = old.as_ref().is_none_or(|old| files.is_known(&path, old));
+            Ok((vec![new.clone()], (old, was_known, new, texts)))
         })?;
         let size = match &texts {
             Some((_, after)) => text::count(text::line_count(after), "line"),
@@ -119,7 +120,7 @@ impl Write {
             Some(_) if LoadedFile::same(&old, &new) => format!("{name} is unchanged"),
             Some(_) if append => format!("appended to {name} (now {size})"),
             Some(old) => {
-                if !files.is_known(&path, old) {
+                if !was_known {
                     note_unread(&old.bytes, &name, notes);
                 }
                 format!("wrote {name} ({size})")

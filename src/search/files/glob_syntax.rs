@@ -58,8 +58,6 @@ pub fn foreign_syntax(glob: &str) -> Option<&'static str> {
         "ranges such as {1..3} are not supported. Write {1,2,3} or [1-3]"
     } else if has(&["{{"]) {
         "braces list choices. For a name that has them, write \\{ and \\}"
-    } else if has(&["[[:"]) {
-        "classes such as [[:digit:]] are not supported. Write [0-9]"
     } else if glob.starts_with('^') || glob.ends_with('$') || has(&["\\.", ".+"]) {
         "a glob is not a regular expression. It has *, **, ?, [a-z] and {a,b}"
     } else if after_backslashes().any(|rest| rest.starts_with(|c: char| c.is_alphanumeric() || c == '*')) {

@@ -71,6 +71,7 @@ impl Direction {
 
 impl Workspace {
     pub fn undo(&self, order: &UndoOrder) -> Result<Undone> {
+        self.expect_present()?;
         let running_old = self.journal.import_old().map_err(|error| Failure::io("read the older journal", error))?;
         if let Some(id) = running_old.iter().find(|id| order.id.as_ref().is_none_or(|wanted| wanted == *id)) {
             return Err(still_running(id));
