@@ -1,12 +1,11 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 
-const binary = process.env.SUPERNOVA ?? fileURLToPath(new URL("../target/debug/supernova", import.meta.url));
+import { binary } from "./binary.mjs";
 
 /** The official client, connected to a server in a fresh workspace until test `t` ends. */
 export async function connect(t, configFor = () => ({})) {

@@ -11,6 +11,7 @@ use super::{
     builtins::{
         self,
         objects::{key, put, type_error},
+        workarounds::hollow,
     },
     calls::{self, Calls},
     error_places::PROGRAM_PATH,
@@ -26,11 +27,16 @@ use crate::{
 
 pub fn run(source: String, data: Option<String>, context: &mut Context) -> Result<Finished> {
     let (session, global) = (Session::of(context), context.global_object());
-    let admitted = program::admit(source, &|name| global.borrow().properties().contains_key(&key(name)))?;
+    let admitted = program::admit(source, &rewrite_support::names(), &|name| {
+        global.borrow().properties().contains_key(&key(name))
+    })?;
     let program = session.program.get_or_init(|| admitted);
     let factory = context
         .eval(Source::from_bytes(&program.script).with_path(Path::new(PROGRAM_PATH)))
         .map_err(|error| errors::rejected_script(&error, program, context))?;
+    if program.allows_hollowing {
+        hollow::allow(context).map_err(|error| errors::uncaught(error, context))?;
+    }
     timers::start_clock(context);
 
     let outcome = start(&factory, data, context).and_then(|main| finish(&main, &session, context));
@@ -55,7 +61,7 @@ pub fn rehearse(rehearsal: Rehearsal, context: &mut Context) {
                 kept: texts.filter(text => text.includes("a")).join(), json: JSON.stringify(counts)}"#
         }
     };
-    let Ok(program) = program::admit(source.into(), &|_| true) else { return };
+    let Ok(program) = program::admit(source.into(), &rewrite_support::names(), &|_| true) else { return };
     let main = context.eval(Source::from_bytes(&program.script)).and_then(|factory| start(&factory, None, context));
     if let Ok(Some(snapshot)) = main.and_then(|main| finish(&main, &Session::of(context), context)) {
         let _ = crate::ipc::channel::encode(&snapshot.value, &mut Vec::new());

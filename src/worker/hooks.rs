@@ -1,17 +1,18 @@
 //! The hooks through which the engine keeps a [`Session`] current.
 
-use std::rc::Rc;
+use std::{cell::RefCell, pin::pin, rc::Rc, task};
 
 use boa_engine::{
-    Context, Finalize, JsData, JsObject, JsResult, JsValue, Trace,
+    Context, Finalize, JsData, JsObject, JsResult, JsValue, Module, Trace,
     builtins::promise::{OperationType, Promise},
     context::HostHooks,
     job::{Job, JobCallback, JobExecutor},
+    module::{ModuleLoader, ModuleRequest, Referrer},
     object::builtins::JsFunction,
 };
 
 use super::{
-    builtins::objects::address,
+    builtins::objects::{address, type_error},
     error_places,
     session::{CheckpointId, Rejection, Session},
 };
@@ -70,10 +71,33 @@ impl JobExecutor for Session {
             match job {
                 Some(Job::PromiseJob(job)) => _ = job.call(context)?,
                 Some(Job::GenericJob(job)) => _ = job.call(context)?,
+                // Only `import()` makes one, and `NoModules` answers at once.
+                Some(Job::AsyncJob(job)) => {
+                    let mut no_waking = task::Context::from_waker(task::Waker::noop());
+                    if let task::Poll::Ready(outcome) = pin!(job.call(&RefCell::new(context))).poll(&mut no_waking) {
+                        outcome?;
+                    }
+                }
                 // The rest serve Atomics.waitAsync and FinalizationRegistry, which need never fire.
                 Some(_) => {}
                 None => return Ok(()),
             }
         }
+    }
+}
+
+/// Admission refuses `import()`, but cannot see into the text that `eval` is given.
+pub struct NoModules;
+
+impl ModuleLoader for NoModules {
+    async fn load_imported_module(
+        self: Rc<Self>,
+        _: Referrer,
+        _: ModuleRequest,
+        _: &RefCell<&mut Context>,
+    ) -> JsResult<Module> {
+        Err(type_error(
+            "a program has no modules. Use the globals read, write, edit and bash, or run a script with bash(\"node …\")",
+        ))
     }
 }

@@ -24,10 +24,12 @@ enum Module {
     Numbers,
     Dates,
     Intl,
+    Abort,
+    AsyncCursor,
 }
 
 /// In the order of [`Module`].
-const SOURCES: [&str; 8] = [
+const SOURCES: [&str; 10] = [
     include_str!("../../guest-prelude/checkpoint.js"),
     include_str!("../../guest-prelude/tools.js"),
     include_str!("../../guest-prelude/encoding.js"),
@@ -36,9 +38,11 @@ const SOURCES: [&str; 8] = [
     include_str!("../../guest-prelude/numbers.js"),
     include_str!("../../guest-prelude/dates.js"),
     include_str!("../../guest-prelude/intl.js"),
+    include_str!("../../guest-prelude/abort.js"),
+    include_str!("../../guest-prelude/async-cursor.js"),
 ];
 
-const GLOBALS: [(&str, Module); 7] = [
+const GLOBALS: [(&str, Module); 10] = [
     ("tools", Module::Tools),
     ("TextEncoder", Module::Encoding),
     ("TextDecoder", Module::Encoding),
@@ -46,6 +50,9 @@ const GLOBALS: [(&str, Module); 7] = [
     ("URLSearchParams", Module::Url),
     ("structuredClone", Module::Clone),
     ("Intl", Module::Intl),
+    ("AbortController", Module::Abort),
+    ("AbortSignal", Module::Abort),
+    ("DOMException", Module::Abort),
 ];
 
 #[derive(Default)]
@@ -105,6 +112,11 @@ fn edit(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValu
         &[site.into(), args[0].clone(), args.get_or_undefined(1).clone()],
         context,
     )
+}
+
+/// What a rewritten `for await` loops over.
+pub fn open_async_cursor(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    Ok(export(Module::AsyncCursor, "AsyncCursor", context)?.construct(args, None, context)?.into())
 }
 
 fn export(module: Module, name: &str, context: &mut Context) -> JsResult<JsObject> {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, io, os::unix::net::UnixStream, panic::AssertUnwindSafe, rc::Rc, time::Duration};
 
-use boa_engine::{Context, JsResult};
+use boa_engine::{Context, JsResult, optimizer::OptimizerOptions};
 use rustix::{
     event::{PollFd, PollFlags, Timespec},
     process::{self, Pid, Resource, Rlimit, Signal, WaitOptions},
@@ -12,7 +12,9 @@ use super::{
     builtins::{self, Zone},
     calls, console,
     crash_report::{self, STACK_BYTES},
-    error_places, event_loop, heap, prelude, rewrite_support,
+    error_places, event_loop, heap,
+    hooks::NoModules,
+    prelude, rewrite_support,
     session::Session,
     timers,
 };
@@ -43,7 +45,10 @@ pub fn run_template(orders: UnixStream) -> io::Result<()> {
 fn new_context(zone: Zone) -> JsResult<Context> {
     let zone = Rc::new(zone);
     let session = Rc::new(Session::new(zone.clone()));
-    let mut context = Context::builder().host_hooks(session.clone()).job_executor(session.clone()).build()?;
+    let engine = Context::builder().host_hooks(session.clone()).job_executor(session.clone());
+    let mut context = engine.module_loader(Rc::new(NoModules)).build()?;
+    // Fault constant-folding: it drops a `var` in dead code, and turns `(0, o.f)()` into a method call.
+    context.set_optimizer_options(OptimizerOptions::empty());
     context.insert_data(session);
     context.insert_data(zone);
     // A backstop for recursion that the rewritten program does not check for itself.

@@ -4,7 +4,10 @@ use std::rc::Rc;
 
 use boa_engine::{Context, JsBigInt, JsObject, JsResult, JsString, JsValue, property::PropertyKey};
 
-use super::objects::{length_of, own, state, stock};
+use super::{
+    objects::{length_of, own, state, stock},
+    workarounds::hollow,
+};
 
 /// Built-ins as they were before the program ran, for proxies and other exotic objects.
 struct Stock {
@@ -56,6 +59,7 @@ pub fn unboxed(object: &JsObject) -> Option<JsValue> {
 
 /// `Object.keys(object)`.
 pub fn enumerable_keys(object: &JsObject, context: &mut Context) -> JsResult<Vec<PropertyKey>> {
+    hollow::settle(object, context);
     if object.is_ordinary() {
         let mut keys = object.own_property_keys(context)?;
         keys.retain(|key| {

@@ -13,6 +13,7 @@ pub mod objects;
 mod regex;
 mod string;
 pub mod web;
+pub mod workarounds;
 
 use boa_engine::{Context, JsResult};
 
@@ -29,6 +30,7 @@ pub use self::{
 };
 
 pub fn install(context: &mut Context) -> JsResult<()> {
+    workarounds::install(context)?;
     string::append::install(context)?;
     array::items::install(context);
     array::callbacks::install(context)?;
@@ -36,7 +38,7 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     string::collate::install(context)?;
     date::local_time::install(context)?;
     inspect::install(context)?;
-    json::parse::install(context)?;
+    json::revive::install(context)?;
     json::stringify::install(context)?;
     regex::install(context)?;
     array::sets::install(context);

@@ -129,7 +129,7 @@ pub fn speed_up(
     wrap(object, name, body, context)
 }
 
-/// Puts `construct` in the place of a global constructor, with the same prototype and static members.
+/// Puts `construct` in the place of a built-in constructor, with the same prototype and static members.
 pub fn replace_constructor(class: &StandardConstructor, construct: NativeFunctionPointer, context: &Context) {
     let original = class.constructor();
     let replacement: JsObject = FunctionObjectBuilder::new(context.realm(), NativeFunction::from_fn_ptr(construct))
@@ -142,7 +142,10 @@ pub fn replace_constructor(class: &StandardConstructor, construct: NativeFunctio
     }
     put_hidden(&class.prototype(), js_string!("constructor"), replacement.clone());
     let name = own_value(&original, &js_string!("name").into()).and_then(|name| name.as_string());
-    put_hidden(&context.global_object(), name.unwrap_or_default(), replacement);
+    let (global, name) = (context.global_object(), name.unwrap_or_default().into());
+    if own(&global, &name).is_some() {
+        put_hidden(&global, name, replacement);
+    }
 }
 
 pub fn shape(object: &JsObject) -> usize {

@@ -6,10 +6,12 @@ use super::{envelope, positions::PositionMap, sites::Site};
 use crate::base::error::Position;
 
 pub struct Program {
-    /// Evaluates to a function that takes the [`HELPERS`] and returns the program as an async function.
+    /// Evaluates to a function that takes the helpers and returns the program as an async function.
     pub script: String,
     /// Whether the program says `return`, rather than ending in an expression or nothing.
     pub returns: bool,
+    /// Whether the built-ins may hollow its objects.
+    pub allows_hollowing: bool,
     pub(super) source: String,
     pub(super) map: PositionMap,
     pub(super) sites: Vec<Site>,

@@ -6,7 +6,7 @@ use oxc_ast::ast::*;
 
 use oxc_span::{GetSpan, Span};
 
-use super::edits::{Edits, next_token};
+use super::edits::{Edits, Layer, next_token};
 
 /// Whether `expression` gives a number, for which the engine's own `+` is faster.
 pub fn looks_numeric(expression: &Expression<'_>) -> bool {
@@ -41,12 +41,12 @@ fn is_plain(expression: &Expression<'_>) -> bool {
     )
 }
 
-/// Rewrites `target += value`. Returns whether it now begins with a bracket.
-pub fn compound(it: &AssignmentExpression<'_>, text: &str, edits: &mut Edits) -> bool {
+/// Rewrites `target += value`.
+pub fn compound(it: &AssignmentExpression<'_>, text: &str, edits: &mut Edits) {
     let target = it.left.span();
     let operator = next_token(text, target.end);
     if !text[operator as usize..].starts_with("+=") || it.span.start != target.start {
-        return false;
+        return;
     }
     let (object, field) = match &it.left {
         AssignmentTarget::AssignmentTargetIdentifier(_) => (None, String::new()),
@@ -56,12 +56,12 @@ pub fn compound(it: &AssignmentExpression<'_>, text: &str, edits: &mut Edits) ->
         AssignmentTarget::PrivateFieldExpression(member) => (Some(&member.object), format!(".#{}", member.field.name)),
         AssignmentTarget::ComputedMemberExpression(member) if !member.object.is_super() => {
             // `o[k] += v` becomes `$snHold(o, k)[$snKey()] = $snAdd($snHeld(), v)`.
-            edits.wrap(it.span, "$snHold(", "))");
+            edits.wrap_in(Layer::Tight, it.span, "$snHold(", "))");
             edits.replace(Span::new(member.object.span().end, member.expression.span().start), ",(");
             edits.replace(Span::new(member.expression.span().end, operator + 2), "))[$snKey()]=$snAdd($snHeld(),(");
-            return false;
+            return;
         }
-        _ => return false,
+        _ => return,
     };
     let held = object.filter(|object| !is_plain(object) && !object.is_super());
     let current = match held {
@@ -73,7 +73,6 @@ pub fn compound(it: &AssignmentExpression<'_>, text: &str, edits: &mut Edits) ->
     };
     edits.wrap_blaming(target.start, Span::new(operator, it.span.end), format!("=$snAdd({current},"), ")");
     edits.remove(Span::sized(operator, 2));
-    held.is_some()
 }
 
 /// Rewrites `first + a + b` and `` `${first}…` `` if `is_accumulator(first)`.
@@ -94,12 +93,12 @@ pub fn chain(value: &Expression<'_>, is_accumulator: &dyn Fn(&Expression<'_>) ->
     {
         // Only a string goes round the template, whose conversion differs from that of `+`.
         let (name, closing) = (start.span().source_text(text), next_token(text, start.span().end));
-        edits.wrap(template.span, format!("$snAdd(typeof {name}==\"string\"?{name}:"), ")");
+        edits.wrap_in(Layer::Tight, template.span, format!("$snAdd(typeof {name}==\"string\"?{name}:"), ")");
         return edits.replace(Span::sized(closing, 1), "}`,`");
     }
     if is_accumulator(first) && !additions.iter().all(|addition| looks_numeric(&addition.right)) {
         for addition in additions {
-            edits.wrap(addition.span, "$snAdd(", ")");
+            edits.wrap_in(Layer::Tight, addition.span, "$snAdd(", ")");
             edits.replace(Span::sized(next_token(text, addition.left.span().end), 1), ",");
         }
     }

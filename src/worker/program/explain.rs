@@ -156,6 +156,24 @@ fn undefined_name_advice(name: &str, interpolated: bool) -> Option<String> {
         "require" => "supernova",
         "grep" => return Some("Use read({grep: /pattern/})".into()),
         "sleep" | "setImmediate" => return Some("Use `await new Promise(done => setTimeout(done, ms))`".into()),
+        "Temporal" => return Some("Use Date".into()),
+        "window" | "self" | "global" => return Some("The global object is globalThis".into()),
+        "Request" | "Response" | "Headers" | "WebSocket" | "FormData" | "EventSource" => "http",
+        "Blob" | "File" | "FileReader" => "buffer",
+        "ReadableStream" | "WritableStream" | "TransformStream" | "TextDecoderStream" | "TextEncoderStream" => {
+            return Some("There are no streams. Use read(path, offset, limit) for part of a file".into());
+        }
+        "CompressionStream" | "DecompressionStream" => return Some("Use bash(\"gzip …\")".into()),
+        "EventTarget" | "Event" | "CustomEvent" | "EventEmitter" | "MessageChannel" | "BroadcastChannel" => {
+            return Some("Pass callbacks or promises instead".into());
+        }
+        "Worker" | "WebAssembly" | "DOMParser" | "document" => {
+            return Some("Run a script that has it with bash(\"node …\") or bash(\"python3 …\")".into());
+        }
+        "DisposableStack" | "AsyncDisposableStack" => return Some("Release resources in a `finally` block".into()),
+        "navigator" | "localStorage" => "os",
+        "assert" => return Some("Write `if (!condition) throw new Error(…)`".into()),
+        "clearImmediate" => return Some("Use setTimeout and clearTimeout".into()),
         "print" => return Some("Use console.log, or `return` the value".into()),
         _ if interpolated => return Some(SHELL_VARIABLE_ADVICE.into()),
         "url" | "buffer" | "timers" | "net" => return None,

@@ -13,10 +13,9 @@ use oxc_syntax::{scope::ScopeFlags, symbol::SymbolFlags};
 use rustc_hash::FxHashSet;
 
 use super::{
-    appends,
+    appends, by_index,
     edits::Edits,
-    hoist::{self, NamedRegexes},
-    loops,
+    hoist::{self, NamedRegexes, Use},
     parse::Parsed,
     sites::{Kind, Site},
     types,
@@ -25,27 +24,21 @@ use super::{
 pub struct Guarded {
     pub sites: Vec<Site>,
     pub hoisted_regexes: usize,
-    pub indexes_loops: bool,
-    /// The variables that start as numbers.
-    pub numeric: FxHashSet<SymbolId>,
 }
 
 pub fn insert(parsed: &Parsed<'_>, text: &str, is_global: &dyn Fn(&str) -> bool, edits: &mut Edits) -> Guarded {
-    let guarded =
-        Guarded { sites: Vec::new(), hoisted_regexes: 0, indexes_loops: false, numeric: FxHashSet::default() };
+    let guarded = Guarded { sites: Vec::new(), hoisted_regexes: 0 };
     let mut walker = Walker {
         text,
         scoping: &parsed.scoping,
         is_global,
         edits,
         guarded,
-        statement: None,
         awaited: None,
         interpolated: None,
         declaring: Vec::new(),
-        other_collections: FxHashSet::default(),
+        numeric: FxHashSet::default(),
         regexes: NamedRegexes::default(),
-        labelled: None,
         in_with: false,
     };
     walker.visit_function_body(parsed.body);
@@ -61,17 +54,16 @@ struct Walker<'s> {
     is_global: &'s dyn Fn(&str) -> bool,
     edits: &'s mut Edits,
     guarded: Guarded,
-    /// The current expression statement, until something is put before it.
-    statement: Option<Span>,
+
     /// The operand of the latest `await`, and where the keyword is.
     awaited: Option<(Span, u32)>,
     interpolated: Option<Span>,
     /// The patterns whose initial values are being computed in the current function.
     declaring: Vec<Span>,
-    other_collections: FxHashSet<SymbolId>,
+    /// The variables that start as numbers.
+    numeric: FxHashSet<SymbolId>,
     regexes: NamedRegexes,
-    /// The body of the latest label, which `continue` may name.
-    labelled: Option<Span>,
+
     /// In a `with` block any name may be a property.
     in_with: bool,
 }
@@ -79,18 +71,6 @@ struct Walker<'s> {
 impl Walker<'_> {
     fn note(&mut self, within: Span, kind: Kind) {
         self.guarded.sites.push(Site { within, kind });
-    }
-
-    /// A statement that begins with a bracket would continue a previous line that lacks its semicolon.
-    fn before_bracket(&mut self, at: u32) {
-        if let Some(statement) = self.statement.take_if(|statement| statement.start == at) {
-            self.edits.wrap_outermost(statement, "0,");
-        }
-    }
-
-    fn bracket(&mut self, origin: u32, span: Span, open: &str, close: &str) {
-        self.before_bracket(span.start);
-        self.edits.wrap_blaming(origin, span, open, close);
     }
 
     fn symbol(&self, name: &IdentifierReference<'_>) -> Option<SymbolId> {
@@ -109,7 +89,7 @@ impl Walker<'_> {
     }
 
     fn is_numeric(&self, name: &IdentifierReference<'_>) -> bool {
-        self.symbol(name).is_some_and(|symbol| self.guarded.numeric.contains(&symbol))
+        self.symbol(name).is_some_and(|symbol| self.numeric.contains(&symbol))
     }
 
     fn may_be_nullish(&self, expression: &Expression<'_>) -> bool {
@@ -131,7 +111,7 @@ impl Walker<'_> {
     /// For a member that is called or assigned, whose object Boa checks without a position.
     fn guard_object(&mut self, member: &MemberExpression<'_>) {
         if !member.optional() && self.may_be_nullish(member.object()) {
-            self.bracket(key_span(member).start, member.object().span(), "(", "??$snNullish())");
+            self.edits.wrap_blaming(key_span(member).start, member.object().span(), "(", "??$snNullish())");
         }
     }
 
@@ -143,21 +123,35 @@ impl Walker<'_> {
     }
 
     fn hoist(&mut self, literal: Span) {
-        self.bracket(literal.start, literal, &format!("($snRe{}??=", self.guarded.hoisted_regexes), ")");
+        self.edits.wrap_blaming(literal.start, literal, &format!("($snRe{}??=", self.guarded.hoisted_regexes), ")");
+        self.guarded.hoisted_regexes += 1;
+    }
+
+    /// A method that takes a regex may be the program's own, and keep it. Only a string's surely does not.
+    fn hoist_if_string(&mut self, receiver: &Expression<'_>, literal: Span) {
+        let held = match receiver {
+            Expression::Identifier(name) if !self.in_with => name.name.as_str(),
+            _ if receiver.is_super() || continues_optional_chain(receiver) => return,
+            _ => {
+                self.edits.wrap(receiver.span(), "($snT=", ")");
+                "$snT"
+            }
+        };
+        let (index, fresh) = (self.guarded.hoisted_regexes, literal.source_text(self.text));
+        self.edits.wrap(literal, format!("typeof {held}==\"string\"?$snRe{index}??="), format!(":{fresh}"));
         self.guarded.hoisted_regexes += 1;
     }
 
     fn hoist_regexes(&mut self, call: &CallExpression<'_>) {
         match hoist::passing_use(call) {
-            Some((Expression::RegExpLiteral(literal), stateful)) if !literal.regex.flags.intersects(stateful) => {
-                self.hoist(literal.span)
-            }
-            Some((Expression::Identifier(name), stateful)) => {
+            Some(Use::Literal(literal)) => self.hoist(literal),
+            Some(Use::Argument { receiver, literal }) => self.hoist_if_string(receiver, literal),
+            Some(Use::Named(name)) => {
                 if let Some(symbol) = self.symbol(name) {
-                    self.regexes.count_use(symbol, stateful);
+                    self.regexes.count_use(symbol);
                 }
             }
-            _ => {}
+            None => {}
         }
     }
 
@@ -219,26 +213,21 @@ impl<'a> Visit<'a> for Walker<'_> {
 
     fn visit_ts_type(&mut self, _: &TSType<'a>) {}
 
-    fn visit_expression_statement(&mut self, it: &ExpressionStatement<'a>) {
-        self.statement = Some(it.span);
-        walk::walk_expression_statement(self, it);
-    }
-
     fn visit_expression(&mut self, it: &Expression<'a>) {
         match it {
             Expression::Identifier(name) if self.is_doubtful(name) => {
-                self.bracket(name.span.start, name.span, "($snT=", ")")
+                self.edits.wrap_blaming(name.span.start, name.span, "($snT=", ")")
             }
             Expression::ChainExpression(chain) if matches!(chain.expression, ChainElement::CallExpression(_)) => {
                 self.note(Span::sized(chain.span.start, 1), Kind::Chain(chain.span));
-                self.bracket(chain.span.start, chain.span, "($snT=", ")");
+                self.edits.wrap_blaming(chain.span.start, chain.span, "($snT=", ")");
             }
             Expression::BinaryExpression(binary)
                 if matches!(binary.operator, BinaryOperator::In | BinaryOperator::Instanceof)
                     || binary.left.is_big_int_literal()
                     || binary.right.is_big_int_literal() =>
             {
-                self.bracket(binary.span.start, binary.span, "($snT=", ")");
+                self.edits.wrap_blaming(binary.span.start, binary.span, "($snT=", ")");
             }
             _ => {}
         }
@@ -322,9 +311,7 @@ impl<'a> Visit<'a> for Walker<'_> {
             || matches!(&it.left, AssignmentTarget::AssignmentTargetIdentifier(name) if self.is_numeric(name));
         match it.operator {
             _ if numeric || self.in_with => {}
-            AssignmentOperator::Addition if appends::compound(it, self.text, self.edits) => {
-                self.before_bracket(it.span.start)
-            }
+            AssignmentOperator::Addition => appends::compound(it, self.text, self.edits),
             AssignmentOperator::Assign => {
                 let (text, target) = (self.text, it.left.span().source_text(self.text));
                 appends::chain(&it.right, &|first| first.span().source_text(text) == target, text, self.edits);
@@ -346,16 +333,16 @@ impl<'a> Visit<'a> for Walker<'_> {
         let Some(value) = &it.init else { return };
         match &it.id {
             BindingPattern::BindingIdentifier(name) if appends::looks_numeric(value) => {
-                self.guarded.numeric.extend(name.symbol_id.get())
+                self.numeric.extend(name.symbol_id.get())
             }
-            BindingPattern::BindingIdentifier(name) if loops::is_other_collection(value) => {
-                self.other_collections.extend(name.symbol_id.get())
-            }
+
             BindingPattern::BindingIdentifier(name) if let Expression::RegExpLiteral(literal) = value => {
                 self.regexes.declare(name.symbol_id(), literal)
             }
-            BindingPattern::ArrayPattern(pattern) if loops::index_pattern(pattern, value.span(), self.edits) => {
-                self.guarded.indexes_loops = true;
+            BindingPattern::ArrayPattern(pattern)
+                if let Some((open, close)) = by_index::rewrite(pattern, self.edits) =>
+            {
+                self.edits.wrap(value.span(), open, close);
                 self.note(value.span(), Kind::Iterated);
             }
             BindingPattern::ArrayPattern(_) => self.guard_iterable(value),
@@ -371,21 +358,8 @@ impl<'a> Visit<'a> for Walker<'_> {
     }
 
     fn visit_for_of_statement(&mut self, it: &ForOfStatement<'a>) {
-        let symbol = if let Expression::Identifier(name) = &it.right { self.symbol(name) } else { None };
-        let is_other = loops::is_other_collection(&it.right)
-            || symbol.is_some_and(|symbol| self.other_collections.contains(&symbol));
-        if !it.r#await && !is_other && self.labelled != Some(it.span) && loops::index_loop(it, self.edits) {
-            self.guarded.indexes_loops = true;
-            self.note(it.right.span(), Kind::Iterated);
-        } else if !it.r#await {
-            self.guard_iterable(&it.right);
-        }
+        self.note(it.right.span(), Kind::Iterated);
         walk::walk_for_of_statement(self, it);
-    }
-
-    fn visit_labeled_statement(&mut self, it: &LabeledStatement<'a>) {
-        self.labelled = Some(it.body.span());
-        walk::walk_labeled_statement(self, it);
     }
 
     fn visit_array_expression_element(&mut self, it: &ArrayExpressionElement<'a>) {

@@ -2,41 +2,61 @@
 //! the next, a single object serves them all.
 
 use oxc_ast::ast::*;
-
 use oxc_semantic::{Scoping, SymbolId};
 use oxc_span::Span;
 use rustc_hash::FxHashMap;
 
-/// The regex that `call` uses and does not keep, and the flags with which it would keep state.
-pub fn passing_use<'e, 'a>(call: &'e CallExpression<'a>) -> Option<(&'e Expression<'a>, RegExpFlags)> {
+/// With these, `test` and `exec` leave a `lastIndex` behind.
+const STATEFUL: RegExpFlags = RegExpFlags::G.union(RegExpFlags::Y);
+
+/// A call that uses a regex and does not keep it.
+pub enum Use<'e, 'a> {
+    /// `/a/.test(text)`
+    Literal(Span),
+    /// `name.test(text)`
+    Named(&'e IdentifierReference<'a>),
+    /// `receiver.match(/a/)`
+    Argument { receiver: &'e Expression<'a>, literal: Span },
+}
+
+pub fn passing_use<'e, 'a>(call: &'e CallExpression<'a>) -> Option<Use<'e, 'a>> {
     let Expression::StaticMemberExpression(method) = &call.callee else { return None };
-    match method.property.name.as_str() {
-        "test" | "exec" => Some((&method.object, RegExpFlags::G | RegExpFlags::Y)),
-        "match" | "matchAll" | "replace" | "replaceAll" | "search" | "split" => {
-            Some((call.arguments.first()?.as_expression()?, RegExpFlags::Y))
+    match (method.property.name.as_str(), &method.object, call.arguments.first()) {
+        ("test" | "exec", Expression::RegExpLiteral(literal), _) if !literal.regex.flags.intersects(STATEFUL) => {
+            Some(Use::Literal(literal.span))
         }
+        ("test" | "exec", Expression::Identifier(name), _) => Some(Use::Named(name)),
+        (
+            "match" | "matchAll" | "replace" | "replaceAll" | "search" | "split",
+            receiver,
+            Some(Argument::RegExpLiteral(literal)),
+        ) if !literal.regex.flags.contains(RegExpFlags::Y) => Some(Use::Argument { receiver, literal: literal.span }),
         _ => None,
     }
 }
 
-/// Variables that start as a regex literal, and how many passing uses each has.
+/// Variables that start as a regex literal without state, and how many passing uses each has.
 #[derive(Default)]
-pub struct NamedRegexes(FxHashMap<SymbolId, (Span, RegExpFlags, usize)>);
+pub struct NamedRegexes(FxHashMap<SymbolId, (Span, usize)>);
 
 impl NamedRegexes {
     pub fn declare(&mut self, symbol: SymbolId, literal: &RegExpLiteral<'_>) {
-        self.0.insert(symbol, (literal.span, literal.regex.flags, 0));
+        if !literal.regex.flags.intersects(STATEFUL) {
+            self.0.insert(symbol, (literal.span, 0));
+        }
     }
 
-    pub fn count_use(&mut self, symbol: SymbolId, stateful: RegExpFlags) {
-        self.0.entry(symbol).and_modify(|(_, flags, uses)| *uses += usize::from(!flags.intersects(stateful)));
+    pub fn count_use(&mut self, symbol: SymbolId) {
+        if let Some((_, uses)) = self.0.get_mut(&symbol) {
+            *uses += 1;
+        }
     }
 
     /// The literals of those that have no other kind of use.
     pub fn shareable(self, scoping: &Scoping) -> impl Iterator<Item = Span> {
-        let only_passing = |(symbol, (_, _, uses)): &(SymbolId, (Span, RegExpFlags, usize))| {
+        let only_passing = |(symbol, (_, uses)): &(SymbolId, (Span, usize))| {
             scoping.get_resolved_reference_ids(*symbol).len() == *uses
         };
-        self.0.into_iter().filter(only_passing).map(|(_, (literal, ..))| literal)
+        self.0.into_iter().filter(only_passing).map(|(_, (literal, _))| literal)
     }
 }

@@ -5,24 +5,26 @@
 
 pub mod admitted;
 mod appends;
+mod by_index;
 mod edits;
 mod envelope;
 pub mod explain;
 mod guards;
 mod hoist;
 mod imports;
-mod loops;
 mod parse;
 mod positions;
 mod recursion;
-mod repairs;
+mod semicolons;
 mod shape;
 mod sites;
 mod types;
+mod workarounds;
 
 use oxc_allocator::Allocator;
-use oxc_ast::ast::IdentifierReference;
-use oxc_span::Span;
+use oxc_parser::Parser;
+use oxc_semantic::SemanticBuilder;
+use oxc_span::{SourceType, Span};
 
 use self::edits::Edits;
 pub use self::{
@@ -31,49 +33,56 @@ pub use self::{
 };
 use crate::base::error::Result;
 
-/// The functions that rewritten code calls, in the order in which the script takes them.
-pub const HELPERS: [&str; 13] = [
-    "$snAdd",
-    "$snHold",
-    "$snKey",
-    "$snHeld",
-    "$snNullish",
-    "$snIterable",
-    "$snLists",
-    "$snFirst",
-    "$snThrown",
-    "$snCaught",
-    "$snDeep",
-    "$snSame",
-    "$snNumeric",
-];
+/// The variables that rewritten code uses for passing values.
+pub const SCRATCH: [&str; 2] = ["$snT", "$snSpare"];
 
-/// `is_global` tells which undeclared names the engine defines.
-pub fn admit(source: String, is_global: &dyn Fn(&str) -> bool) -> Result<Program> {
+/// `helpers` names the functions that the script is given, and `is_global` tells which undeclared names the engine defines.
+pub fn admit(source: String, helpers: &[&str], is_global: &dyn Fn(&str) -> bool) -> Result<Program> {
     let allocator = Allocator::default();
     let wrapped = envelope::wrap(&source);
     let parsed = parse::parse(&allocator, &wrapped, &source)?;
 
+    let refused = |(span, message): (Span, &str)| parse::syntax_error(&source, span.start, message);
+
     let mut edits = Edits::default();
     let returns = shape::invoke(parsed.body, &mut edits);
     if parsed.is_typescript {
-        types::strip(parsed.body, &wrapped, &mut edits)
-            .map_err(|(span, message)| parse::syntax_error(&source, span.start, message))?;
+        types::strip(parsed.body, &wrapped, &mut edits).map_err(refused)?;
     }
+    semicolons::insert(parsed.program, &mut edits);
     recursion::guard(parsed.body, &mut edits);
+    let allowed = workarounds::apply(parsed.program, &parsed.scoping, &mut edits).map_err(refused)?;
     let guarded = guards::insert(&parsed, &wrapped, is_global, &mut edits);
 
-    let symbol = |name: &IdentifierReference<'_>| parsed.scoping.get_reference(name.reference_id.get()?).symbol_id();
-    repairs::apply(
-        parsed.body,
-        &|name| symbol(name).is_some_and(|symbol| guarded.numeric.contains(&symbol)),
-        &mut edits,
-    );
-
-    let variables: String = (0..guarded.hoisted_regexes).map(|index| format!(",$snRe{index}")).collect();
-    let singles = if guarded.indexes_loops { loops::SINGLES } else { "" };
-    let opening = format!("(function({}){{let $snT{variables};{singles}return async function(){{", HELPERS.join(","));
+    let regexes: String = (0..guarded.hoisted_regexes).map(|index| format!(",$snRe{index}")).collect();
+    let opening =
+        format!("(function({}){{let {}{regexes};return async function(){{", helpers.join(","), SCRATCH.join(","));
     edits.replace(Span::sized(0, envelope::OPENING.len() as u32), opening);
     let (script, map) = edits.apply(&wrapped);
-    Ok(Program { script: script + "})", returns, source, map, sites: guarded.sites })
+    Ok(Program {
+        script: script + "})",
+        returns,
+        allows_hollowing: allowed.hollowing,
+        source,
+        map,
+        sites: guarded.sites,
+    })
+}
+
+/// Rewrites code that a program gives to `eval` or `Function`. `None` if it needs no workaround, or does not
+/// parse, which the engine will then say. Fails with advice.
+pub fn admit_dynamic(code: &str) -> Result<Option<String>, &'static str> {
+    let allocator = Allocator::default();
+    let parsed = Parser::new(&allocator, code, SourceType::cjs().with_script(true)).parse();
+    if !parsed.diagnostics.is_empty() {
+        return Ok(None);
+    }
+    let scoping = SemanticBuilder::new().build(&parsed.program).semantic.into_scoping();
+    let mut edits = Edits::default();
+    workarounds::apply(&parsed.program, &scoping, &mut edits).map_err(|(_, advice)| advice)?;
+    if edits.is_empty() {
+        return Ok(None);
+    }
+    semicolons::insert(&parsed.program, &mut edits);
+    Ok(Some(edits.apply(code).0))
 }

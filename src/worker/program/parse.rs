@@ -1,7 +1,7 @@
 //! Parsing as JavaScript first, so that valid JavaScript keeps its meaning, then as TypeScript.
 
 use oxc_allocator::Allocator;
-use oxc_ast::ast::{FunctionBody, Statement};
+use oxc_ast::ast::{FunctionBody, Program, Statement};
 use oxc_parser::{ParseOptions, Parser};
 use oxc_semantic::{Scoping, SemanticBuilder};
 use oxc_span::{GetSpan, SourceType};
@@ -13,6 +13,7 @@ pub const SHELL_VARIABLE_ADVICE: &str = "In a template literal, ${…} is JavaSc
     If it was meant for the shell, write \\${…}, or send the command in `data`.";
 
 pub struct Parsed<'a> {
+    pub program: &'a Program<'a>,
     pub body: &'a FunctionBody<'a>,
     pub scoping: Scoping,
     pub is_typescript: bool,
@@ -87,7 +88,7 @@ fn parse_as<'a>(
     }
     match body {
         Some(body) if body.span.end as usize == wrapped.len() => {
-            Ok(Parsed { body, scoping, is_typescript: language.is_typescript() })
+            Ok(Parsed { program, body, scoping, is_typescript: language.is_typescript() })
         }
         _ => Err(reject(program.body.first().map_or(0, |function| function.span().end - 1), UNMATCHED_BRACE)),
     }

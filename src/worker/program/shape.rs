@@ -9,7 +9,10 @@ use oxc_ast_visit::Visit;
 use oxc_span::{GetSpan, Span};
 use oxc_syntax::scope::ScopeFlags;
 
-use super::{edits::Edits, types};
+use super::{
+    edits::{Edits, Layer},
+    types,
+};
 
 /// Returns whether the invoked scope says `return`.
 pub fn invoke(body: &FunctionBody<'_>, edits: &mut Edits) -> bool {
@@ -125,7 +128,7 @@ fn return_final_expression(body: &FunctionBody<'_>, edits: &mut Edits) -> bool {
         None => body.directives.last().filter(|directive| !directive.is_use_strict()).map(|directive| directive.span),
     };
     if let (false, Some(last)) = (finder.0, last) {
-        edits.wrap_outermost(last, "return ");
+        edits.wrap_in(Layer::Statement, last, "return ", "");
     }
     finder.0
 }

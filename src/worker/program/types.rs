@@ -63,13 +63,6 @@ impl Stripper<'_> {
         }
     }
 
-    /// With its type gone, a line could run on into a next one that starts with a bracket.
-    fn terminate(&mut self, span: Span) {
-        if !span.source_text(self.text).ends_with(';') {
-            self.edits.wrap(span, "", ";");
-        }
-    }
-
     fn assign_parameter_properties(&mut self, constructor: &Function<'_>) {
         let Some(body) = &constructor.body else { return };
         let properties = constructor.params.items.iter().filter(|parameter| parameter.has_modifier());
@@ -91,15 +84,7 @@ impl<'a> Visit<'a> for Stripper<'_> {
         if is_only_a_type(it) {
             return self.edits.replace(it.span(), ";");
         }
-        if matches!(
-            it,
-            Statement::ExpressionStatement(_)
-                | Statement::VariableDeclaration(_)
-                | Statement::ReturnStatement(_)
-                | Statement::ThrowStatement(_)
-        ) {
-            self.terminate(it.span());
-        }
+
         walk::walk_statement(self, it);
     }
 
@@ -177,7 +162,6 @@ impl<'a> Visit<'a> for Stripper<'_> {
                 method.key.span()
             }
             ClassElement::PropertyDefinition(field) if !field.declare && !field.r#type.is_abstract() => {
-                self.terminate(field.span);
                 field.key.span()
             }
             ClassElement::StaticBlock(_) | ClassElement::AccessorProperty(_) => {

@@ -11,6 +11,7 @@ use crate::worker::builtins::{
     collector::make_room,
     objects::{Handled, array, length_of, own, own_value, put, speed_up},
     string::units::Builder,
+    workarounds::hollow,
 };
 
 pub fn install(context: &mut Context) -> JsResult<()> {
@@ -30,7 +31,7 @@ pub fn install(context: &mut Context) -> JsResult<()> {
 }
 
 fn push(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {
-    let Some(array) = plain_array(this, context) else { return Ok(None) };
+    let Some(array) = plain_array(this, context) else { return Ok(hollow::push(this, args, context)) };
     let length = length_of(&array, context)?;
     let Some(end) =
         i32::try_from(length + args.len() as u64).ok().filter(|_| array.is_extensible(context).unwrap_or(false))

@@ -1,4 +1,5 @@
 //! `JSON.parse` and `JSON.stringify`.
 
 pub mod parse;
+pub mod revive;
 pub mod stringify;

@@ -3,7 +3,7 @@
 //! serde_json would need a UTF-8 copy, and refuses lone surrogates.
 
 use boa_engine::{
-    Context, JsArgs, JsError, JsNativeError, JsObject, JsResult, JsString, JsValue, js_string,
+    Context, JsError, JsNativeError, JsObject, JsResult, JsString, JsValue,
     property::PropertyKey,
     string::{JsStr, JsStrVariant},
 };
@@ -11,27 +11,30 @@ use rustc_hash::FxHashMap;
 
 use crate::worker::builtins::{
     collector,
-    inspect::{enumerable_keys, is_array},
-    objects::{array, length_of, put, range_error, record, speed_up},
+    objects::{array, put, record},
     string::units::{Builder, Unit, copy},
 };
 
-pub fn install(context: &mut Context) -> JsResult<()> {
-    let parse_and_revive = |_: &JsValue, args: &[JsValue], context: &mut Context| {
-        let value = parse(&args.get_or_undefined(0).to_string(context)?, context)?;
-        let Some(reviver) = args.get_or_undefined(1).as_callable() else { return Ok(Some(value)) };
-        let root = record(context);
-        put(&root, js_string!(), value);
-        revive(&root, js_string!().into(), &reviver, 0, context).map(Some)
-    };
-    speed_up(&context.intrinsics().objects().json(), "parse", parse_and_revive, context)
-}
-
 pub fn parse(text: &JsString, context: &mut Context) -> JsResult<JsValue> {
     collector::make_room(4 * text.len());
+    parse_with(Leaves::Values, text, context)
+}
+
+/// The same tree, with the text of each number, string or word in its place.
+pub fn parse_sources(text: &JsString, context: &mut Context) -> JsResult<JsValue> {
+    parse_with(Leaves::Sources, text, context)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Leaves {
+    Values,
+    Sources,
+}
+
+fn parse_with(leaves: Leaves, text: &JsString, context: &mut Context) -> JsResult<JsValue> {
     match text.variant() {
-        JsStrVariant::Latin1(units) => Parser::new(units).document(context),
-        JsStrVariant::Utf16(units) => Parser::new(units).document(context),
+        JsStrVariant::Latin1(units) => Parser::new(units).document(leaves, context),
+        JsStrVariant::Utf16(units) => Parser::new(units).document(leaves, context),
     }
 }
 
@@ -74,10 +77,11 @@ impl<'t, U: Unit> Parser<'t, U> {
         true
     }
 
-    fn document(mut self, context: &mut Context) -> JsResult<JsValue> {
+    fn document(mut self, leaves: Leaves, context: &mut Context) -> JsResult<JsValue> {
         let (mut open, mut items) = (Vec::new(), Vec::new());
         loop {
-            let mut value = match self.token() {
+            let (first, start) = (self.token(), self.at);
+            let mut value = match first {
                 b'[' if self.eat(b'[') && self.eat(b']') => array([], context).into(),
                 b'[' => {
                     open.push(Open::Array(items.len()));
@@ -94,6 +98,9 @@ impl<'t, U: Unit> Parser<'t, U> {
                 b'n' => self.word("null", JsValue::null())?,
                 _ => self.number()?,
             };
+            if leaves == Leaves::Sources && !value.is_object() {
+                value = copy(U::string(&self.units[start..self.at])).into();
+            }
             loop {
                 value = match open.last_mut() {
                     None if self.token() == 0 && self.at == self.units.len() => return Ok(value),
@@ -256,31 +263,4 @@ impl<'t, U: Unit> Parser<'t, U> {
         };
         JsNativeError::syntax().with_message(message).into()
     }
-}
-
-fn revive(
-    holder: &JsObject,
-    key: PropertyKey,
-    reviver: &JsObject,
-    depth: usize,
-    context: &mut Context,
-) -> JsResult<JsValue> {
-    if depth > super::stringify::MAX_DEPTH {
-        return Err(range_error("Maximum call stack size exceeded: the JSON is nested too deeply for a reviver"));
-    }
-    let value = holder.get(key.clone(), context)?;
-    if let Some(object) = value.as_object() {
-        let keys = if is_array(&object, context)? {
-            (0..length_of(&object, context)?).map(PropertyKey::from).collect()
-        } else {
-            enumerable_keys(&object, context)?
-        };
-        for key in keys {
-            match revive(&object, key.clone(), reviver, depth + 1, context)? {
-                gone if gone.is_undefined() => _ = object.delete_property_or_throw(key, context),
-                kept => _ = object.create_data_property(key, kept, context)?,
-            }
-        }
-    }
-    reviver.call(&holder.clone().into(), &[JsValue::from(key).to_string(context)?.into(), value], context)
 }

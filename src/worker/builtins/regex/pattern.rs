@@ -16,6 +16,7 @@ use oxc_regular_expression::{
 use regex_automata::{Anchored, Input, meta, util::primitives::NonMaxUsize};
 
 use super::{
+    nested,
     subject::Subject,
     translate::{Flags, Translation, translate},
 };
@@ -29,6 +30,7 @@ pub struct Pattern {
     letters: String,
     translation: Option<Translation>,
     automaton: OnceCell<Option<RefCell<Automaton>>>,
+    nested: OnceCell<Option<nested::Compiled>>,
     /// One that searches, and one that tries a single position.
     backtrackers: [OnceCell<Option<regress::Regex>>; 2],
 }
@@ -80,6 +82,7 @@ impl Pattern {
             letters,
             translation,
             automaton: OnceCell::new(),
+            nested: OnceCell::new(),
             backtrackers: Default::default(),
         })
     }
@@ -132,22 +135,37 @@ impl Pattern {
         Some((automaton.as_ref()?, subject.bytes(self.flags.unicode)?))
     }
 
+    fn regress(&self, source: &str) -> Option<regress::Regex> {
+        let mut flags = regress::Flags::from(self.letters.as_str());
+        flags.unicode = self.flags.unicode;
+        let points: Vec<u32> = if flags.unicode {
+            source.chars().map(u32::from).collect()
+        } else {
+            source.encode_utf16().map(u32::from).collect()
+        };
+        regress::Regex::from_unicode(points.into_iter(), flags).ok()
+    }
+
+    fn compile_nested(&self) -> Option<nested::Compiled> {
+        let allocator = Allocator::default();
+        let parsed =
+            LiteralParser::new(&allocator, &self.source, Some(&self.letters), Options::default()).parse().ok()?;
+        nested::compile(&parsed.body, &self.source, self.flags, &|class| self.regress(class), &self.names)
+    }
+
     fn backtrack(&self, subject: &Subject, from: usize, anchored: bool, found: &mut Found) -> Option<()> {
+        let from = from - usize::from(self.flags.unicode && subject.splits_pair(from));
+        if let Some(nested) = self.nested.get_or_init(|| self.compile_nested()) {
+            *found = nested::search(nested, subject.wide(), from, anchored)?;
+            return Some(());
+        }
+        // regress only searches. With an empty last choice it stops at once, and that group marks a miss.
         let regex = self.backtrackers[usize::from(anchored)].get_or_init(|| {
-            // regress only searches. With an empty last choice it stops at once, and that group marks a miss.
-            let source = if anchored { &format!("(?:{})|()", self.source) } else { &self.source };
-            let mut flags = regress::Flags::from(self.letters.as_str());
-            flags.unicode = self.flags.unicode;
-            let points: Vec<u32> = if flags.unicode {
-                source.chars().map(u32::from).collect()
-            } else {
-                source.encode_utf16().map(u32::from).collect()
-            };
-            regress::Regex::from_unicode(points.into_iter(), flags).ok()
+            if anchored { self.regress(&format!("(?:{})|()", self.source)) } else { self.regress(&self.source) }
         });
         let (regex, units) = (regex.as_ref()?, subject.wide());
         let hit = if self.flags.unicode {
-            regex.find_from_utf16(units, from - usize::from(subject.splits_pair(from))).next()
+            regex.find_from_utf16(units, from).next()
         } else {
             regex.find_from_ucs2(units, from).next()
         }?;
