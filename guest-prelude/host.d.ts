@@ -27,3 +27,5 @@ interface Host {
 }
 
 type Locales = string | string[] | undefined;
+
+declare function setTimeout(callback: () => void, milliseconds: number): number;

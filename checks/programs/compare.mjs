@@ -1,14 +1,10 @@
 // Runs generated programs on supernova and on Node, and shrinks those on which the two differ.
 //
-//     node checks/programs/compare.mjs [COUNT] [FIRST_SEED]
+//     node checks/programs/compare.mjs [COUNT] [FIRST_SEED] [MOST_TO_SHOW]
 
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { runInNewContext } from "node:vm";
 
-import { binary } from "../binary.mjs";
+import { runPrograms } from "../binary.mjs";
 import { complete, generate } from "./grammar.mjs";
 import { print, smaller, STYLES } from "./tree.mjs";
 
@@ -16,7 +12,7 @@ import { print, smaller, STYLES } from "./tree.mjs";
 /** @typedef {{ours: string, node: string, verdict: "same" | "refused" | "different"}} Comparison */
 
 /** What docs/javascript.md lists as refused. */
-const REFUSALS = [/a method's computed name cannot hold/, /this `var` has the name of a parameter/, /a computed key with a default/, /`super` cannot be used in a field/];
+const REFUSALS = [/a method's computed name cannot hold/, /this `var` has the name of a parameter/, /a computed key with a default/, /`super` cannot be used in a field/, /the target of this rest cannot/];
 const BATCH = 32;
 
 let unhandled = 0;
@@ -39,14 +35,8 @@ async function inNode(code) {
  * @returns {Promise<Comparison[]>}
  */
 async function compare(programs) {
-  const root = mkdtempSync(join(tmpdir(), "supernova-programs-"));
-  const input = JSON.stringify({ programs: programs.map((code) => ({ code })), parallel: true });
-  writeFileSync(join(root, "config.json"), JSON.stringify({ maxCodeChars: 4_000_000 }));
-  const args = ["run", "--json", "--root", root, "--config", join(root, "config.json")];
-  const run = spawnSync(binary, args, { input, env: { XDG_STATE_HOME: root }, maxBuffer: 1 << 28 });
-  rmSync(root, { recursive: true });
   const comparisons = [];
-  for (const [index, { result, error }] of JSON.parse(run.stdout.toString()).programs.entries()) {
+  for (const [index, { result, error }] of runPrograms(programs).entries()) {
     const node = await inNode(programs[index]);
     const ours = error ? `${error.code}: ${error.message}` : JSON.stringify(result);
     const isSame = error ? error.code === node : ours === node;
@@ -86,7 +76,7 @@ async function shrink(tree, source, found) {
  * @param {number} count
  * @param {number} mostToShow It stops after this many differences.
  */
-export async function sweep(first, count, mostToShow) {
+async function sweep(first, count, mostToShow) {
   const totals = { same: 0, refused: 0, different: 0, invalid: 0 };
   const reports = [];
   for (let start = first; start < first + count && reports.length < mostToShow; start += BATCH) {

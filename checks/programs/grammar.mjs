@@ -335,7 +335,9 @@ class Grammar {
     const name = dice.name("f");
     const [awaits, yields] = [dice.chance(35), dice.chance(35)];
     const [async, star] = [awaits ? "async " : "", yields ? "*" : ""];
-    const own = () => this.callable(place, { awaits, yields, hasSuper: false });
+    // Its `this` may be undefined, and an assignment to a property of that throws sooner here than in Node.
+    const outside = { ...place, objects: place.objects.filter((object) => object !== "this") };
+    const own = () => this.callable(outside, { awaits, yields, hasSuper: false });
     const declared = dice.choose([
       [3, () => s`${async}function${star} ${name}${own()}`],
       [1, () => s`const ${name} = ({tag: "${name}", n: 0, ${async}${star}m${own()}}).m.bind({tag: "bound", n: 1})${END}`],

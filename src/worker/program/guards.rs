@@ -369,11 +369,13 @@ impl<'a> Visit<'a> for Walker<'_> {
         walk::walk_array_expression_element(self, it);
     }
 
-    fn visit_argument(&mut self, it: &Argument<'a>) {
-        if let Argument::SpreadElement(spread) = it {
-            self.guard_iterable(&spread.argument);
+    fn visit_arguments(&mut self, it: &oxc_allocator::Vec<'a, Argument<'a>>) {
+        for argument in it {
+            if let Argument::SpreadElement(spread) = argument {
+                self.guard_iterable(&spread.argument);
+            }
         }
-        walk::walk_argument(self, it);
+        walk::walk_arguments(self, it);
     }
 
     fn visit_throw_statement(&mut self, it: &ThrowStatement<'a>) {

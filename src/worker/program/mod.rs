@@ -55,8 +55,10 @@ pub fn admit(source: String, helpers: &[&str], is_global: &dyn Fn(&str) -> bool)
     let guarded = guards::insert(&parsed, &wrapped, is_global, &mut edits);
 
     let regexes: String = (0..guarded.hoisted_regexes).map(|index| format!(",$snRe{index}")).collect();
+    let (helpers, variables) = (helpers.join(","), SCRATCH.join(",") + &regexes);
+    // The arrow captures them all, for the places where the engine overlooks a use (computed-method-key).
     let opening =
-        format!("(function({}){{let {}{regexes};return async function(){{", helpers.join(","), SCRATCH.join(","));
+        format!("(function({helpers}){{let {variables};if(0)()=>[{helpers},{variables}];return async function(){{");
     edits.replace(Span::sized(0, envelope::OPENING.len() as u32), opening);
     let (script, map) = edits.apply(&wrapped);
     Ok(Program {

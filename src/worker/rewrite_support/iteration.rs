@@ -150,7 +150,7 @@ fn take_items(cursor: &JsObject) -> Option<(JsObject, JsValue, bool)> {
     Some((items.iterator.clone(), items.next.clone(), std::mem::take(&mut items.is_open)))
 }
 
-fn next_item(cursor: &JsObject, context: &mut Context) -> JsResult<Option<JsValue>> {
+pub(super) fn next_item(cursor: &JsObject, context: &mut Context) -> JsResult<Option<JsValue>> {
     let Some((iterator, next, _)) = take_items(cursor) else { return Ok(None) };
     let next = next.as_callable().ok_or_else(|| type_error("the iterator has no next method"))?;
     let result = next.call(&iterator.into(), &[], context)?;
@@ -170,6 +170,11 @@ pub fn close(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<J
         leave(&iterator, context)?;
     }
     Ok(JsValue::undefined())
+}
+
+/// Closes the iterator of `cursor`, even before its first item.
+pub(super) fn abandon(cursor: &JsObject, context: &mut Context) -> JsResult<()> {
+    take_items(cursor).map_or(Ok(()), |(iterator, ..)| leave(&iterator, context))
 }
 
 fn leave(iterator: &JsObject, context: &mut Context) -> JsResult<()> {

@@ -1,5 +1,5 @@
 //! `fixtures/programs/`: each case is `== name`, a program, and `-> ` with the fields that its report must
-//! have. `says` is text that the report must contain.
+//! have. `says` is text that the report must contain. With `refusal`, the program may be refused in those words instead.
 
 use std::process::Command;
 
@@ -23,8 +23,12 @@ fn cases(file: &str) -> Vec<(String, String, Value)> {
 }
 
 fn fits(report: &Value, expected: &Value) -> bool {
+    if let (Some(advice), Some(message)) = (expected["refusal"].as_str(), report["error"]["message"].as_str()) {
+        return report["error"]["code"] == "syntax" && message.contains(advice);
+    }
     expected.as_object().unwrap().iter().all(|(field, value)| match field.as_str() {
         "says" => report["text"].as_str().unwrap().contains(value.as_str().unwrap()),
+        "refusal" => true,
         "error" => fits(&report["error"], value),
         _ => report[field] == *value,
     })
@@ -64,18 +68,22 @@ fn like_node() {
 }
 
 #[test]
+fn engine_faults() {
+    check("engine-faults.txt", in_supernova);
+}
+
+fn in_node(code: &str) -> Value {
+    let script = "new (async () => {}).constructor(process.argv[1])().then(v => console.log(JSON.stringify(v)))";
+    let output =
+        Command::new("node").args(["-e", script, code]).env("TZ", ZONE).env("LC_ALL", "en_US.UTF-8").output().unwrap();
+    json!({"result": serde_json::from_slice::<Value>(&output.stdout).unwrap()})
+}
+
+#[test]
 fn node_gives_the_same_answers() {
     let Some(()) = needs_program("node") else { return };
-    check("like-node.txt", |code| {
-        let script = "new (async () => {}).constructor(process.argv[1])().then(v => console.log(JSON.stringify(v)))";
-        let output = Command::new("node")
-            .args(["-e", script, code])
-            .env("TZ", ZONE)
-            .env("LC_ALL", "en_US.UTF-8")
-            .output()
-            .unwrap();
-        json!({"result": serde_json::from_slice::<Value>(&output.stdout).unwrap()})
-    });
+    check("like-node.txt", in_node);
+    check("engine-faults.txt", in_node);
 }
 
 #[test]

@@ -5,6 +5,8 @@ pub mod attributes;
 mod collections;
 pub mod hollow;
 pub mod numbers;
+#[cfg(test)]
+mod still_needed;
 
 use boa_engine::{Context, JsResult};
 

@@ -15,6 +15,7 @@ pub fn apply(program: &Program<'_>, work: &mut Work<'_>) {
         parameters: Parameters::default(),
         case: None,
         declared: FxHashMap::default(),
+        constants_in_cases: FxHashMap::default(),
         uses: Vec::new(),
     };
     bindings.visit_program(program);
@@ -45,6 +46,7 @@ struct Bindings<'w, 's> {
     parameters: Parameters,
     case: Option<(Span, Span)>,
     declared: FxHashMap<SymbolId, Declared>,
+    constants_in_cases: FxHashMap<SymbolId, Span>,
     uses: Vec<Use>,
 }
 
@@ -62,6 +64,10 @@ impl Bindings<'_, '_> {
             {
                 let name = self.work.scoping.symbol_name(*symbol);
                 self.work.edits.insert(declared.statement.end, format!("if(0)()=>{name};"));
+                // A constant is also read from a copy, which is never checked, unless a pattern declares it.
+                if let Some(declarator) = self.constants_in_cases.get(symbol) {
+                    self.work.edits.wrap(*declarator, "{$snNone:", "}=0");
+                }
             }
         }
     }
@@ -115,6 +121,18 @@ impl<'a> Visit<'a> for Bindings<'_, '_> {
     }
 
     fn visit_declaration(&mut self, it: &Declaration<'a>) {
+        let case = self.case.filter(|(statement, _)| *statement == it.span()).map(|(_, case)| case);
+        if let Declaration::VariableDeclaration(variables) = it
+            && case.is_some()
+            && variables.kind.is_const()
+        {
+            self.constants_in_cases.extend(
+                variables
+                    .declarations
+                    .iter()
+                    .filter_map(|variable| Some((variable.id.get_binding_identifier()?.symbol_id(), variable.span))),
+            );
+        }
         let names = match it {
             Declaration::VariableDeclaration(variables) if variables.kind.is_lexical() => {
                 variables.declarations.iter().flat_map(|variable| variable.id.get_binding_identifiers()).collect()
@@ -122,7 +140,6 @@ impl<'a> Visit<'a> for Bindings<'_, '_> {
             Declaration::ClassDeclaration(class) => class.id.iter().collect(),
             _ => Vec::new(),
         };
-        let case = self.case.filter(|(statement, _)| *statement == it.span()).map(|(_, case)| case);
         for name in names.into_iter().filter(|_| !it.declare()) {
             self.declared.insert(name.symbol_id(), Declared { statement: it.span(), case });
         }

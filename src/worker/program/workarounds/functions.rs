@@ -94,8 +94,8 @@ impl<'a> Visit<'a> for Functions<'_, '_> {
         }
     }
 
-    fn visit_argument(&mut self, it: &Argument<'a>) {
-        self.further(0, true, |functions| walk::walk_argument(functions, it));
+    fn visit_arguments(&mut self, it: &oxc_allocator::Vec<'a, Argument<'a>>) {
+        self.further(0, true, |functions| walk::walk_arguments(functions, it));
     }
 
     /// Fault stack-left-by-error: an error that passes through two functions into the engine leaves their

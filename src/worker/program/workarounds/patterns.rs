@@ -5,9 +5,15 @@ use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
 
 use super::{Work, search};
-use crate::base::value::quoted;
+use crate::{base::value::quoted, worker::program::by_index};
 
 pub struct Patterns<'w, 's>(pub &'w mut Work<'s>);
+
+/// Fault next-after-done: an array pattern goes on calling `next` when the iterator is done. Only an iterator
+/// that the program wrote itself can tell.
+pub fn needs_fusing(work: &Work<'_>, value: Option<&Expression<'_>>) -> bool {
+    work.names_next && !matches!(value, Some(Expression::ArrayExpression(_)))
+}
 
 impl Patterns<'_, '_> {
     /// Fault rest-keeps-key: a rest leaves out only the keys that are bound to plain names, so each other
@@ -23,6 +29,24 @@ impl Patterns<'_, '_> {
 }
 
 impl<'a> Visit<'a> for Patterns<'_, '_> {
+    fn visit_variable_declarator(&mut self, it: &VariableDeclarator<'a>) {
+        if let (BindingPattern::ArrayPattern(pattern), Some(value)) = (&it.id, &it.init)
+            && !by_index::applies(pattern)
+            && needs_fusing(self.0, Some(value))
+        {
+            self.0.edits.wrap(value.span(), "$snFused(", ")");
+        }
+        walk::walk_variable_declarator(self, it);
+    }
+
+    fn visit_assignment_expression(&mut self, it: &AssignmentExpression<'a>) {
+        if matches!(it.left, AssignmentTarget::ArrayAssignmentTarget(_)) && needs_fusing(self.0, Some(&it.right)) {
+            self.0.edits.wrap(it.span, "$snUnfused(", ")");
+            self.0.edits.wrap(it.right.span(), "$snFused(", ")");
+        }
+        walk::walk_assignment_expression(self, it);
+    }
+
     fn visit_object_pattern(&mut self, it: &ObjectPattern<'a>) {
         for property in it.properties.iter().filter(|_| it.rest.is_some()) {
             if property.value.get_identifier_name().is_none() {
@@ -48,6 +72,13 @@ impl<'a> Visit<'a> for Patterns<'_, '_> {
             } else if it.rest.is_some() && !is_name {
                 self.bind_again(&property.name, property.computed, property.span, "$snSpare");
             }
+        }
+        // Fault rest-target-late: it is evaluated after the properties have been copied.
+        if let Some(rest) = &it.rest
+            && let Some(MemberExpression::ComputedMemberExpression(member)) = rest.target.as_member_expression()
+            && search::has_effects(&member.expression)
+        {
+            self.0.refuse(rest.span, "the target of this rest cannot call or assign here: compute its key first");
         }
         walk::walk_object_assignment_target(self, it);
     }
