@@ -47,7 +47,7 @@ fn new_context(zone: Zone) -> JsResult<Context> {
     let session = Rc::new(Session::new(zone.clone()));
     let engine = Context::builder().host_hooks(session.clone()).job_executor(session.clone());
     let mut context = engine.module_loader(Rc::new(NoModules)).build()?;
-    // Fault constant-folding: it drops a `var` in dead code, and turns `(0, o.f)()` into a method call.
+    // Fault constant-folding: it turns `(true && o.f)()` into a method call.
     context.set_optimizer_options(OptimizerOptions::empty());
     context.insert_data(session);
     context.insert_data(zone);

@@ -25,7 +25,7 @@ impl Program {
         Some(self.text(Span::new(self.map.origin(start), self.map.origin_end(last))))
     }
 
-    pub(super) fn text(&self, span: Span) -> &str {
+    pub fn text(&self, span: Span) -> &str {
         let offset = |at| envelope::source_offset(&self.source, at);
         self.source.get(offset(span.start)..offset(span.end)).unwrap_or_default()
     }

@@ -399,6 +399,13 @@ impl<'a> Visit<'a> for Walker<'_> {
         walk::walk_method_definition(self, it);
     }
 
+    /// Fault class-without-source: a class does not know its own text.
+    fn visit_class(&mut self, it: &Class<'a>) {
+        let Span { start, end, .. } = it.span;
+        self.edits.insert(it.body.span.start + 1, format!("static{{$snClass(this,{start},{end})}}"));
+        walk::walk_class(self, it);
+    }
+
     fn visit_with_statement(&mut self, it: &WithStatement<'a>) {
         let outer = std::mem::replace(&mut self.in_with, true);
         walk::walk_with_statement(self, it);

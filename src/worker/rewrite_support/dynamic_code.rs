@@ -2,12 +2,15 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use boa_engine::{Context, JsArgs, JsNativeError, JsObject, JsResult, JsValue, Source, js_string};
+use boa_engine::{
+    Context, JsArgs, JsNativeError, JsResult, JsValue, Source,
+    context::intrinsics::{StandardConstructor, StandardConstructors},
+};
 
 use crate::worker::{
     builtins::{
         from_utf8,
-        objects::{key, own_value, put_hidden, replace_constructor, state},
+        objects::{key, put_hidden, replace_constructor, state},
         to_utf8,
         workarounds::hollow,
     },
@@ -17,41 +20,28 @@ use crate::worker::{
 /// The helpers, until they have been made globals. Such code is outside the program, where they are variables.
 struct Unpublished(RefCell<Vec<(&'static str, JsValue)>>);
 
+/// A kind of function: its keyword, and its constructor.
+type Kind = (&'static str, fn(&StandardConstructors) -> &StandardConstructor);
+
+const PLAIN: Kind = ("function", StandardConstructors::function);
+const ASYNC: Kind = ("async function", StandardConstructors::async_function);
+const GENERATOR: Kind = ("function*", StandardConstructors::generator_function);
+const ASYNC_GENERATOR: Kind = ("async function*", StandardConstructors::async_generator_function);
+
 pub fn install(mut helpers: Vec<(&'static str, JsValue)>, context: &mut Context) {
     helpers.extend(program::SCRATCH.map(|name| (name, JsValue::undefined())));
     context.insert_data(Rc::new(Unpublished(RefCell::new(helpers))));
     let all = context.intrinsics().constructors();
-    replace_constructor(
-        all.function(),
-        |target, args, context| {
-            construct(&context.intrinsics().constructors().function().constructor(), target, args, context)
-        },
-        context,
-    );
-    replace_constructor(
-        all.async_function(),
-        |target, args, context| {
-            construct(&context.intrinsics().constructors().async_function().constructor(), target, args, context)
-        },
-        context,
-    );
+    replace_constructor(all.function(), |target, args, context| construct(PLAIN, target, args, context), context);
+    replace_constructor(all.async_function(), |target, args, context| construct(ASYNC, target, args, context), context);
     replace_constructor(
         all.generator_function(),
-        |target, args, context| {
-            construct(&context.intrinsics().constructors().generator_function().constructor(), target, args, context)
-        },
+        |target, args, context| construct(GENERATOR, target, args, context),
         context,
     );
     replace_constructor(
         all.async_generator_function(),
-        |target, args, context| {
-            construct(
-                &context.intrinsics().constructors().async_generator_function().constructor(),
-                target,
-                args,
-                context,
-            )
-        },
+        |target, args, context| construct(ASYNC_GENERATOR, target, args, context),
         context,
     );
 }
@@ -70,13 +60,24 @@ pub fn for_eval(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResul
     Ok(rewrite(&code, context)?.map_or_else(|| argument.clone(), |rewritten| from_utf8(&rewritten).into()))
 }
 
-/// The original checks the pieces, and puts them together.
-fn construct(original: &JsObject, new_target: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
-    let plain = original.construct(args, new_target.as_object().as_ref(), context)?;
-    let functions = context.intrinsics().constructors().function().prototype();
-    let to_string = own_value(&functions, &js_string!("toString").into()).unwrap_or_default().to_object(context)?;
-    let source = to_string.call(&plain.clone().into(), &[], context)?.to_string(context)?;
-    let Some(rewritten) = rewrite(&format!("({})", source.to_std_string_lossy()), context)? else {
+/// The engine's own constructor checks the pieces first.
+fn construct(
+    (keyword, class): Kind,
+    new_target: &JsValue,
+    args: &[JsValue],
+    context: &mut Context,
+) -> JsResult<JsValue> {
+    let texts = args.iter().map(|arg| arg.to_string(context)).collect::<JsResult<Vec<_>>>()?;
+    let original = class(context.intrinsics().constructors()).constructor();
+    let plain = original.construct(
+        &Vec::from_iter(texts.iter().cloned().map(JsValue::from)),
+        new_target.as_object().as_ref(),
+        context,
+    )?;
+    let mut parameters = texts.iter().map(to_utf8).collect::<Option<Vec<_>>>().unwrap_or_default();
+    let body = parameters.pop().unwrap_or_default();
+    let source = format!("({{anonymous:{keyword}({}\n){{\n{body}\n}}}}).anonymous", parameters.join(","));
+    let Some(rewritten) = rewrite(&source, context)? else {
         return Ok(plain.into());
     };
     let function = context.eval(Source::from_bytes(&rewritten))?.to_object(context)?;

@@ -4,28 +4,26 @@ mod dynamic_code;
 mod fused;
 mod iteration;
 mod members;
+mod source_text;
 
 use std::rc::Rc;
 
-use boa_engine::{
-    Context, JsArgs, JsObject, JsResult, JsValue, NativeFunction, native_function::NativeFunctionPointer,
-};
+use boa_engine::{Context, JsArgs, JsResult, JsValue, NativeFunction, native_function::NativeFunctionPointer};
 
 use super::{
     builtins::{
-        self, from_utf8,
-        objects::{function, range_error, speed_up, state, type_error, wrap},
+        self,
+        objects::{function, range_error, speed_up, state, type_error},
         workarounds::numbers,
     },
     error_places, errors, prelude,
     program::NULLISH,
-    session::Session,
 };
 
 /// About what Node allows.
 pub const MAX_CALL_DEPTH: usize = 10_000;
 
-const HELPERS: [(&str, NativeFunctionPointer); 24] = [
+const HELPERS: [(&str, NativeFunctionPointer); 25] = [
     ("$snAdd", builtins::add),
     ("$snHold", members::hold),
     ("$snKey", members::held_key),
@@ -49,6 +47,7 @@ const HELPERS: [(&str, NativeFunctionPointer); 24] = [
     ("$snNumeric", |_, args, context| Ok(args.get_or_undefined(0).to_numeric(context)?.into())),
     ("$snOperand", |_, args, _| Ok(numbers::operand(args.get_or_undefined(0)))),
     ("$snExponent", |_, args, _| Ok(numbers::exponent(args.get_or_undefined(0)))),
+    ("$snClass", source_text::note_class),
     ("$snCode", dynamic_code::for_eval),
 ];
 
@@ -62,7 +61,7 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     iteration::install(context)?;
     // Seeded again in each worker, where Boa's generator would repeat the template's.
     speed_up(&context.intrinsics().objects().math(), "random", |_, _, _| Ok(Some(fastrand::f64().into())), context)?;
-    wrap(&context.intrinsics().constructors().function().prototype(), "toString", source_as_written, context)
+    source_text::install(context)
 }
 
 /// In the order of [`all`].
@@ -72,16 +71,6 @@ pub fn names() -> Vec<&'static str> {
 
 pub fn all(context: &Context) -> Vec<JsValue> {
     state::<Helpers>(context).0.clone()
-}
-
-fn source_as_written(this: &JsValue, _: &[JsValue], original: &JsObject, context: &mut Context) -> JsResult<JsValue> {
-    let rewritten = original.call(this, &[], context)?;
-    let text = rewritten.to_string(context)?.to_std_string_lossy();
-    Ok(Session::of(context)
-        .program
-        .get()
-        .and_then(|program| program.original_text(&text))
-        .map_or(rewritten, |written| from_utf8(written).into()))
 }
 
 fn thrown(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {

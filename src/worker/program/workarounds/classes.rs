@@ -166,7 +166,7 @@ impl<'a> Visit<'a> for Classes<'_, '_, 'a> {
         walk::walk_class(self, it);
     }
 
-    /// Fault private-function-name: a function in a private field does not get the field's name.
+    /// A function in a private field must get the field's name even if the field is moved.
     fn visit_property_definition(&mut self, it: &PropertyDefinition<'a>) {
         if let (PropertyKey::PrivateIdentifier(key), Some(value)) = (&it.key, &it.value)
             && value.is_anonymous_function_definition()

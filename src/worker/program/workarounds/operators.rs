@@ -125,7 +125,7 @@ impl<'a> Visit<'a> for Operators<'_, '_, 'a> {
 
     /// Fault number-from-text: see the built-in of that name.
     fn visit_unary_expression(&mut self, it: &UnaryExpression<'a>) {
-        if it.operator.is_arithmetic() && !it.argument.is_literal() {
+        if it.operator.is_arithmetic() && !it.argument.is_number_literal() {
             self.work.edits.wrap(it.argument.span(), "$snOperand(", ")");
         }
         walk::walk_unary_expression(self, it);
