@@ -1,6 +1,10 @@
 /** The natives that each prelude module is given. They are defined in src/worker/prelude.rs. */
 interface Host {
   tool(server: string, tool: string, args: unknown): Promise<unknown>;
+  /** Runs `command` under bash, and rejects unless it succeeds. */
+  tag(command: string, options: { env: Record<string, string> }): Promise<Streams>;
+  /** The workspace's absolute path. */
+  root(): string;
 
   /** `site` is the error that a failure becomes; it points at the program's call of `edit`. */
   begin(site: Error, options: unknown): Promise<number>;
@@ -25,6 +29,8 @@ interface Host {
   numbers(): { NumberFormat: unknown };
   dates(): { DateTimeFormat: unknown };
 }
+
+type Streams = { exitCode: number; stdout: string; stderr: string };
 
 type Locales = string | string[] | undefined;
 

@@ -15,6 +15,7 @@ use crate::{
         json,
     },
     downstream::ServerEntry,
+    report,
     shell::{ShellMode, TrackMode},
     workspace::{self, paths},
 };
@@ -67,7 +68,7 @@ impl Default for Config {
             max_code_chars: limit(48_000),
             max_host_calls: 10_000,
             max_heap_mb: limit(512),
-            max_return_chars: limit(32_000),
+            max_return_chars: limit(report::DEFAULT_CHARS),
             max_log_lines: limit(1_000),
             max_guests: limit(16),
             max_journal_mb: limit(1024),

@@ -18,6 +18,7 @@ mod guest;
 mod ipc;
 mod mcp;
 mod os;
+mod regexp;
 mod report;
 mod request;
 mod search;

@@ -12,7 +12,7 @@ import { print, smaller, STYLES } from "./tree.mjs";
 /** @typedef {{ours: string, node: string, verdict: "same" | "refused" | "different"}} Comparison */
 
 /** What docs/javascript.md lists as refused. */
-const REFUSALS = [/a method's computed name cannot hold/, /this `var` has the name of a parameter/, /a computed key with a default/, /`super` cannot be used in a field/, /the target of this rest cannot/];
+const REFUSALS = [/a method's computed name cannot hold/, /this `var` has the name of a parameter/, /a computed key with a default/, /`super` cannot be used in a field/, /a target beside a rest cannot/];
 const BATCH = 32;
 
 let unhandled = 0;

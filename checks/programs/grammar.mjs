@@ -82,7 +82,9 @@ class Grammar {
       [place.depth > 0 && 3, () => this.callback(place, size)],
       [place.awaits && 4, () => e`(await ${dice.chance(50) ? this.promise(place, size - 1) : inner()})`],
       [place.yields && 5, () => e`(yield ${inner()})`],
-      [place.yields && 1, () => e`(yield* ${this.iterable(place)})`],
+      [place.yields && !place.awaits && 1, () => e`(yield* ${this.iterable(place)})`],
+      // Versions of Node differ in how an async generator leaves `yield*` over anything else.
+      [place.yields && place.awaits && place.streams.length > 0 && 2, () => e`(yield* ${dice.pick(place.streams)}(1))`],
       [1, () => e`fail(${inner()})`],
       [2, () => this.matching()],
     ]);

@@ -5,11 +5,14 @@ use std::{borrow::Cow, collections::HashSet, hash::BuildHasher};
 use super::text::without_line_ending;
 
 const MAX_LINES: usize = 100_000;
+const LONG_OUTPUT_BYTES: usize = 1000;
 
-/// What a program has been given that holds terminal controls, so that its report can tell a
+/// What a program has been given that is long or holds terminal controls, so that its report can tell a
 /// command's output from a file's text after both have passed through JavaScript.
 #[derive(Default)]
 pub struct OutputCleaner {
+    /// The hashes of the lines of long outputs.
+    output: HashSet<u64>,
     commands: CodedLines,
     files: CodedLines,
 }
@@ -44,6 +47,24 @@ fn fingerprint(line: &str) -> u64 {
 impl OutputCleaner {
     pub fn note_command(&mut self, output: &str) {
         self.commands.note(output);
+        if output.len() > LONG_OUTPUT_BYTES {
+            let room = MAX_LINES.saturating_sub(self.output.len());
+            self.output.extend(output.lines().take(room).chain(output.trim_end().lines().next_back()).map(fingerprint));
+        }
+    }
+
+    /// Whether a long output had this line.
+    pub fn is_line_of_output(&self, line: &str) -> bool {
+        self.output.contains(&fingerprint(line))
+    }
+
+    /// Goes by its first lines.
+    pub fn is_long_output(&self, text: &str) -> bool {
+        if self.output.is_empty() || text.len() <= LONG_OUTPUT_BYTES {
+            return false;
+        }
+        let sample: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).take(200).collect();
+        2 * sample.iter().filter(|line| self.is_line_of_output(line)).count() >= sample.len()
     }
 
     pub fn note_file(&mut self, text: &str) {

@@ -1,7 +1,14 @@
 //! When work must end: at the request's deadline, or when it is cancelled.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+    time::{Duration, Instant},
+};
 
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::error::{Code, Failure, Result};
@@ -11,19 +18,59 @@ pub const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Clone)]
 pub struct Deadline {
-    timeout: Duration,
-    at: Instant,
+    clock: Arc<Clock>,
+    pub is_pausable: bool,
     token: CancellationToken,
+}
+
+struct Clock {
+    timeout: Duration,
+    start: Instant,
+    /// What pauses add to the timeout.
+    extra_ms: AtomicU64,
+    shortened: Notify,
+}
+
+/// While this lives, up to its limit, time does not count.
+pub struct Pause {
+    clock: Arc<Clock>,
+    start: Instant,
+    limit: Duration,
+}
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        self.clock.extra_ms.fetch_sub(self.limit.saturating_sub(self.start.elapsed()).as_millis() as u64, SeqCst);
+        self.clock.shortened.notify_waiters();
+    }
 }
 
 impl Deadline {
     pub fn after(timeout: Duration, token: CancellationToken) -> Self {
-        Self { timeout, at: Instant::now() + timeout.min(FOREVER), token }
+        let clock = Clock { timeout, start: Instant::now(), extra_ms: 0.into(), shortened: Notify::new() };
+        Self { clock: Arc::new(clock), is_pausable: false, token }
+    }
+
+    pub fn pausable(self, is_pausable: bool) -> Self {
+        Self { is_pausable, ..self }
+    }
+
+    /// For work that has a `limit` of its own. `None` if this deadline must hold all the same.
+    pub fn pause(&self, limit: Duration) -> Option<Pause> {
+        if !self.is_pausable || self.is_due() {
+            return None;
+        }
+        self.clock.extra_ms.fetch_add(limit.as_millis() as u64, SeqCst);
+        Some(Pause { clock: self.clock.clone(), start: Instant::now(), limit })
+    }
+
+    fn at(&self) -> Instant {
+        self.clock.start + self.clock.timeout.min(FOREVER) + Duration::from_millis(self.clock.extra_ms.load(SeqCst))
     }
 
     /// Stops when this does, and can also be cancelled by itself.
     pub fn child(&self) -> Self {
-        Self { token: self.token.child_token(), ..*self }
+        Self { token: self.token.child_token(), ..self.clone() }
     }
 
     pub fn cancel(&self) {
@@ -31,7 +78,7 @@ impl Deadline {
     }
 
     pub fn remaining(&self) -> Duration {
-        self.at.saturating_duration_since(Instant::now())
+        self.at().saturating_duration_since(Instant::now())
     }
 
     pub fn is_due(&self) -> bool {
@@ -48,8 +95,13 @@ impl Deadline {
     }
 
     pub async fn due(&self) -> Failure {
-        let _ = tokio::time::timeout_at(self.at.into(), self.token.cancelled()).await;
-        self.failure()
+        loop {
+            let shortened = self.clock.shortened.notified();
+            let _ = tokio::time::timeout_at(self.at().into(), self.token.run_until_cancelled(shortened)).await;
+            if self.is_due() {
+                return self.failure();
+            }
+        }
     }
 
     /// Runs `work`, and drops it if the stop comes first.
@@ -72,7 +124,7 @@ impl Deadline {
 
     fn failure(&self) -> Failure {
         let failure = if self.remaining().is_zero() {
-            Code::Timeout.because(format!("the request's deadline of {} ms passed", self.timeout.as_millis()))
+            Code::Timeout.because(format!("the request's deadline of {} ms passed", self.clock.timeout.as_millis()))
         } else {
             Code::Cancelled.because("the request was cancelled")
         };

@@ -96,7 +96,13 @@ impl Value {
 
     /// The values of a record that has these `names` and no others.
     pub fn exactly<const N: usize>(&self, names: [&str; N]) -> Option<[&Self; N]> {
-        if !matches!(self, Self::Record(fields) if fields.len() == N) {
+        self.beside(names, &[])
+    }
+
+    /// The same, but it may also have any of `optional`.
+    pub fn beside<const N: usize>(&self, names: [&str; N], optional: &[&str]) -> Option<[&Self; N]> {
+        let Self::Record(fields) = self else { return None };
+        if !fields.iter().all(|(name, _)| names.contains(&name.as_str()) || optional.contains(&name.as_str())) {
             return None;
         }
         let mut values = [self; N];

@@ -7,6 +7,7 @@ mod form;
 mod notes;
 mod open_checkpoint;
 mod options;
+mod place;
 mod read;
 mod scope;
 mod tools;

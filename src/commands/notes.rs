@@ -8,7 +8,7 @@ use std::{
 use super::view_origins::Origins;
 use crate::{
     base::{control_codes::OutputCleaner, json, sync::lock, text},
-    report::Outcome,
+    report::{Matches, Outcome},
     search::Syntax,
     shell::Job,
 };
@@ -19,6 +19,7 @@ pub struct Notes {
     lines: Mutex<Vec<String>>,
     of_reading: Mutex<Grouped>,
     pub cleaner: Mutex<OutputCleaner>,
+    pub matches: Mutex<Matches>,
     pub views: Mutex<Origins>,
     pub jobs_started: Mutex<Vec<Arc<Job>>>,
 }
@@ -154,6 +155,7 @@ impl Notes {
         outcome.notices.extend(changes.cautions.iter().map(ToString::to_string));
         outcome.notices.extend(changes.grouped.lines().chain(lock(&self.of_reading).lines()));
         outcome.notices.append(&mut lock(&self.lines));
+        outcome.matches = std::mem::take(&mut lock(&self.matches));
         outcome.cleaner = std::mem::take(&mut lock(&self.cleaner));
     }
 }

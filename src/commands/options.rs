@@ -18,8 +18,8 @@ use crate::{
 pub struct Options {
     command: &'static str,
     fields: Fields,
-    /// Whether the call had one argument, a string.
-    pub is_lone_string: bool,
+    /// Whether the call had one argument, a string or an array.
+    pub is_bare: bool,
     /// The view that stood in the place of the path.
     pub view: Option<View>,
 }
@@ -31,18 +31,18 @@ pub enum Bytes {
     Base64,
 }
 
-/// A regular expression in the `regex` crate's dialect, from a RegExp or a string.
+/// A regular expression, from a RegExp or a string.
 pub struct Pattern {
     pub source: String,
-    pub ignore_case: bool,
-    pub dot_all: bool,
+    pub flags: String,
 }
 
 impl Options {
     /// Takes `args` as the `positional` names in turn. Objects after them, or in their place, hold options.
     pub fn new(command: &'static str, args: Vec<Value>, positional: &[&str]) -> Result<Self> {
-        let is_lone_string = matches!(&args[..], [Value::Text(_), rest @ ..] if rest.iter().all(Value::is_absent));
-        let mut options = Self { command, fields: Fields::new(), is_lone_string, view: None };
+        let is_bare =
+            matches!(&args[..], [Value::Text(_) | Value::List(_), rest @ ..] if rest.iter().all(Value::is_absent));
+        let mut options = Self { command, fields: Fields::new(), is_bare, view: None };
         let mut names = positional.iter();
         let count = args.len();
         for (index, arg) in args.into_iter().enumerate() {
@@ -122,9 +122,9 @@ impl Options {
             other @ (Value::Record(_) | Value::List(_)) if name == "content" => {
                 Err(self.wrong(name, "a string", &other).and(". Use JSON.stringify(value, null, 2), or join"))
             }
-            other @ Value::Regex(_) if name == "oldText" => Err(self
+            other @ Value::Opaque(_) if name == "newText" => Err(self
                 .wrong(name, "a string", &other)
-                .and(". For a pattern, use write(path, (await read(path)).replace(…), {replace:true})")),
+                .and(". To compute it, use write(path, (await read(path)).replace(…), {replace:true})")),
             other => Err(self.wrong(name, "a string", &other)),
         }
     }
@@ -237,7 +237,7 @@ impl Options {
                 "{name} holds a backspace, which is what \"\\b\" means in a string. Write /\\b…/ or \"\\\\b\""
             )));
         }
-        Ok(Some(Pattern { source, ignore_case: flags.contains('i'), dot_all: flags.contains('s') }))
+        Ok(Some(Pattern { source, flags }))
     }
 }
 
@@ -245,8 +245,8 @@ impl Pattern {
     /// `^` and `$` match at each line.
     pub fn compile(&self) -> Result<Regex> {
         let regex = RegexBuilder::new(&self.source)
-            .case_insensitive(self.ignore_case)
-            .dot_matches_new_line(self.dot_all)
+            .case_insensitive(self.flags.contains('i'))
+            .dot_matches_new_line(self.flags.contains('s'))
             .multi_line(true)
             .crlf(true)
             .build();

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::{bash, call::Call, change, open_checkpoint::Checkpoint, read, tools, undo};
 use crate::{
     base::{
-        control_codes::OutputCleaner,
         error::{Code, Result},
         value::Value,
     },
@@ -21,6 +20,8 @@ pub enum Verb {
     Write,
     Edit,
     Bash,
+    /// What the `$` tag makes of its template.
+    Tag,
     Undo,
     /// The arguments are the server, the tool and the tool's own.
     Tool,
@@ -36,7 +37,7 @@ impl Verb {
             Self::Read => "read",
             Self::Write => "write",
             Self::Edit | Self::Begin | Self::Commit | Self::Discard => "edit",
-            Self::Bash => "bash",
+            Self::Bash | Self::Tag => "bash",
             Self::Undo => "undo",
             Self::Tool => "tools",
         }
@@ -54,6 +55,7 @@ impl Verb {
             Self::Write => change::write::parse(args),
             Self::Edit => change::parse_edit(args),
             Self::Bash => bash::parse(args),
+            Self::Tag => bash::foreground::parse_tag(args),
             Self::Undo => undo::parse(args),
             Self::Tool => tools::parse(args),
             Self::Begin => change::checkpoint::begin(args),
@@ -65,10 +67,10 @@ impl Verb {
 
 /// How the forms show their own values.
 pub fn listings() -> Vec<Listing> {
-    read::FORMS.iter().filter_map(|form| form.listing).collect()
+    read::FORMS.iter().chain(bash::FORMS).filter_map(|form| form.listing).collect()
 }
 
 /// A value as a model is shown it, whole.
 pub fn literal(value: &Value) -> String {
-    report::Layout { cleaner: &OutputCleaner::default(), listings: &listings() }.of(value).whole()
+    report::whole(value, &listings())
 }

@@ -9,17 +9,22 @@ use std::{
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::memmem;
 
-use crate::base::{
-    deadline::Deadline,
-    error::{Code, Result},
-    text::is_name_char,
+use crate::{
+    base::{
+        deadline::Deadline,
+        error::{Code, Result},
+        text::is_name_char,
+    },
+    regexp::Regexp,
 };
 
 /// How much of each old text the search for several looks for. The rest is compared where that is found.
 const KEY_BYTES: usize = 128;
 
 pub struct Replacement {
+    /// Beside a `regexp`, its literal.
     pub old: String,
+    pub regexp: Option<Regexp>,
     pub new: String,
     pub all: bool,
     pub word: bool,
@@ -36,13 +41,20 @@ pub struct Haystack<'t> {
 impl Replacement {
     /// Unless the old text holds a CR, its line ends match LF or CRLF, and the new text's adapt.
     pub fn is_exact(&self) -> bool {
-        self.old.contains('\r')
+        self.regexp.as_ref().map_or_else(|| self.old.contains('\r'), |regexp| regexp.names_cr)
+    }
+
+    fn may_span_lines(&self) -> bool {
+        self.regexp.is_some() || self.old.contains('\n')
     }
 
     fn counts_at(&self, text: &str, start: usize) -> bool {
-        let joins_left = || self.old.starts_with(is_name_char) && text[..start].ends_with(is_name_char);
-        let joins_right =
-            || self.old.ends_with(is_name_char) && text[start + self.old.len()..].starts_with(is_name_char);
+        self.counts(text, start..start + self.old.len())
+    }
+
+    fn counts(&self, text: &str, Range { start, end }: Range<usize>) -> bool {
+        let joins_left = || text[start..end].starts_with(is_name_char) && text[..start].ends_with(is_name_char);
+        let joins_right = || text[start..end].ends_with(is_name_char) && text[end..].starts_with(is_name_char);
         !(self.word && (joins_left() || joins_right()))
     }
 
@@ -60,7 +72,7 @@ impl<'t> Haystack<'t> {
         mut replacements: impl Iterator<Item = &'r Replacement>,
     ) -> Self {
         let (start, text) = (within.start, &text[within]);
-        if !replacements.any(|replacement| replacement.old.contains('\n') && !replacement.is_exact()) {
+        if !replacements.any(|replacement| replacement.may_span_lines() && !replacement.is_exact()) {
             return Self { text: text.into(), start, carriage_returns: Vec::new() };
         }
         let pairs = memmem::find_iter(text.as_bytes(), "\r\n");
@@ -82,6 +94,9 @@ impl<'t> Haystack<'t> {
         deadline: &Deadline,
         mut take: impl FnMut(Range<usize>) -> ControlFlow<()>,
     ) -> Result<()> {
+        if let Some(regexp) = &replacement.regexp {
+            return self.find_regexp(regexp, replacement, deadline, |range, _| Ok(take(range)));
+        }
         let (finder, mut from) = (memmem::Finder::new(&replacement.old), 0);
         for round in 0.. {
             deadline.check_at(round)?;
@@ -95,6 +110,26 @@ impl<'t> Haystack<'t> {
             }
         }
         Ok(())
+    }
+
+    /// As [`Self::find`], and `take` is also given the text that replaces the match.
+    pub fn find_regexp(
+        &self,
+        regexp: &Regexp,
+        replacement: &Replacement,
+        deadline: &Deadline,
+        mut take: impl FnMut(Range<usize>, String) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        if !regexp.may_match(&self.text) {
+            return Ok(());
+        }
+        let template: Vec<_> = replacement.new.encode_utf16().collect();
+        regexp.searcher()?.find(&self.text, deadline, |found| {
+            if !replacement.counts(&self.text, found.range.clone()) {
+                return Ok(ControlFlow::Continue(()));
+            }
+            take(self.range(found.range.start, found.range.len()), found.replacement(&template)?)
+        })
     }
 
     /// As [`Self::find`], in one pass for all of `replacements`. `take` is also given the number that each has.

@@ -1,6 +1,9 @@
 //! Exact replacements in text, which change the bytes asked for and no others.
 
-use std::ops::{ControlFlow, Range};
+use std::{
+    collections::VecDeque,
+    ops::{ControlFlow, Range},
+};
 
 use super::{
     edited::{Edited, Splicer, expect_fit},
@@ -33,6 +36,21 @@ struct Match {
     replacement: u32,
 }
 
+/// The texts that replace the matches of one regular expression, from the left.
+#[derive(Default)]
+struct Expansions {
+    texts: String,
+    ends: VecDeque<u32>,
+    taken: usize,
+}
+
+impl Expansions {
+    fn next(&mut self) -> Option<&str> {
+        let start = std::mem::replace(&mut self.taken, self.ends.pop_front()? as usize);
+        Some(&self.texts[start..self.taken])
+    }
+}
+
 struct Replacing<'t> {
     splicer: Splicer<'t>,
     endings: Endings<'t>,
@@ -43,8 +61,7 @@ impl<'t> Replacing<'t> {
         Self { splicer: Splicer::new(text), endings: Endings::new(text) }
     }
 
-    fn make(&mut self, replacement: &Replacement, range: Range<usize>) {
-        let new = &replacement.new;
+    fn make(&mut self, replacement: &Replacement, range: Range<usize>, new: &str) {
         let new = if replacement.is_exact() { new.into() } else { self.endings.adapt(new, range.clone()) };
         self.splicer.replace(range, &new);
     }
@@ -54,9 +71,18 @@ impl Target<'_> {
     /// Applies `replacements`, all matched against the original.
     pub fn replace(&self, replacements: &[Replacement]) -> Result<Edited> {
         match replacements {
-            [one] => self.replace_one(one),
+            [one] if one.regexp.is_none() => self.replace_one(one),
             several => self.replace_several(several),
         }
+    }
+
+    pub fn has_match(&self, replacement: &Replacement) -> Result<bool> {
+        let mut has_match = false;
+        self.haystack_for(replacement).find(replacement, self.deadline, |_| {
+            has_match = true;
+            ControlFlow::Break(())
+        })?;
+        Ok(has_match)
     }
 
     fn haystack_for(&self, replacement: &Replacement) -> Haystack<'_> {
@@ -75,14 +101,14 @@ impl Target<'_> {
         expect_fit(count.saturating_mul(replacement.new.len()), self.name)?;
         let mut replacing = Replacing::new(self.text);
         haystack.find(replacement, self.deadline, |range| {
-            replacing.make(replacement, range);
+            replacing.make(replacement, range, &replacement.new);
             ControlFlow::Continue(())
         })?;
         Ok(replacing.splicer.finish())
     }
 
     fn replace_several(&self, replacements: &[Replacement]) -> Result<Edited> {
-        let matches = self.matches_of(replacements)?;
+        let (matches, mut expansions) = self.matches_of(replacements)?;
         let new_bytes = matches.iter().map(|found| replacements[found.replacement as usize].new.len());
         if let Some([first, second]) = matches.array_windows().find(|[a, b]| a.end > b.start) {
             let line = text::newlines(&self.text[..second.start as usize]) + 1;
@@ -98,17 +124,26 @@ impl Target<'_> {
         let mut replacing = Replacing::new(self.text);
         for (round, found) in matches.iter().enumerate() {
             self.deadline.check_at(round)?;
-            replacing.make(&replacements[found.replacement as usize], found.start as usize..found.end as usize);
+            let replacement = &replacements[found.replacement as usize];
+            let new = expansions[found.replacement as usize].next().unwrap_or(&replacement.new);
+            replacing.make(replacement, found.start as usize..found.end as usize, new);
         }
         Ok(replacing.splicer.finish())
     }
 
     /// From the left. If some of them overlap, they may not be all.
-    fn matches_of(&self, replacements: &[Replacement]) -> Result<Vec<Match>> {
+    fn matches_of(&self, replacements: &[Replacement]) -> Result<(Vec<Match>, Vec<Expansions>)> {
         let (mut matches, mut counts, mut seen) = (Vec::new(), vec![0; replacements.len()], 0);
         // With more matches than bytes, the call is sure to fail.
         let is_hopeless = |seen: usize| seen > self.within.len() + 2 * replacements.len();
-        let (exact, adapting): (Vec<_>, Vec<_>) = replacements.iter().enumerate().partition(|(_, it)| it.is_exact());
+        let mut expansions = Vec::new();
+        for (index, replacement) in replacements.iter().enumerate() {
+            expansions.push(self.expand(replacement, index, &mut matches)?);
+            counts[index] = expansions[index].ends.len();
+            expect_fit(matches.len(), self.name)?;
+        }
+        let literals = replacements.iter().enumerate().filter(|(_, it)| it.regexp.is_none());
+        let (exact, adapting): (Vec<_>, Vec<_>) = literals.partition(|(_, it)| it.is_exact());
         for alike in [exact, adapting].into_iter().filter(|alike| !alike.is_empty()) {
             let haystack = Haystack::new(self.text, self.within.clone(), alike.iter().map(|(_, it)| *it));
             haystack.find_several(&alike, self.deadline, |index, Range { start, end }| {
@@ -121,12 +156,36 @@ impl Target<'_> {
         }
         for (index, (replacement, count)) in replacements.iter().zip(counts).enumerate() {
             if !fits(replacement, count) && (count > 0 || !is_hopeless(seen)) {
-                let which = format!("edits[{index}] (each is matched against the original text)");
-                return Err(self.explain(replacement).prefixed(which));
+                let (failure, which) =
+                    (self.explain(replacement), format!("edits[{index}] (each is matched against the original text)"));
+                return Err(if replacements.len() == 1 { failure } else { failure.prefixed(which) });
             }
         }
         matches.sort_unstable_by_key(|found| (found.start, found.replacement));
-        Ok(matches)
+        Ok((matches, expansions))
+    }
+
+    /// Adds the matches of `replacement`, if it is a regular expression.
+    fn expand(&self, replacement: &Replacement, index: usize, matches: &mut Vec<Match>) -> Result<Expansions> {
+        let mut expansions = Expansions::default();
+        let Some(regexp) = &replacement.regexp else { return Ok(expansions) };
+        self.haystack_for(replacement).find_regexp(
+            regexp,
+            replacement,
+            self.deadline,
+            |Range { start, end }, new| {
+                matches.push(Match { start: start as u32, end: end as u32, replacement: index as u32 });
+                expansions.texts.push_str(&new);
+                expect_fit(expansions.texts.len(), self.name)?;
+                expansions.ends.push_back(expansions.texts.len() as u32);
+                Ok(if fits(replacement, expansions.ends.len()) {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                })
+            },
+        )?;
+        Ok(expansions)
     }
 
     /// Of a replacement that matches nowhere, or in several places.
@@ -139,6 +198,11 @@ impl Target<'_> {
         });
         if let Err(stop) = searched {
             return stop;
+        }
+        if starts.is_empty() && replacement.regexp.is_some() {
+            let needs_m = old.contains(['^', '$']) && replacement.regexp.as_ref().is_some_and(|it| !it.flags.multiline);
+            let advice = if needs_m { ". Without the m flag, ^ and $ match only at the ends of the text" } else { "" };
+            return Code::NoMatch.because(format!("{} matches nothing in {name}{advice}", text::shorten(old, 80)));
         }
         if starts.is_empty() && replacement.word && text[within.clone()].contains(old) {
             return Code::NoMatch

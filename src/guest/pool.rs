@@ -101,10 +101,10 @@ impl Guests {
     }
 
     /// Waits for a turn, and starts a program.
-    pub async fn start(&self, source: &str, data: Option<&str>) -> Result<Guest> {
+    pub async fn start(&self, source: &str, data: Option<&str>, root: String) -> Result<Guest> {
         lock(&self.pace).note_start();
         let turn = self.turns.clone().acquire_owned().await.ok();
-        let start = ToGuest::Start { source: source.into(), data: data.map(Into::into), heap_mb: self.heap_mb };
+        let start = ToGuest::Start { source: source.into(), data: data.map(Into::into), root, heap_mb: self.heap_mb };
         let mut attempts = 1..5;
         loop {
             // A worker may have been killed while it waited. Until it is given the program, another will do.

@@ -34,6 +34,7 @@ pub enum ToGuest {
     Start {
         source: String,
         data: Option<String>,
+        root: String,
         heap_mb: usize,
     },
     Reply {
@@ -48,6 +49,8 @@ pub enum FromGuest {
     Ready,
     Call(Call),
     Log(LogStream, String),
+    /// For the report, without its `note:`.
+    Note(String),
     Finished(Finished),
     Failed(Failure),
 }

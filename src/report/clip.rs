@@ -2,7 +2,12 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
+use super::digest;
 use crate::base::text;
+
+pub const DEFAULT_CHARS: usize = 32_000;
+/// Ranking the lines of a longer output would take too long.
+const MAX_DIGESTED_BYTES: usize = 8 << 20;
 
 /// A sibling with less room than this would be all marker, so some are left out instead.
 const LEAST_ROOM: usize = 160;
@@ -25,7 +30,7 @@ pub struct Kept<'k> {
 
 impl Kept<'_> {
     /// The end of a marker. `line` is the first missing line of the piece.
-    fn note(self, line: Option<usize>) -> String {
+    pub(super) fn note(self, line: Option<usize>) -> String {
         let there =
             line.filter(|_| self.lines_above > 0).map(|line| format!(", there from line {}", line + self.lines_above));
         self.file.map(|file| format!("; all in {file}{}", there.unwrap_or_default())).unwrap_or_default()
@@ -34,7 +39,15 @@ impl Kept<'_> {
 
 enum Shape {
     Text(String),
-    Group { open: String, separator: &'static str, close: &'static str, noun: &'static str, parts: Box<Parts> },
+    /// A command's.
+    Output(String),
+    Group {
+        open: String,
+        separator: &'static str,
+        close: &'static str,
+        noun: &'static str,
+        parts: Box<Parts>,
+    },
 }
 
 /// A result may have millions of small values. Each is shown whole or not at all, so only its text is kept.
@@ -91,6 +104,16 @@ impl Piece {
         Self { size: text::chars(&text), newlines: text::newlines(&text), is_error: false, shape: Shape::Text(text) }
     }
 
+    /// When this is cut, the lines that tell of a failure stay.
+    pub fn output(text: &str) -> Self {
+        Self {
+            size: text::chars(text),
+            newlines: text::newlines(text),
+            is_error: false,
+            shape: Shape::Output(text.into()),
+        }
+    }
+
     /// `noun` names the parts in a marker.
     pub fn group(
         open: impl Into<String>,
@@ -140,8 +163,9 @@ impl Piece {
 
     fn write(&self, room: usize, mut kept: Kept<'_>, output: &mut String) {
         let (open, separator, close, noun, parts) = match &self.shape {
-            Shape::Text(text) if self.size <= room => return output.push_str(text),
+            Shape::Text(text) | Shape::Output(text) if self.size <= room => return output.push_str(text),
             Shape::Text(text) => return output.push_str(&cut(text, room, kept)),
+            Shape::Output(text) => return output.push_str(&cut_output(text, room, kept)),
             Shape::Group { open, separator, close, noun, parts } => (open, *separator, *close, noun, parts),
         };
         if self.size <= room {
@@ -236,6 +260,19 @@ pub fn share(sizes: &[usize], mut room: usize) -> Vec<usize> {
         room -= rooms[index];
     }
     rooms
+}
+
+fn cut_output(output: &str, room: usize, kept: Kept<'_>) -> String {
+    let marker = |lines: Range<usize>, is_first: bool| {
+        let above = if kept.file.is_some() { kept.lines_above } else { 0 };
+        let place = if is_first { kept.note(None) } else { String::new() };
+        text::clip_marker(
+            &text::count(lines.len(), "line"),
+            &format!(", {}-{}{place}", above + lines.start + 1, above + lines.end),
+        )
+    };
+    let digested = (output.len() <= MAX_DIGESTED_BYTES).then(|| digest::cut(output, room, marker)).flatten();
+    digested.unwrap_or_else(|| cut(output, room, kept))
 }
 
 /// The head and tail of `text` around a marker, in at most `room` chars. Cuts prefer line ends.

@@ -6,6 +6,7 @@ use super::{
     changed::{self, ChangedFile},
     layout::Listing,
     logs::Logs,
+    matches::Matches,
 };
 use crate::base::{
     control_codes::OutputCleaner,
@@ -71,6 +72,7 @@ pub struct Outcome {
     /// Lines that must be seen, unless the result shows them already: `check:` warnings and notes.
     pub notices: Vec<String>,
     pub cleaner: OutputCleaner,
+    pub matches: Matches,
     pub listings: Vec<Listing>,
     pub trace: Vec<Traced>,
     pub wall_ms: f64,

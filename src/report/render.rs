@@ -1,14 +1,25 @@
 //! A report's text: only what tells a model something, within the budget.
 
 use super::{
-    clip::{self, Kept, Piece},
+    abridging::Abridging,
+    clip::{self, DEFAULT_CHARS, Kept, Piece},
     layout::Layout,
     outcome::{Outcome, Outcomes},
 };
-use crate::base::{error::Position, text, value::Value};
+use crate::base::{
+    error::{Code, Position},
+    text,
+    value::Value,
+};
 
 /// A longer result is not searched for the receipts and notices that it repeats.
 const MAX_COMPARED_CHARS: usize = 100_000;
+
+/// Clients cut a reply that is larger. These hold unless the budget has been raised.
+const MAX_BYTES: usize = 40_000;
+const MAX_LINES: usize = 1800;
+/// Beyond these, `saved:` only counts.
+const MAX_SAVED_NAMES: usize = 100;
 
 pub struct Rendered {
     pub text: String,
@@ -22,43 +33,59 @@ pub struct Shown {
 }
 
 pub fn render(outcomes: &Outcomes, budget: usize, keep: &dyn Fn(&str) -> Option<String>) -> Rendered {
-    let pieces = |fits| outcomes.programs().map(|(_, outcome)| program(outcome, fits)).collect::<Vec<_>>();
+    let abridging = Abridging::new(keep);
+    let mut abridged = Vec::new();
+    for (_, outcome) in outcomes.programs() {
+        abridged.push((program(outcome, true, &abridging), abridging.has_abridged.take()));
+    }
+    let (mut whole, abridged): (Vec<_>, Vec<_>) = abridged.into_iter().unzip();
     let sizes = |pieces: &[Piece]| pieces.iter().map(|piece| piece.size).collect::<Vec<_>>();
     let framing = |sizes: &[usize]| text::chars(&frame(outcomes, sizes.iter().map(|size| (*size, ""))));
     let assemble = |pieces: &[Piece], rooms: &[usize], file: Option<&str>| {
         // A batch has a heading, and a line above each entry.
         let framing = usize::from(matches!(outcomes, Outcomes::Batch { .. }));
         let mut lines_above = 2 * framing;
-        let show = |(piece, room): (&Piece, &usize)| {
+        let show = |((piece, room), is_abridged): ((&Piece, &usize), &bool)| {
             let text = piece.within(*room, Kept { file, lines_above });
             lines_above += piece.newlines + 2 * framing;
-            Shown { text, clipped: piece.size > *room }
+            Shown { text, clipped: piece.size > *room || *is_abridged }
         };
-        let entries: Vec<_> = pieces.iter().zip(rooms).map(show).collect();
+        let entries: Vec<_> = pieces.iter().zip(rooms).zip(&abridged).map(show).collect();
         Rendered {
             text: frame(outcomes, entries.iter().map(|shown| (text::chars(&shown.text), shown.text.as_str()))),
             entries,
         }
     };
-    let mut whole = pieces(true);
+    // How many times too large it is for a client.
+    let excess = |text: &str| match budget {
+        ..=DEFAULT_CHARS => {
+            f64::max(text.len() as f64 / MAX_BYTES as f64, text::line_count(text) as f64 / MAX_LINES as f64)
+        }
+        _ => 0.0,
+    };
     let whole_sizes = sizes(&whole);
     let unclipped = assemble(&whole, &whole_sizes, None);
-    if framing(&whole_sizes) + whole_sizes.iter().sum::<usize>() <= budget {
+    if framing(&whole_sizes) + whole_sizes.iter().sum::<usize>() <= budget && excess(&unclipped.text) < 1.0 {
         return unclipped;
     }
     let file = keep(&unclipped.text);
     drop(unclipped);
     if outcomes.programs().any(|(_, outcome)| !outcome.notices.is_empty()) {
         whole.clear();
-        whole = pieces(false);
+        whole.extend(outcomes.programs().map(|(_, outcome)| program(outcome, false, &abridging)));
     }
     let sizes = sizes(&whole);
-    let framing = framing(&sizes);
-    let mut rendered = assemble(&whole, &clip::share(&sizes, budget.saturating_sub(framing)), file.as_deref());
-    if framing > budget {
-        rendered.text = clip::cut(&rendered.text, budget, Kept { file: file.as_deref(), lines_above: 0 });
+    let (framing, mut room) = (framing(&sizes), budget);
+    loop {
+        let mut rendered = assemble(&whole, &clip::share(&sizes, room.saturating_sub(framing)), file.as_deref());
+        if framing > room {
+            rendered.text = clip::cut(&rendered.text, room, Kept { file: file.as_deref(), lines_above: 0 });
+        }
+        match excess(&rendered.text) {
+            ..1.0 => return rendered,
+            excess => room = (text::chars(&rendered.text).min(room) as f64 / excess * 0.97) as usize,
+        }
     }
-    rendered
 }
 
 fn frame<'t>(outcomes: &Outcomes, texts: impl Iterator<Item = (usize, &'t str)>) -> String {
@@ -76,11 +103,16 @@ fn frame<'t>(outcomes: &Outcomes, texts: impl Iterator<Item = (usize, &'t str)>)
 }
 
 /// A notice that the result repeats is left out only if all `fits`: otherwise its copy may be clipped.
-fn program(outcome: &Outcome, fits: bool) -> Piece {
-    let logs = outcome.logs.shown().iter().map(|line| Piece::text(outcome.cleaner.clean(line))).collect::<Vec<_>>();
+fn program(outcome: &Outcome, fits: bool, abridging: &Abridging<'_>) -> Piece {
+    let Outcome { cleaner, listings, matches, .. } = outcome;
+    let layout = Layout { cleaner, listings, matches, abridging: Some(abridging) };
+    let logs = outcome.logs.shown().iter().map(|line| layout.text(line)).collect::<Vec<_>>();
     let logs = (!logs.is_empty()).then(|| Piece::lines("log", logs));
-    let saved = (!outcome.saved.is_empty())
-        .then(|| Piece::group("saved: ", ", ", "", "file", outcome.saved.iter().map(Piece::text)));
+    let saved = match outcome.saved.len() {
+        0 => None,
+        1..=MAX_SAVED_NAMES => Some(Piece::group("saved: ", ", ", "", "file", outcome.saved.iter().map(Piece::text))),
+        _ => Some(Piece::text(format!("saved: {}", text::some_of(&outcome.saved, MAX_SAVED_NAMES / 5)))),
+    };
     let saved = saved.into_iter().chain(outcome.changed_line().map(Piece::text));
     let mut parts = Vec::new();
     let mut warnings_shown = String::new();
@@ -94,14 +126,17 @@ fn program(outcome: &Outcome, fits: bool) -> Piece {
                 .zip(error.position)
                 .map(|(line, at)| Piece::text(source_excerpt(line, at).0.trim_start())),
         );
-        parts.extend(details.map(|details| Piece::text(outcome.cleaner.clean(details.trim_end()))));
+        parts.extend(details.map(|details| match error.code {
+            Code::CommandFailed | Code::Timeout => Piece::text(abridging.failure(details.trim_end(), cleaner)),
+            _ => layout.text(details.trim_end()),
+        }));
         parts.extend(saved);
         logs
     } else {
         parts.extend(logs);
         let has_result = outcome.result != Value::Undefined;
         if has_result {
-            parts.push(Layout { cleaner: &outcome.cleaner, listings: &outcome.listings }.of(&outcome.result));
+            parts.push(layout.of(&outcome.result));
         }
         if !outcome.notices.is_empty() || (!outcome.returns && !outcome.receipts.is_empty()) {
             warnings_shown = parts.iter().filter(|part| part.size <= MAX_COMPARED_CHARS).map(Piece::whole).collect();

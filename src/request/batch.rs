@@ -44,8 +44,8 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
         Source::File(file) => file.as_str(),
     };
     let about = About::new(summary, caller.is_server.then(|| services.server_id.clone()));
-    let files =
-        Files::new(workspace.clone(), about, config.dry_run, Deadline::after(timeout, caller.cancel.child_token()));
+    let deadline = Deadline::after(timeout, caller.cancel.child_token()).pausable(request.timeout.is_none());
+    let files = Files::new(workspace.clone(), about, config.dry_run, deadline);
     let started = Instant::now();
     // Another process may have died while this server ran.
     services.recover().await;
@@ -95,7 +95,7 @@ fn report(outcomes: Outcomes, shared: &Shared) -> Report {
     let Services { config, workspace, .. } = &*shared.services;
     let diff = shared.files.layers.first().map(|overlay| diff::of_overlay(overlay, workspace));
     let keep = |whole: &str| {
-        if !shared.caller.is_server {
+        if !shared.caller.is_server && workspace.scratch.kept().is_none() {
             return None;
         }
         let (mut file, name) = workspace.scratch.output_file("clipped").ok()?;

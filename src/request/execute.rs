@@ -13,6 +13,7 @@ use crate::{
     base::{
         blocking::{blocking, blocking_if_bulky},
         error::{Code, Result},
+        raw_path,
         source_lines::source_line,
     },
     commands::{self, Scope},
@@ -117,7 +118,8 @@ impl Execution {
         if source.contains("bash") || source.contains("verify") {
             services.shell.prepare();
         }
-        let mut guest = deadline.within(services.guests.start(source, data)).await.map_err(|stop| {
+        let root = raw_path::to_text(&services.workspace.root);
+        let mut guest = deadline.within(services.guests.start(source, data, root)).await.map_err(|stop| {
             stop.and(" before the program could start. Others may have held every worker (maxGuests)")
         })??;
         if let Some(data) = data {
@@ -147,6 +149,7 @@ impl Execution {
                             }
                         }
                         FromGuest::Log(stream, line) => self.log(stream, line, live_logs.as_ref()).await?,
+                        FromGuest::Note(line) => self.scope.notes.add(format!("note: {line}")),
                         FromGuest::Finished(finished) => {
                             self.finished_guest = Some(guest);
                             return Ok(finished);

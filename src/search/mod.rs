@@ -10,16 +10,20 @@ pub use self::{
         area::Area,
         content::searchable,
         globs::Globs,
-        grep::{Grep, Hits, glob},
+        grep::Grep,
+        hits::Hits,
+        names::{files_holding, glob},
     },
     query::{
         about::about,
         document::{Document, Span, declarations_in},
         evidence::{Evidence, evidence},
-        lookup::{Status, look_up},
+        lookup::{Status, look_up, look_up_all},
+        outline::outlines,
     },
     syntax::{
         check::{Syntax, Verdict},
+        data_as_json::to_json,
         declarations::Declaration,
     },
 };

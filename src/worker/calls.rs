@@ -10,8 +10,11 @@ use boa_engine::{
 };
 
 use super::{
-    builtins::objects::{define, own_value, put, state},
-    error_places, errors,
+    builtins::{
+        from_utf8,
+        objects::{define, own_value, put, state},
+    },
+    error_places, errors, habit_notes,
     replies::to_js,
     session::{CheckpointId, Session},
     snapshot::{Destination, Snapshot},
@@ -67,9 +70,11 @@ pub fn install(context: &mut Context) {
     put(&global, js_string!("data"), JsValue::undefined());
 }
 
-/// What `checkpoint.js` and `tools.js` are built on.
+/// What the prelude's commands are built on.
 pub fn lend(host: &JsObject, context: &Context) {
     define(host, "tool", |_, args, context| send(Verb::Tool, args, context), context);
+    define(host, "tag", |_, args, context| send(Verb::Tag, args, context), context);
+    define(host, "root", |_, _, context| Ok(from_utf8(&Session::of(context).root.borrow()).into()), context);
     define(host, "begin", |_, args, context| send(Verb::Begin, args, context), context);
     define(host, "commit", |_, args, context| end_checkpoint(Verb::Commit, args, context), context);
     define(host, "discard", |_, args, context| end_checkpoint(Verb::Discard, args, context), context);
@@ -100,9 +105,15 @@ pub fn send(verb: Verb, args: &[JsValue], context: &mut Context) -> JsResult<JsV
     };
     let (promise, settle) = JsPromise::new_pending(context);
     let session = Session::of(context);
-    match args.iter().map(|arg| Ok(Snapshot::take(arg, Destination::Argument, context)?.value)).collect::<JsResult<_>>()
+    match args
+        .iter()
+        .map(|arg| Ok(Snapshot::take(arg, Destination::Argument, context)?.value))
+        .collect::<JsResult<Vec<_>>>()
     {
         Ok(args) => {
+            if matches!(verb, Verb::Bash | Verb::Write | Verb::Edit | Verb::Begin) {
+                habit_notes::check_for_swallowed(&args, &session);
+            }
             let (calls, scope) = (Calls::of(context), session.scope.get());
             let mut calls = calls.borrow_mut();
             let id = calls.next_id;
@@ -173,11 +184,14 @@ pub fn deliver(id: u32, outcome: Result<Value>, context: &mut Context) -> JsResu
     drop(calls);
     session.scope.set(call.scope);
     match outcome {
-        Ok(value) => call.settle.resolve.call(
-            &JsValue::undefined(),
-            &[if call.verb == Verb::Begin { id.into() } else { to_js(value, context)? }],
-            context,
-        ),
+        Ok(value) => {
+            let has_streams = value.get("stdout").is_some() && matches!(call.verb, Verb::Bash | Verb::Tag);
+            let value = if call.verb == Verb::Begin { id.into() } else { to_js(value, context)? };
+            if let Some(result) = value.as_object().filter(|_| has_streams) {
+                habit_notes::watch_for_use_as_text(&result, context);
+            }
+            call.settle.resolve.call(&JsValue::undefined(), &[value], context)
+        }
         Err(failure) => call.settle.reject.call(
             &JsValue::undefined(),
             &[errors::command_error(call.error, failure, context)?],

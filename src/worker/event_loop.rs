@@ -15,7 +15,7 @@ use super::{
     },
     calls::{self, Calls},
     error_places::PROGRAM_PATH,
-    errors, heap, images, program, replies, rewrite_support,
+    errors, habit_notes, heap, images, program, replies, rewrite_support,
     session::Session,
     snapshot::{Destination, Snapshot},
     timers::{self, Timers},
@@ -37,6 +37,7 @@ pub fn run(source: String, data: Option<String>, context: &mut Context) -> Resul
     if program.allows_hollowing {
         hollow::allow(context).map_err(|error| errors::uncaught(error, context))?;
     }
+    habit_notes::begin(program, context);
     timers::start_clock(context);
 
     let outcome = start(&factory, data, context).and_then(|main| finish(&main, &session, context));

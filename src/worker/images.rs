@@ -12,7 +12,8 @@ use crate::{
 
 /// What model APIs take without scaling or refusing an image themselves.
 const MAX_SIDE: u32 = 2000;
-const MAX_BYTES: usize = 3840 * 1024;
+/// Under 1 MB as base64, which is all that some clients pass on.
+const MAX_BYTES: usize = 749_000;
 const MAX_PIXELS: u64 = 64_000_000;
 const MAX_DECODED_BYTES: u64 = 256 << 20;
 

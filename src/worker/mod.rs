@@ -7,6 +7,7 @@ mod crash_report;
 mod error_places;
 mod errors;
 mod event_loop;
+mod habit_notes;
 mod heap;
 mod hooks;
 mod images;

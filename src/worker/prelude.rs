@@ -26,10 +26,12 @@ enum Module {
     Intl,
     Abort,
     AsyncCursor,
+    Path,
+    Tag,
 }
 
 /// In the order of [`Module`].
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 12] = [
     include_str!("../../guest-prelude/checkpoint.js"),
     include_str!("../../guest-prelude/tools.js"),
     include_str!("../../guest-prelude/encoding.js"),
@@ -40,9 +42,13 @@ const SOURCES: [&str; 10] = [
     include_str!("../../guest-prelude/intl.js"),
     include_str!("../../guest-prelude/abort.js"),
     include_str!("../../guest-prelude/async-cursor.js"),
+    include_str!("../../guest-prelude/path.js"),
+    include_str!("../../guest-prelude/tag.js"),
 ];
 
-const GLOBALS: [(&str, Module); 10] = [
+const GLOBALS: [(&str, Module); 12] = [
+    ("path", Module::Path),
+    ("$", Module::Tag),
     ("tools", Module::Tools),
     ("TextEncoder", Module::Encoding),
     ("TextDecoder", Module::Encoding),

@@ -30,11 +30,14 @@ pub type CheckpointId = Option<u32>;
 pub struct Session {
     pub program: OnceCell<Program>,
     pub scope: Cell<CheckpointId>,
+    /// The workspace's path.
+    pub root: RefCell<String>,
     pub zone: Rc<Zone>,
     pub jobs: RefCell<VecDeque<Job>>,
     pub unhandled: RefCell<FxHashMap<usize, Rejection>>,
     pub rejections: Cell<u64>,
     socket: RefCell<Option<BufReader<UnixStream>>>,
+    notes: RefCell<Vec<String>>,
     outbox: RefCell<Vec<u8>>,
 }
 
@@ -65,6 +68,14 @@ impl Session {
     /// Holds `message` back, so that the calls made in one tick leave together.
     pub fn queue(&self, message: &FromGuest) {
         self.on_socket(|_| channel::encode(message, &mut self.outbox.borrow_mut()));
+    }
+
+    /// Adds a line to the report, once.
+    pub fn note(&self, line: &str) {
+        if !self.notes.borrow().iter().any(|earlier| earlier == line) {
+            self.notes.borrow_mut().push(line.into());
+            self.queue(&FromGuest::Note(line.into()));
+        }
     }
 
     pub fn flush(&self) {

@@ -119,7 +119,8 @@ fn become_worker(socket: UnixStream, template: Pid, rehearsal: Option<Rehearsal>
     if let Some(rehearsal) = rehearsal.filter(|_| !session.has_message_within(Duration::ZERO)) {
         event_loop::rehearse(rehearsal, context);
     }
-    if let ToGuest::Start { source, data, heap_mb } = session.receive() {
+    if let ToGuest::Start { source, data, root, heap_mb } = session.receive() {
+        session.root.replace(root);
         crash_report::prepare(heap_mb);
         heap::limit(heap_mb);
         // The panic hook reports and exits, so nothing is used after an unwind.

@@ -10,7 +10,7 @@ use regex::Regex;
 
 /// Imports point down this list.
 const LAYERS: &str = "cli mcp api request config worker guest commands downstream shell search workspace \
-    edit_text report ipc os base";
+    edit_text regexp report ipc os base";
 
 /// Each file's code without its comments and tests, by its module's path.
 fn sources() -> BTreeMap<String, String> {

@@ -7,6 +7,7 @@ use crate::{
     base::{
         error::{Result, fail},
         sync::lock,
+        text,
         value::{Fields, Value, fields},
     },
     commands::{
@@ -15,6 +16,7 @@ use crate::{
         options::Options,
         scope::Scope,
     },
+    report::{Layout, Piece},
     shell::{Job, JobSnapshot, Launch},
 };
 
@@ -23,7 +25,7 @@ pub const FORM: Form = Form {
     trigger: Trigger::Switch,
     options: &["command", "args", "cwd", "env", "input", "timeoutMs", "timeout", "parallel", "pty", "background"],
     parse,
-    listing: None,
+    listing: Some(show),
 };
 
 const JOB_LIFETIME: Duration = Duration::from_secs(30 * 60);
@@ -76,4 +78,27 @@ pub fn describe(job: &Job, now: JobSnapshot) -> Fields {
         "signal" => now.signal,
         "log" => &job.log,
     ]
+}
+
+/// A job's id, status and output.
+fn show(job: &Value, layout: &Layout<'_>) -> Option<Piece> {
+    let unshown = ["pid", "cursor", "outputStart", "exitCode", "signal", "matched", "command"];
+    let [id @ Value::Text(_), Value::Text(status), Value::Text(output), Value::Bool(is_truncated), Value::Text(log)] =
+        job.beside(["sessionId", "status", "output", "truncated", "log"], &unshown)?
+    else {
+        return None;
+    };
+    let mut heading = format!("sessionId:{} {status}", id.to_json());
+    for name in ["exitCode", "signal", "matched", "command"] {
+        heading.extend(
+            job.get(name).filter(|value| !value.is_absent()).map(|value| format!(" {name}:{}", value.to_json())),
+        );
+    }
+    if *is_truncated {
+        heading += &format!(", with earlier output in {log}");
+    }
+    if output.is_empty() {
+        return Some(Piece::text(heading));
+    }
+    Some(layout.text(text::without_line_ending(output)).framed(format!("{heading}\n"), ""))
 }

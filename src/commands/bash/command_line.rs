@@ -22,7 +22,7 @@ const LABEL_CHARS: usize = 100;
 
 #[derive(Clone)]
 pub struct CommandLine {
-    command: String,
+    pub command: String,
     args: Option<Vec<String>>,
     cwd: Option<String>,
     env: Vec<(String, String)>,

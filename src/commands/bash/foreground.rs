@@ -5,12 +5,17 @@ use super::{
     running::{Ran, expect_success, run_to_end, shell_call},
 };
 use crate::{
-    base::{error::Result, value::fields},
+    base::{
+        error::Result,
+        text,
+        value::{Value, fields},
+    },
     commands::{
         call::{Call, Effect},
         form::{Form, Trigger},
         options::Options,
     },
+    report::{Layout, Piece},
 };
 
 pub const FORM: Form = Form {
@@ -18,7 +23,7 @@ pub const FORM: Form = Form {
     trigger: Trigger::Otherwise,
     options: &["command", "args", "cwd", "env", "input", "timeoutMs", "timeout", "parallel", "pty", "check"],
     parse,
-    listing: None,
+    listing: Some(show),
 };
 
 fn parse(options: &mut Options) -> Result<Call> {
@@ -35,6 +40,31 @@ fn parse(options: &mut Options) -> Result<Call> {
         if ran.code != 0 {
             scope.notes.add_all(ran.denials(&scope).await?);
         }
-        Ok(fields!["exitCode" => ran.code, "stdout" => ran.stdout, "stderr" => ran.stderr].into())
+        Ok(apart(ran))
     })
+}
+
+/// It fails as `bash` does, but keeps the two streams apart, so that the tag can still give either.
+pub fn parse_tag(args: Vec<Value>) -> Result<Call> {
+    let mut options = Options::new("$", args, &["command"])?;
+    let line = CommandLine::parse(&mut options)?;
+    shell_call(line.label(), &mut options, Effect::ChangesFiles, async move |scope| {
+        expect_success(&line, &scope).await.map(apart)
+    })
+}
+
+fn apart(ran: Ran) -> Value {
+    fields!["exitCode" => ran.code, "stdout" => ran.stdout, "stderr" => ran.stderr].into()
+}
+
+/// Without a stream that is empty.
+fn show(value: &Value, layout: &Layout<'_>) -> Option<Piece> {
+    let [Value::Number(code), Value::Text(stdout), Value::Text(stderr)] =
+        value.exactly(["exitCode", "stdout", "stderr"])?
+    else {
+        return None;
+    };
+    let streams = [("stdout:\n", stdout), ("stderr:\n", stderr)].into_iter().filter(|(_, text)| !text.is_empty());
+    let streams = streams.map(|(label, text)| layout.text(text::without_line_ending(text)).framed(label, ""));
+    Some(Piece::lines("stream", [Piece::text(format!("exitCode:{code}"))].into_iter().chain(streams)))
 }

@@ -2,7 +2,8 @@
 
 mod background;
 pub mod command_line;
-mod foreground;
+mod cures;
+pub mod foreground;
 mod job_actions;
 mod places;
 pub mod running;
@@ -15,14 +16,14 @@ use super::{
 };
 use crate::base::{error::Result, value::Value};
 
-const FORMS: &[Form] =
+pub const FORMS: &[Form] =
     &[job_actions::POLL, job_actions::WRITE, job_actions::STOP, job_actions::LIST, background::FORM, foreground::FORM];
 
 pub fn parse(args: Vec<Value>) -> Result<Call> {
     let positional: &[_] =
         if matches!(args.get(1), Some(Value::List(_))) { &["command", "args"] } else { &["command"] };
     let mut options = Options::new("bash", args, positional)?;
-    options.only(&form::all_options(FORMS))?;
+    form::refuse_unknown(FORMS, &options)?;
     job_actions::check_action(&mut options)?;
     form::choose(FORMS, options)
 }

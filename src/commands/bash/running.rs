@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{command_line::CommandLine, places, tracked};
+use super::{command_line::CommandLine, cures, places, tracked};
 use crate::{
     base::{
         blocking::blocking,
@@ -81,6 +81,7 @@ pub async fn expect_success(line: &CommandLine, scope: &Scope) -> Result<Ran> {
     }
     parts.extend(sources);
     parts.extend(denials);
+    parts.extend(cures::for_closed_pipe(line, code));
     parts.retain(|part| !part.is_empty());
     let failure = Code::CommandFailed.because(parts.join("\n"));
     Err(failure.with("exitCode", code).with("stdout", stdout).with("stderr", stderr))
@@ -90,6 +91,7 @@ pub async fn run_to_end(line: &CommandLine, scope: &Scope) -> Result<Ran> {
     let launch = line.launch(&scope.files, &scope.shell).await?;
     scope.notes.add_all(scope.shell.policy.warning());
     let (cwd, label) = (launch.cwd.clone(), line.label());
+    let _pause = line.timeout.and_then(|timeout| scope.deadline.pause(timeout));
     let Output { ending, stdout, stderr, is_lossy, overflow } = tracked::run(line, launch, scope).await?;
     for stream in [&stdout, &stderr] {
         lock(&scope.notes.cleaner).note_command(stream);
@@ -100,13 +102,14 @@ pub async fn run_to_end(line: &CommandLine, scope: &Scope) -> Result<Ran> {
     if let Ending::Exited(exit) = ending {
         note_leftovers(exit, &label, &scope.notes);
         if overflow.is_none() || (line.verifies && exit.code == 0) {
+            scope.notes.add_all(cures::for_missing_program(line, exit.code, &stderr, &cwd, scope).await?);
             return Ok(Ran { code: exit.code, stdout, stderr, cwd });
         }
     }
     let shown = together(&stdout, &stderr);
     // A command that is refused the network may well retry until its time is up.
     let denials = denials(shown.clone(), None, &cwd, scope).await?;
-    let mut failure = cut_short(ending, &label);
+    let mut failure = cut_short(ending, &label, scope.deadline.is_pausable);
     for part in overflow.map(where_output_went).into_iter().chain([shown]).chain(denials) {
         if !part.is_empty() {
             failure = failure.and(format!("\n{part}"));
@@ -129,7 +132,7 @@ fn note_leftovers(exit: Exit, label: &str, notes: &Notes) {
 }
 
 /// Why there is no whole output to return.
-fn cut_short(ending: Ending, label: &str) -> Failure {
+fn cut_short(ending: Ending, label: &str, may_outlast: bool) -> Failure {
     const OR_JOB: &str = "or start it with {background:true}";
     match ending {
         Ending::Exited(Exit { code, .. }) => Code::TooLarge
@@ -140,9 +143,10 @@ fn cut_short(ending: Ending, label: &str) -> Failure {
             "`{label}` was killed after its timeout of {} ms. Raise timeoutMs, {OR_JOB}",
             limit.as_millis()
         )),
-        Ending::Stopped(stop) if stop.code == Code::Timeout => {
-            stop.and(format!(", so `{label}` was killed. Send a larger timeoutMs with the request, {OR_JOB}"))
-        }
+        Ending::Stopped(stop) if stop.code == Code::Timeout => stop.and(format!(
+            ", so `{label}` was killed. {}, {OR_JOB}",
+            if may_outlast { "Give the command a timeoutMs" } else { "Send a larger timeoutMs with the request" }
+        )),
         Ending::Stopped(stop) => stop.and(format!(", so `{label}` was killed")),
         Ending::Lost => Code::Io
             .because(format!("`{label}` was ended, because the process that watched over it (sn-reaper) was killed")),

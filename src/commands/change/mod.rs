@@ -1,6 +1,7 @@
 //! `write`, `edit` and checkpoints.
 
 pub mod checkpoint;
+mod everywhere;
 mod patch;
 mod receipt;
 mod relocate;
@@ -22,7 +23,7 @@ use crate::{
     edit_text::view::View,
 };
 
-const FORMS: &[Form] = &[relocate::REMOVE, relocate::MOVE, patch::FORM, replace::FORM];
+const FORMS: &[Form] = &[relocate::REMOVE, relocate::MOVE, patch::FORM, everywhere::FORM, replace::FORM];
 
 pub fn parse_edit(mut args: Vec<Value>) -> Result<Call> {
     let view = args.first_mut().map(take_view).transpose()?.flatten();

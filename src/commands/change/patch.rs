@@ -202,7 +202,8 @@ impl Applying<'_> {
         }
         if *action == Action::Remove {
             let has_bytes = || state.as_ref().is_some_and(|file| !file.bytes.is_empty());
-            if revision.as_ref().map_or_else(has_bytes, |revision| !revision.edited.text.is_empty()) {
+            let has_lines_left = revision.as_ref().map_or_else(has_bytes, |revision| !revision.edited.text.is_empty());
+            if has_lines_left && !part.patch.removes_unseen {
                 fail!(
                     NoMatch,
                     "the patch removes {name}, but the file has lines that the patch does not. To remove it anyway, use edit({{path, remove:true}})"

@@ -14,9 +14,10 @@ use crate::{
         call::Call,
         form::{Form, Trigger},
         notes::Notes,
-        options::{Options, refuse_clipped},
+        options::{Options, Pattern, refuse_clipped},
     },
     edit_text::{edited::Edited, matching::Replacement, replace::Target, view::View},
+    regexp::Regexp,
     workspace::Files,
 };
 
@@ -60,18 +61,30 @@ fn parse(options: &mut Options) -> Result<Call> {
     Ok(Call::changing_file(path, move |path, files, notes| edit.run(path, files, notes)))
 }
 
+/// `all` and `word` hold unless `options` say otherwise.
+pub fn replacement(options: &mut Options, all: bool, word: bool) -> Result<Replacement> {
+    options.only(&["oldText", "newText", "all", "word"])?;
+    let (old, regexp) = if matches!(options.peek("oldText"), Some(Value::Regex(_)))
+        && let Some(Pattern { source, flags }) = options.pattern("oldText")?
+    {
+        let regexp =
+            Regexp::new(&source, &flags).map_err(|failure| failure.prefixed("edit: the pattern cannot be used"))?;
+        (format!("/{source}/{flags}"), Some(regexp))
+    } else {
+        (options.required_text("oldText")?, None)
+    };
+    if old.is_empty() {
+        return Err(
+            options.invalid("oldText is empty. To make a file use write; to add to its end, write with {append:true}")
+        );
+    }
+    let all = options.flag_or("all", all)? || regexp.as_ref().is_some_and(|regexp| regexp.flags.global);
+    Ok(Replacement { old, regexp, new: options.required_text("newText")?, all, word: options.flag_or("word", word)? })
+}
+
 fn replacements(options: &mut Options) -> Result<Vec<Replacement>> {
     let (all, word) = (options.flag("all")?, options.flag("word")?);
-    let one = |options: &mut Options| {
-        options.only(&["oldText", "newText", "all", "word"])?;
-        let old = options.required_text("oldText")?;
-        if old.is_empty() {
-            return Err(options
-                .invalid("oldText is empty. To make a file use write; to add to its end, write with {append:true}"));
-        }
-        let new = options.required_text("newText")?;
-        Ok(Replacement { old, new, all: options.flag_or("all", all)?, word: options.flag_or("word", word)? })
-    };
+    let one = |options: &mut Options| replacement(options, all, word);
     let edits = match options.take("edits") {
         None => return Ok(vec![one(options)?]),
         Some(Value::List(edits)) if edits.is_empty() => return Err(options.invalid("edits is empty")),

@@ -45,6 +45,13 @@ impl<T> OneOrMany<T> {
     }
 }
 
+impl OneOrMany<String> {
+    /// For the trace.
+    pub fn label(&self) -> String {
+        text::some_of(self.all(), 8)
+    }
+}
+
 impl From<OneOrMany<Self>> for Value {
     fn from(values: OneOrMany<Self>) -> Self {
         match values {
@@ -68,22 +75,29 @@ pub fn each_path(
     read: impl Fn(&str, &Files, &Notes) -> Result<Value> + Send + 'static,
 ) -> Result<Call> {
     let paths = OneOrMany::take(options, "path", Ok)?;
-    let (target, advice) = match &paths {
-        OneOrMany::One(path) => (path.clone(), ""),
-        OneOrMany::Many(paths) => (text::some_of(paths, 8), ADVICE),
-    };
-    Ok(Call::reading(target, move |files, notes| {
-        let mut total = 0;
-        let values = paths.try_map(|path| {
-            files.deadline.check()?;
-            let value = read(path, files, notes)?;
-            total += note_content(&value, notes);
-            expect_room(total, path)?;
-            Ok(value)
-        });
-        let is_of_one = |failure: &Failure| !matches!(failure.code, Code::TooLarge | Code::Timeout | Code::Cancelled);
-        values.map(Into::into).map_err(|failure| if is_of_one(&failure) { failure.and(advice) } else { failure })
+    Ok(Call::reading(paths.label(), move |files, notes| {
+        read_each(&paths, files, notes, |path| read(path, files, notes))
     }))
+}
+
+pub fn read_each(
+    paths: &OneOrMany<String>,
+    files: &Files,
+    notes: &Notes,
+    read: impl Fn(&str) -> Result<Value>,
+) -> Result<Value> {
+    let mut total = 0;
+    let values = paths.try_map(|path| {
+        files.deadline.check()?;
+        let value = read(path)?;
+        total += note_content(&value, notes);
+        expect_room(total, path)?;
+        Ok(value)
+    });
+    let is_one_of_many = |failure: &Failure| {
+        matches!(paths, OneOrMany::Many(_)) && !matches!(failure.code, Code::TooLarge | Code::Timeout | Code::Cancelled)
+    };
+    values.map(Into::into).map_err(|failure| if is_one_of_many(&failure) { failure.and(ADVICE) } else { failure })
 }
 
 /// Returns its size.

@@ -1,6 +1,5 @@
 //! `read({query, evidence:true})`: the best few declarations, with their callers and callees.
 
-use super::place::Place;
 use crate::{
     base::{
         error::Result,
@@ -10,6 +9,7 @@ use crate::{
         call::Call,
         form::{Form, Trigger},
         options::Options,
+        place::Place,
     },
     search::{self, Evidence},
 };

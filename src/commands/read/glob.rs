@@ -1,12 +1,12 @@
 //! `read({glob})`: the paths of files.
 
-use super::place::Place;
 use crate::{
     base::{error::Result, text, value::Value},
     commands::{
         call::Call,
         form::{Form, Trigger},
         options::Options,
+        place::Place,
     },
     search,
 };

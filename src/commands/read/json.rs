@@ -1,4 +1,4 @@
-//! `read(path, {json})`: a parsed file, or selections from it.
+//! `read(path, {json})`: a parsed file of JSON, JSON Lines, TOML or YAML, or selections from it.
 
 use super::{
     each::{OneOrMany, each_path, expect_room},
@@ -19,6 +19,7 @@ use crate::{
         options::Options,
     },
     edit_text::encoding::Codec,
+    search::{self, Syntax},
 };
 
 pub const FORM: Form = Form {
@@ -56,7 +57,15 @@ fn parse(options: &mut Options) -> Result<Call> {
         let bytes = files.bytes(&path)?;
         let text = Codec::detect(&bytes, encoding).decode(&bytes, &files.workspace.name(&path))?;
         files.mark_as_read(&path, &bytes);
-        let text = json::validate(&text).map_or_else(|_| json::without_comments(&text), Into::into);
+        let text = match Syntax::of_data(&files.workspace.name(&path)) {
+            Some(syntax) => {
+                files.take_memory(syntax.memory_for(&text))?;
+                let converted = search::to_json(syntax, &text, input, &files.deadline)?;
+                notes.add_all(converted.remarks.iter().map(|remark| format!("note: in {input}, {remark}")));
+                converted.json.into()
+            }
+            None => json::validate(&text).map_or_else(|_| json::without_comments(&text), Into::into),
+        };
         let document = json::validate(&text).map_err(|error| not_json(input, &text, &error))?;
         let mut document = JsonDocument::new(document, input);
         let selections = selectors.try_map(|selector| {
@@ -80,7 +89,11 @@ fn parse(options: &mut Options) -> Result<Call> {
 
 fn not_json(input: &str, text: &str, error: &serde_json::Error) -> Failure {
     let may_be_lines = text.lines().next().is_some_and(|first| json::validate(first).is_ok());
-    let advice = if may_be_lines { ". For JSON lines, read the text and JSON.parse each line" } else { "" };
+    let advice = if may_be_lines {
+        ". JSON Lines is known by the ending .jsonl. Otherwise, read the text and JSON.parse each line"
+    } else {
+        ""
+    };
     let line = text::numbered(text, error.line(), error.line(), 200);
     Code::InvalidJson.because(format!("{input} is not JSON: {}{advice}\n{line}", json::problem(error, text)))
 }

@@ -1,6 +1,6 @@
 //! `read(path, {outline:true})`: what a file declares.
 
-use super::each::each_path;
+use super::{each::each_path, extensions::has_no_code};
 use crate::{
     base::{
         error::{Result, fail},
@@ -9,11 +9,13 @@ use crate::{
     commands::{
         call::Call,
         form::{Form, Trigger},
-        notes::Topic,
+        notes::{Notes, Topic},
         options::Options,
+        place::Place,
     },
-    report::Piece,
-    search::{Declaration, Document},
+    report::{Layout, Piece},
+    search::{self, Declaration, Document},
+    workspace::{Files, PathKind},
 };
 
 pub const FORM: Form =
@@ -22,10 +24,16 @@ pub const FORM: Form =
 const NO_PARSER: Topic =
     Topic { lead: "there is no parser for", rest: ", so the outline is empty. Use {grep} or {about}" };
 
+const LEFT_OUT: Topic = Topic { lead: "the outline leaves out", rest: ", for which there is no parser" };
+
 fn parse(options: &mut Options) -> Result<Call> {
     options.flag("outline")?;
     each_path(options, |input, files, notes| {
-        let document = Document::load(files, &files.resolve_for_reading(input)?)?;
+        let path = files.resolve_for_reading(input)?;
+        if files.kind(&path)? == PathKind::Folder {
+            return of_folder(input, files, notes);
+        }
+        let document = Document::load(files, &path)?;
         if document.declarations.is_none() && document.has_parser() {
             fail!(
                 TooLarge,
@@ -40,10 +48,23 @@ fn parse(options: &mut Options) -> Result<Call> {
     })
 }
 
+fn of_folder(input: &str, files: &Files, notes: &Notes) -> Result<Value> {
+    let mut items = Vec::new();
+    for (path, declarations) in Place::below(input).search(files, notes, search::outlines)? {
+        if declarations.is_none() && !has_no_code(&path) {
+            notes.about(&LEFT_OUT, &path);
+        }
+        items.extend(declarations.iter().flatten().map(|found| [fields!["path" => &path], item(found)].concat()));
+    }
+    Ok(fields!["items" => Value::list(items)].into())
+}
+
 fn item(declaration: &Declaration) -> Fields {
+    let names: Vec<_> = declaration.owners.iter().chain([&declaration.name]).map(String::as_str).collect();
     fields![
         "kind" => declaration.kind.name(),
         "name" => &declaration.name,
+        "qualifiedName" => names.join("."),
         "signature" => &declaration.signature,
         "line" => declaration.line,
         "endLine" => declaration.lines.1,
@@ -52,21 +73,29 @@ fn item(declaration: &Declaration) -> Fields {
 }
 
 /// One line an item, for a whole outline or an array of its items.
-fn show(value: &Value) -> Option<Piece> {
+fn show(value: &Value, _: &Layout<'_>) -> Option<Piece> {
     if let Some([items, Value::Number(lines)]) = value.exactly(["items", "lineCount"]) {
         return Some(show_items(items)?.framed(format!("{lines} lines\n"), ""));
     }
-    show_items(value)
+    show_items(value.exactly(["items"]).map_or(value, |[items]| items))
 }
 
 fn show_items(items: &Value) -> Option<Piece> {
     let items = items.as_list().filter(|items| !items.is_empty())?;
-    Some(Piece::lines("item", items.iter().map(show_item).collect::<Option<Vec<_>>>()?))
+    let mut files = Vec::new();
+    for of_file in items.chunk_by(|a, b| a.get("path") == b.get("path")) {
+        let heading = match of_file[0].get("path") {
+            Some(path) => format!("{}\n", path.as_text()?),
+            None => String::new(),
+        };
+        files.push(Piece::group(heading, "\n", "", "item", of_file.iter().map(show_item).collect::<Option<Vec<_>>>()?));
+    }
+    Some(Piece::lines("file", files))
 }
 
 fn show_item(item: &Value) -> Option<Piece> {
     let [Value::Text(signature), Value::Number(line), Value::Number(end), Value::Number(depth), ..] =
-        item.exactly(["signature", "line", "endLine", "depth", "kind", "name"])?
+        item.beside(["signature", "line", "endLine", "depth", "kind", "name"], &["qualifiedName", "path"])?
     else {
         return None;
     };

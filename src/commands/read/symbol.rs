@@ -1,6 +1,6 @@
 //! `read({query})`: a view of the declaration that a name or a question means.
 
-use super::{place::Place, views};
+use super::views;
 use crate::{
     base::{
         error::Result,
@@ -12,6 +12,7 @@ use crate::{
         form::{Form, Trigger},
         notes::Notes,
         options::Options,
+        place::Place,
     },
     search::{self, Span, Status},
     workspace::Files,
@@ -22,7 +23,7 @@ pub const FORM: Form = Form {
     trigger: Trigger::Given,
     options: &["path", "glob", "ignored", "query", "resolve"],
     parse,
-    listing: None,
+    listing: Some(views::show),
 };
 
 const MAX_CANDIDATES: usize = 20;
@@ -34,7 +35,7 @@ fn parse(options: &mut Options) -> Result<Call> {
     Ok(Call::reading(query.clone(), move |files, notes| look_up(&query, &place, files, notes)))
 }
 
-pub fn look_up(query: &str, place: &Place, files: &Files, notes: &Notes) -> Result<Value> {
+fn look_up(query: &str, place: &Place, files: &Files, notes: &Notes) -> Result<Value> {
     let (status, spans) = place.search(files, notes, |area| search::look_up(query, area))?;
     Ok(answer(status, &spans, files, notes))
 }

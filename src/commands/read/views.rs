@@ -9,6 +9,7 @@ use crate::{
         value::{Fields, Value, fields},
     },
     commands::notes::Notes,
+    report::{Layout, Piece},
     search::Span,
     workspace::{self, Files},
 };
@@ -59,4 +60,29 @@ pub fn of_window(
         lock(&notes.views).add(path, lines, &text::with_lf_endings(file), encoding, None);
     }
     Value::View(view(path, offset, lines, &window.text, "", window.is_whole_file))
+}
+
+/// `path:first-last` and the text, or what a look-up said instead.
+pub fn show(value: &Value, layout: &Layout<'_>) -> Option<Piece> {
+    if let Some([Value::Text(status), Value::Text(hint)]) = value.beside(["status", "hint"], &["candidates"]) {
+        let mut parts = vec![Piece::text(format!("{status}: {hint}"))];
+        for candidate in value.get("candidates").map_or(Some(&[][..]), Value::as_list)? {
+            parts.push(show(candidate, layout)?);
+        }
+        return Some(Piece::lines("candidate", parts));
+    }
+    let [Value::Text(status), Value::Text(path), Value::List(lines), Value::Text(text), Value::Text(doc), ..] =
+        value.beside(["status", "path", "lines", "text", "doc", "line", "complete"], &["guessed"])?
+    else {
+        return None;
+    };
+    let ([Value::Number(first), Value::Number(last)], "found") = (&lines[..], status.as_str()) else { return None };
+    let mut heading = format!("{path}:{first}-{last}");
+    if value.get("guessed") == Some(&Value::Bool(true)) {
+        heading += ", guessed: a window, not a whole declaration";
+    }
+    if !doc.is_empty() {
+        heading += &format!(", below {} of doc", text::count(text::line_count(doc), "line"));
+    }
+    Some(layout.text(text::without_line_ending(&format!("{doc}{text}"))).framed(format!("{heading}\n"), ""))
 }

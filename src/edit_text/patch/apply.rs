@@ -2,7 +2,10 @@
 
 use std::{cell::OnceCell, collections::HashMap, ops::Range};
 
-use super::hunks::{Hunk, Line, Side};
+use super::{
+    hunks::{Hunk, Line, Side},
+    twins::Twins,
+};
 use crate::{
     base::{
         deadline::Deadline,
@@ -26,6 +29,8 @@ struct File<'a> {
     hunks: &'a [Hunk],
     /// The indexes at which each old line of the hunks stands. Made once a hunk is not where it says.
     places: OnceCell<HashMap<&'a str, Vec<u32>>>,
+    /// Made once a hunk has twins.
+    lines: OnceCell<Vec<&'a str>>,
     name: &'a str,
     deadline: &'a Deadline,
 }
@@ -35,12 +40,23 @@ pub fn apply(text: &str, hunks: &[Hunk], name: &str, deadline: &Deadline) -> Res
         *end += line.len() as u32;
         Some(*end)
     });
-    let file =
-        File { text, starts: [0].into_iter().chain(ends).collect(), hunks, places: OnceCell::new(), name, deadline };
+    let file = File {
+        text,
+        starts: [0].into_iter().chain(ends).collect(),
+        hunks,
+        places: OnceCell::new(),
+        lines: OnceCell::new(),
+        name,
+        deadline,
+    };
     let mut placed = Vec::new();
     for (index, hunk) in hunks.iter().enumerate() {
         deadline.check_at(index)?;
-        placed.push((file.place(hunk).map_err(|failure| failure.prefixed(format!("hunk {}", index + 1)))?, hunk));
+        let previous_end =
+            placed.last().map_or(0, |(start, previous): &(usize, &Hunk)| start + old_lines(&previous.lines).count());
+        let start =
+            file.place(hunk, previous_end).map_err(|failure| failure.prefixed(format!("hunk {}", index + 1)))?;
+        placed.push((start, hunk));
     }
     placed.sort_by_key(|(start, _)| *start);
 
@@ -90,12 +106,13 @@ impl<'a> File<'a> {
     }
 
     /// The index of the line where a hunk starts: where it says, or else the one place that fits.
-    fn place(&self, hunk: &Hunk) -> Result<usize> {
+    fn place(&self, hunk: &Hunk, previous_end: usize) -> Result<usize> {
         let (name, old) = (self.name, Vec::from_iter(old_lines(&hunk.lines).map(|line| bare(&line.text))));
         if old.is_empty() {
             return match hunk.claimed {
                 _ if self.text.is_empty() => Ok(0),
                 Some((after, 0)) if after <= self.line_count() => Ok(after),
+                _ if hunk.is_at_end => Ok(self.line_count()),
                 _ => fail!(
                     Ambiguous,
                     "it has no context and no valid line number, so its place in {name} is unknown. Add a context line"
@@ -107,7 +124,13 @@ impl<'a> File<'a> {
         {
             return Ok(first - 1);
         }
-        match self.starts_of(&old)?[..] {
+        let may_choose = hunk.follows_previous || !hunk.headings.is_empty();
+        let mut starts = self.starts_of(&old, if may_choose { usize::MAX } else { MAX_PLACES })?;
+        if may_choose && starts.len() > 1 {
+            let lines = self.lines.get_or_init(|| self.text.lines().collect());
+            starts = Twins { lines, starts, length: old.len(), deadline: self.deadline }.narrow(hunk, previous_end)?;
+        }
+        match starts[..] {
             [start] => Ok(start),
             [] => fail!(
                 NoMatch,
@@ -116,7 +139,7 @@ impl<'a> File<'a> {
             ),
             ref several => fail!(
                 Ambiguous,
-                "it fits {name} at lines {}. Add context, or give the right line number",
+                "it fits {name} at lines {}. Add context, the right line number, or the line that opens its block after \"@@\"",
                 text::some_of(several.iter().map(|start| start + 1), MAX_PLACES)
             ),
         }
@@ -127,15 +150,15 @@ impl<'a> File<'a> {
             && lines.iter().zip(start..).all(|(line, index)| bare(self.line(index)) == *line)
     }
 
-    /// The first few. Only the places of the rarest of `lines` are tried.
-    fn starts_of(&self, lines: &[&str]) -> Result<Vec<usize>> {
+    /// One more than `limit` at most. Only the places of the rarest of `lines` are tried.
+    fn starts_of(&self, lines: &[&str], limit: usize) -> Result<Vec<usize>> {
         let places = lines.iter().map(|line| self.places_of(line)).enumerate();
         let (above, places) = places.min_by_key(|(_, places)| places.len()).unwrap_or_default();
         let mut starts = Vec::new();
         for (round, place) in places.iter().enumerate() {
             self.deadline.check_at(round)?;
             starts.extend((*place as usize).checked_sub(above).filter(|start| self.holds(lines, *start)));
-            if starts.len() > MAX_PLACES {
+            if starts.len() > limit {
                 break;
             }
         }

@@ -50,7 +50,7 @@ fn header_range(header: &str, sign: char) -> Option<(usize, usize)> {
     Some((start.parse().ok()?, count.parse().ok()?))
 }
 
-fn side(line: &str) -> Option<Side> {
+pub(super) fn side(line: &str) -> Option<Side> {
     match line.as_bytes() {
         [b' ', ..] | b"\n" | b"\r\n" => Some(Side::Both),
         [b'-', ..] => Some(Side::Old),
@@ -59,17 +59,44 @@ fn side(line: &str) -> Option<Side> {
     }
 }
 
+/// A hunk without its lines, from the `@@` lines at the start of `lines`, and how many those are.
+pub fn read_headers(lines: &[&str]) -> (Hunk, usize) {
+    let mut hunk = Hunk::default();
+    for (index, line) in lines.iter().enumerate() {
+        let Some(rest) = line.strip_prefix("@@") else { return (hunk, index) };
+        let has_numbers = header_range(line, '-').is_some() && header_range(line, '+').is_some();
+        // Only headings come in a row.
+        if index > 0 && (has_numbers || hunk.claimed.is_some()) {
+            return (hunk, index);
+        }
+        [hunk.claimed, hunk.claimed_new] = ['-', '+'].map(|sign| header_range(line, sign));
+        let heading = match rest.split_once("@@") {
+            Some((before, after))
+                if hunk.claimed.is_some() || !after.trim().is_empty() || !before.contains(char::is_alphabetic) =>
+            {
+                after
+            }
+            Some((before, _)) => before,
+            None if hunk.claimed.is_some() => "",
+            None => rest,
+        };
+        hunk.headings.extend(Some(heading.trim()).filter(|heading| !heading.is_empty()).map(String::from));
+    }
+    (hunk, lines.len())
+}
+
 /// `header` is the index of its `@@` line.
 pub fn read_hunk(lines: &[&str], header: usize, is_in_fence: bool) -> Result<ReadHunk> {
-    let [claimed, claimed_new] = ['-', '+'].map(|sign| header_range(lines[header], sign));
+    let (hunk, headers) = read_headers(&lines[header..]);
+    let (claimed, claimed_new) = (hunk.claimed, hunk.claimed_new);
     let mut reader = Reader {
-        hunk: Hunk { claimed, claimed_new, lines: Vec::new() },
+        hunk,
         counts: claimed.zip(claimed_new).map(|((_, old), (_, new))| (old, new)),
         seen: (0, 0),
         trailing_blanks: 0,
         is_in_fence,
     };
-    let (mut end, mut remark) = (header + 1, None);
+    let (mut end, mut remark) = (header + headers, None);
     while let Some(&line) = lines.get(end).filter(|_| !reader.is_followed_by_header(&lines[end..])) {
         if !reader.take(line) {
             // Stopping here would silently apply half of the hunk.

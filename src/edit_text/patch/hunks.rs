@@ -15,6 +15,8 @@ pub struct FilePatch {
     /// Hunks without a header have no name.
     pub names: Vec<String>,
     pub action: Action,
+    /// It removes the file whatever that holds.
+    pub removes_unseen: bool,
     pub executable: Option<bool>,
     pub hunks: Vec<Hunk>,
 }
@@ -49,6 +51,11 @@ pub struct Hunk {
     pub(super) claimed: Option<(usize, usize)>,
     pub(super) claimed_new: Option<(usize, usize)>,
     pub(super) lines: Vec<Line>,
+    /// The texts after `@@`: lines that stand above it, outermost first.
+    pub(super) headings: Vec<String>,
+    /// As in a `*** Begin Patch`, where no hunk has a number.
+    pub(super) follows_previous: bool,
+    pub(super) is_at_end: bool,
 }
 
 #[derive(Debug)]

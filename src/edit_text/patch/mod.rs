@@ -1,10 +1,12 @@
-//! Unified diffs, read as generously as models write them and applied only where they surely fit.
+//! Unified diffs and `*** Begin Patch`, read as generously as models write them and applied only where they surely fit.
 
 mod apply;
+mod envelope;
 pub mod hunk_reader;
 pub mod hunks;
 pub mod names;
 mod parse;
+mod twins;
 
 pub use self::{
     apply::apply,
@@ -19,6 +21,7 @@ mod tests {
     const PATCH: &str = "((@@|@@ -[0-3](,[0-3])? \\+[0-3],[0-3] @@|@@ -18446744073709551615,0 \\+1 @@\
         |[-+ ]{1,2}[abé]?|[-+ ][abé]|\\\\|\
         |--- (a/)?é?|\\+\\+\\+ (b/)?\"?|diff --git [aé \"/\\\\]{0,7}\
+        |\\*\\*\\* ((Add|Update|Delete) File: é|Move to: a|End of File|End Patch)|@@ [abé]\
         |rename (from|to) é|new mode 100755|\\PC{0,3})(\n|\n|\r\n|)){0,12}";
 
     proptest! {

@@ -1,6 +1,7 @@
 //! Reads a patch into files and hunks.
 
 use super::{
+    envelope,
     hunk_reader::{is_change, is_file_header, read_hunk},
     hunks::{Action, FilePatch, Hunk, Patch, Side},
     names::{self, HeaderName},
@@ -31,6 +32,9 @@ struct OpenFile {
 
 pub fn parse(patch: &str) -> Result<Patch> {
     let lines: Vec<_> = patch.trim_start_matches('\u{feff}').split_inclusive('\n').collect();
+    if envelope::is_meant(&lines) {
+        return envelope::parse(&lines);
+    }
     let (mut reader, mut at) = (Reader::default(), 0);
     while at < lines.len() {
         at = reader.read(&lines, at)?;

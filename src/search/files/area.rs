@@ -14,11 +14,16 @@ use crate::{
 
 pub struct Area<'a> {
     pub files: &'a Files,
-    pub(super) root: PathBuf,
-    pub(super) is_folder: bool,
+    pub(super) roots: Vec<Root>,
     pub(super) globs: &'a Globs,
     pub(super) sees_ignored: bool,
     gaps: Mutex<BTreeMap<Gap, BTreeSet<String>>>,
+}
+
+/// A file or folder at which a search starts.
+pub(super) struct Root {
+    pub path: PathBuf,
+    pub is_folder: bool,
 }
 
 /// Why a file was not searched.
@@ -29,6 +34,8 @@ pub enum Gap {
     Binary,
     Undecodable,
     TooLarge,
+    /// For what must have a text whole.
+    Huge,
     Minified,
     Outside,
 }
@@ -41,6 +48,7 @@ impl Gap {
             Self::Binary => ", which is binary: use bash, with grep -a",
             Self::Undecodable => ": UTF-32, or damaged UTF-16. Convert it with iconv",
             Self::TooLarge => " as code: too large or irregular. Use {grep}",
+            Self::Huge => " whole, as this pattern needs: it is too large. Use bash, with grep -P",
             Self::Minified => " as code: its lines are too long. Use {grep}",
             Self::Outside => ", which leads out of the workspace (--confine-reads)",
         }
@@ -48,21 +56,27 @@ impl Gap {
 }
 
 impl<'a> Area<'a> {
-    pub fn new(files: &'a Files, path: Option<&str>, globs: &'a Globs, sees_ignored: bool) -> Result<Self> {
-        let root = files.resolve_for_reading(path.unwrap_or("."))?;
-        let is_folder = files.kind(&root)? == PathKind::Folder;
-        if !is_folder {
-            files.expect_file(&root)?;
+    pub fn new(files: &'a Files, paths: &[String], globs: &'a Globs, sees_ignored: bool) -> Result<Self> {
+        let mut roots = Vec::new();
+        for path in paths {
+            let path = files.resolve_for_reading(path)?;
+            let is_folder = files.kind(&path)? == PathKind::Folder;
+            if !is_folder {
+                files.expect_file(&path)?;
+            }
+            roots.push(Root { path, is_folder });
         }
-        globs.expect_inside(&[&root, &files.workspace.root])?;
-        Ok(Self { files, root, is_folder, globs, sees_ignored, gaps: Mutex::default() })
+        let mut tops: Vec<_> = roots.iter().map(|root| root.path.as_path()).collect();
+        tops.push(&files.workspace.root);
+        globs.expect_inside(&tops)?;
+        Ok(Self { files, roots, globs, sees_ignored, gaps: Mutex::default() })
     }
 
-    pub(super) fn spellings<'p>(&self, path: &'p Path) -> Spellings<'p> {
+    pub(super) fn spellings<'p>(&self, root: &Root, path: &'p Path) -> Spellings<'p> {
         let workspace = &self.files.workspace.root;
         let from_root =
-            if self.is_folder { path.strip_prefix(&self.root).ok() } else { path.file_name().map(Path::new) };
-        let from_workspace = if *workspace == self.root { None } else { path.strip_prefix(workspace).ok() };
+            if root.is_folder { path.strip_prefix(&root.path).ok() } else { path.file_name().map(Path::new) };
+        let from_workspace = if *workspace == root.path { None } else { path.strip_prefix(workspace).ok() };
         Spellings { absolute: path, relative: [from_root, from_workspace] }
     }
 

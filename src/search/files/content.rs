@@ -18,6 +18,8 @@ pub struct Visited<'a> {
     /// The way that the search took to it.
     pub(super) spelled: &'a Path,
     pub(super) area: &'a Area<'a>,
+    /// It was asked for by name.
+    pub(super) is_named: bool,
 }
 
 pub enum Content<'b> {
@@ -73,7 +75,7 @@ impl Visited<'_> {
     }
 
     pub fn leave_out<'b>(&self, gap: Gap) -> Content<'b> {
-        if gap != Gap::Binary || !self.area.is_folder {
+        if gap != Gap::Binary || self.is_named {
             self.area.leave_out(self.spelled, gap);
         }
         Content::None

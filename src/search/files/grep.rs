@@ -1,55 +1,42 @@
-//! `glob` and `grep`.
+//! `grep`. A pattern runs on ripgrep's engine if that takes it and it keeps to one line, and otherwise as JavaScript's.
 
 use std::{collections::BTreeMap, io, sync::Mutex};
 
+use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 
 use super::{
-    area::Area,
+    area::{Area, Gap},
     content::{Content, Visited, legacy_tolerant},
+    hits::{Hits, LONG_LINE_BYTES},
+    regexp_grep,
 };
-use crate::base::{
-    deadline::Deadline,
-    error::{Code, Failure, Result, fail},
-    limits::{MAX_ENTRIES, MAX_FILE_BYTES},
-    sync::lock,
-    text,
+use crate::{
+    base::{
+        deadline::Deadline,
+        error::{Code, Failure, Result, fail},
+        limits::{MAX_ENTRIES, MAX_FILE_BYTES},
+        sync::lock,
+        text,
+    },
+    regexp::Regexp,
 };
 
 /// A longer text is searched in parts, so that the deadline can end it.
 const UNINTERRUPTED_BYTES: usize = 1 << 20;
 
-pub fn glob(area: &Area<'_>) -> Result<Vec<String>> {
-    let names = Mutex::new(Vec::new());
-    area.visit(|| {
-        |file: Visited<'_>| {
-            let (name, mut names) = (file.name(), lock(&names));
-            names.push(name);
-            if names.len() > MAX_ENTRIES {
-                fail!(TooLarge, "more than {MAX_ENTRIES} files match. Narrow the glob, or pass path");
-            }
-            Ok(())
-        }
-    })?;
-    let mut names = std::mem::take(&mut *lock(&names));
-    names.sort_unstable();
-    Ok(names)
-}
-
 pub struct Grep {
-    matcher: RegexMatcher,
+    engine: Engine,
     pub context: Option<usize>,
     pub limit: Option<usize>,
+    /// Each file has one hit at most.
+    pub files_only: bool,
 }
 
-/// One file's hits.
-#[derive(Default)]
-pub struct Hits {
-    pub numbers: Vec<usize>,
-    /// The hits' lines and their context, by number.
-    pub lines: BTreeMap<usize, String>,
-    bytes: usize,
+enum Engine {
+    Ripgrep(RegexMatcher),
+    JavaScript(Regexp),
 }
 
 #[derive(Default)]
@@ -60,16 +47,9 @@ struct Found {
 }
 
 impl Grep {
-    pub fn new(pattern: &str, literal: bool, ignore_case: bool) -> Result<Self> {
-        let mut builder = RegexMatcherBuilder::new();
-        builder
-            .fixed_strings(literal)
-            .case_insensitive(ignore_case)
-            .multi_line(true)
-            .crlf(true)
-            .line_terminator(Some(b'\n'));
-        let matcher = builder.build(pattern).map_err(invalid_pattern)?;
-        Ok(Self { matcher, context: None, limit: None })
+    /// `flags` are JavaScript's letters.
+    pub fn new(pattern: &str, literal: bool, flags: &str) -> Result<Self> {
+        Ok(Self { engine: Engine::new(pattern, literal, flags)?, context: None, limit: None, files_only: false })
     }
 
     /// The hits by file, and whether the limit left any out.
@@ -80,37 +60,28 @@ impl Grep {
         area.visit(|| {
             let mut builder = SearcherBuilder::new();
             builder.before_context(context).after_context(context).heap_limit(Some(3 * MAX_FILE_BYTES));
-            let (mut searcher, matcher, mut buffer, found) =
-                (builder.build(), self.matcher.clone(), Vec::new(), &found);
+            let (mut searcher, mut buffer, found) = (builder.build(), Vec::new(), &found);
+            // A matcher's own cache is faster than a shared one's.
+            let matcher = if let Engine::Ripgrep(matcher) = &self.engine { Some(matcher.clone()) } else { None };
             move |file: Visited<'_>| {
-                let mut sink = Collector { hits: Hits::default(), enough, context, deadline: &area.files.deadline };
-                let searched = match file.content(&mut buffer)? {
-                    Content::Text(text) if text.len() > UNINTERRUPTED_BYTES => {
-                        searcher.search_reader(&matcher, Interruptible(text.as_bytes(), sink.deadline), &mut sink)
+                let (mut hits, deadline) =
+                    (Hits::new(if self.files_only { 1 } else { enough }, context), &area.files.deadline);
+                match (file.content(&mut buffer)?, &matcher, &self.engine) {
+                    (content, Some(matcher), _) => {
+                        let searched = Collector { hits: &mut hits, matcher }.search(content, &mut searcher, deadline);
+                        deadline.check()?;
+                        searched.map_err(|error| cannot_search(&file, &error))?;
                     }
-                    Content::Text(text) => searcher.search_slice(&matcher, text.as_bytes(), &mut sink),
-                    Content::Stream(input) => {
-                        searcher.search_reader(&matcher, Interruptible(input, sink.deadline), &mut sink)
+                    (Content::Text(text), _, Engine::JavaScript(regexp)) => {
+                        regexp_grep::search(regexp, &text, &mut hits, deadline)?
                     }
-                    Content::None => Ok(()),
-                };
-                area.files.deadline.check()?;
-                searched.map_err(|error| {
-                    Code::TooLarge.because(format!(
-                        "{} cannot be searched ({error}). Leave it out with a glob such as \"!name\"",
-                        file.name()
-                    ))
-                })?;
-                if sink.hits.numbers.is_empty() {
-                    Ok(())
-                } else {
-                    lock(found).add(
-                        file.name(),
-                        sink.hits,
-                        enough,
-                        self.limit.is_some_and(|limit| limit <= MAX_ENTRIES),
-                    )
+                    (Content::Stream(_), ..) => _ = file.leave_out(Gap::Huge),
+                    _ => {}
                 }
+                if hits.numbers.is_empty() {
+                    return Ok(());
+                }
+                lock(found).add(file.name(), hits, enough, self.limit.is_some_and(|limit| limit <= MAX_ENTRIES))
             }
         })?;
         let Found { mut files, count, .. } = std::mem::take(&mut *lock(&found));
@@ -123,15 +94,34 @@ impl Grep {
     }
 }
 
-fn invalid_pattern(error: grep_regex::Error) -> Failure {
-    let advice = if matches!(error.kind(), grep_regex::ErrorKind::NotAllowed(_)) {
-        "grep matches within one line: search for one of the lines, with context"
-    } else {
-        "It is a Rust regex, without look-around or back-references. To search for plain text, pass literal:true"
-    };
-    let error = error.to_string();
-    let reason = error.rsplit("error: ").next().unwrap_or(&error);
-    Code::InvalidArgument.because(format!("grep: the pattern is not valid: {reason}. {advice}"))
+impl Engine {
+    fn new(pattern: &str, literal: bool, flags: &str) -> Result<Self> {
+        let javascript = || {
+            let source = if literal { regex::escape(pattern) } else { pattern.into() };
+            // `^` and `$` are per line, and a hit may start anywhere.
+            let kept = flags.chars().filter(|letter| "isuv".contains(*letter) && (!literal || *letter == 'i'));
+            Regexp::new(&source, &kept.chain(['m']).collect::<String>())
+        };
+        if (pattern.contains(['\n', '\\']) || flags.contains('s'))
+            && let Ok(regexp) = javascript()
+            && regexp_grep::spans_lines(&regexp)
+        {
+            return Ok(Self::JavaScript(regexp));
+        }
+        let mut builder = RegexMatcherBuilder::new();
+        builder.fixed_strings(literal).case_insensitive(flags.contains('i'));
+        if let Ok(matcher) = builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(pattern) {
+            return Ok(Self::Ripgrep(matcher));
+        }
+        javascript().map(Self::JavaScript).map_err(|failure| {
+            failure.prefixed("grep: the pattern is not valid").and(". To search for plain text, pass literal:true")
+        })
+    }
+}
+
+fn cannot_search(file: &Visited<'_>, error: &io::Error) -> Failure {
+    let name = file.name();
+    Code::TooLarge.because(format!("{name} cannot be searched ({error}). Leave it out with a glob such as \"!name\""))
 }
 
 impl Found {
@@ -155,17 +145,20 @@ impl Found {
 }
 
 struct Collector<'s> {
-    hits: Hits,
-    enough: usize,
-    context: usize,
-    deadline: &'s Deadline,
+    hits: &'s mut Hits,
+    matcher: &'s RegexMatcher,
 }
 
 impl Collector<'_> {
-    fn keep(&mut self, number: Option<u64>, line: &[u8], copies: usize) -> io::Result<bool> {
-        self.hits.bytes = self.hits.bytes.saturating_add((line.len() + 32).saturating_mul(copies));
-        self.hits.lines.insert(number.unwrap_or(0) as usize, text::without_line_ending(&legacy_tolerant(line)).into());
-        Ok(self.hits.numbers.len() < self.enough.saturating_add(self.context) && self.hits.bytes <= MAX_FILE_BYTES)
+    fn search(self, content: Content<'_>, searcher: &mut Searcher, deadline: &Deadline) -> io::Result<()> {
+        match content {
+            Content::Text(text) if text.len() > UNINTERRUPTED_BYTES => {
+                searcher.search_reader(self.matcher, Interruptible(text.as_bytes(), deadline), self)
+            }
+            Content::Text(text) => searcher.search_slice(self.matcher, text.as_bytes(), self),
+            Content::Stream(input) => searcher.search_reader(self.matcher, Interruptible(input, deadline), self),
+            Content::None => Ok(()),
+        }
     }
 }
 
@@ -173,17 +166,17 @@ impl Sink for Collector<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, hit: &SinkMatch<'_>) -> io::Result<bool> {
-        self.hits.numbers.push(hit.line_number().unwrap_or(0) as usize);
-        // A hit is repeated in the context of each hit near it.
-        let near = self.hits.numbers.len()
-            - self.hits.numbers.partition_point(|number| {
-                number.saturating_add(self.context) < hit.line_number().unwrap_or(0) as usize
-            });
-        self.keep(hit.line_number(), hit.bytes(), 2 * near - 1)
+        let (number, line) = (hit.line_number().unwrap_or(0) as usize, legacy_tolerant(hit.bytes()));
+        let found = (line.len() > LONG_LINE_BYTES).then(|| self.matcher.find(line.as_bytes()).ok()).flatten().flatten();
+        self.hits.add_line(number, text::without_line_ending(&line));
+        self.hits.add(number, number, found.map_or(0, |found| found.start()));
+        Ok(self.hits.has_room())
     }
 
     fn context(&mut self, _: &Searcher, line: &SinkContext<'_>) -> io::Result<bool> {
-        self.keep(line.line_number(), line.bytes(), 1)
+        let number = line.line_number().unwrap_or(0) as usize;
+        self.hits.add_line(number, text::without_line_ending(&legacy_tolerant(line.bytes())));
+        Ok(self.hits.has_room())
     }
 }
 

@@ -5,5 +5,8 @@ pub mod content;
 pub mod glob_syntax;
 pub mod globs;
 pub mod grep;
+pub mod hits;
+pub mod names;
+mod regexp_grep;
 pub mod rules;
 pub mod walk;

@@ -1,20 +1,20 @@
 //! The files that a search covers, visited on every core.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use super::{
-    area::{Area, Gap},
+    area::{Area, Gap, Root},
     content::Visited,
     rules::{RULE_FILES, Rules},
 };
 use crate::{
-    base::{error::Result, threads::Backlog},
+    base::{error::Result, sync::lock, threads::Backlog},
     workspace::{PathKind, paths::Last},
 };
 
@@ -62,6 +62,7 @@ enum Job {
 
 struct Walk<'w> {
     area: &'w Area<'w>,
+    root: &'w Root,
     /// What the overlays hold, by folder.
     staged: HashMap<PathBuf, BTreeMap<OsString, EntryKind>>,
 }
@@ -69,17 +70,37 @@ struct Walk<'w> {
 impl Area<'_> {
     /// Calls a visitor for each file, in no order. Each thread gets its own from `new_visitor`.
     pub fn visit<V: FnMut(Visited<'_>) -> Result<()>>(&self, new_visitor: impl Fn() -> V + Sync) -> Result<()> {
-        if !self.is_folder {
-            let spellings = self.spellings(&self.root);
-            if !self.globs.exclude(&spellings) && self.globs.want(&spellings) {
-                new_visitor()(Visited { path: &self.root, spelled: &self.root, area: self })?;
+        // One place may lie inside another.
+        let seen = &Mutex::new(HashSet::new());
+        let new_visitor = || {
+            let mut visitor = new_visitor();
+            move |file: Visited<'_>| {
+                let is_new = self.roots.len() == 1 || lock(seen).insert(file.spelled.to_owned());
+                if is_new { visitor(file) } else { Ok(()) }
             }
-            return self.globs.expect_understood();
+        };
+        for root in &self.roots {
+            self.visit_root(root, &new_visitor)?;
         }
-        let walk = &Walk::new(self);
-        let rules = walk.rules_at(&self.root);
+        self.globs.expect_understood()
+    }
+
+    fn visit_root<V: FnMut(Visited<'_>) -> Result<()>>(
+        &self,
+        root: &Root,
+        new_visitor: impl Fn() -> V + Sync,
+    ) -> Result<()> {
+        if !root.is_folder {
+            let spellings = self.spellings(root, &root.path);
+            if !self.globs.exclude(&spellings) && self.globs.want(&spellings) {
+                new_visitor()(Visited { path: &root.path, spelled: &root.path, area: self, is_named: true })?;
+            }
+            return Ok(());
+        }
+        let walk = &Walk::new(self, root);
+        let rules = walk.rules_at(&root.path);
         let folder =
-            Folder { real: self.root.clone(), spelled: None, rules, reach: Reach::default(), followed: Vec::new() };
+            Folder { real: root.path.clone(), spelled: None, rules, reach: Reach::default(), followed: Vec::new() };
         Backlog::work_through(vec![Job::List { folder, has_own_rules: true }], || {
             let mut visitor = new_visitor();
             move |job, backlog: &Backlog<Job>| match job {
@@ -88,8 +109,7 @@ impl Area<'_> {
                     entries.into_iter().try_for_each(|entry| walk.visit(&folder, entry, &mut visitor, backlog))
                 }
             }
-        })?;
-        self.globs.expect_understood()
+        })
     }
 }
 
@@ -109,7 +129,7 @@ fn entries_on_disk(folder: &Path) -> io::Result<Entries> {
 }
 
 impl<'w> Walk<'w> {
-    fn new(area: &'w Area<'w>) -> Self {
+    fn new(area: &'w Area<'w>, root: &'w Root) -> Self {
         let mut staged: HashMap<PathBuf, BTreeMap<_, _>> = HashMap::new();
         // In the order of their paths, so a folder comes after the removed file whose place it takes.
         for (path, state) in area.files.staged_below(Path::new("/")) {
@@ -126,7 +146,7 @@ impl<'w> Walk<'w> {
                 kind = EntryKind::Folder;
             }
         }
-        Self { area, staged }
+        Self { area, root, staged }
     }
 
     fn rules_at(&self, folder: &Path) -> Option<Arc<Rules>> {
@@ -166,7 +186,7 @@ impl<'w> Walk<'w> {
         let Area { files, globs, .. } = self.area;
         let (path, through_link) = (folder.real.join(&name), folder.spelled.as_ref().map(|way| way.join(&name)));
         let spelled = through_link.as_deref().unwrap_or(&path);
-        let spellings = self.area.spellings(spelled);
+        let spellings = self.area.spellings(self.root, spelled);
         if kind == EntryKind::Nothing || globs.exclude(&spellings) {
             return Ok(());
         }
@@ -181,7 +201,7 @@ impl<'w> Walk<'w> {
         let is_spelled = || globs.wanting(&spellings).iter().any(|glob| reach.is_spelled_by(*glob));
         if kind == EntryKind::File && (!reach.is_hidden || is_spelled()) {
             files.deadline.check()?;
-            visitor(Visited { path: real, spelled, area: self.area })?;
+            visitor(Visited { path: real, spelled, area: self.area, is_named: false })?;
         } else if kind == EntryKind::Folder {
             let mut inner = Folder { real: real.clone(), spelled: through_link.clone(), reach, ..folder.clone() };
             if target.is_some() {

@@ -113,6 +113,10 @@ impl Document {
         if self.has_cr_endings { part.replace('\n', "\r").into() } else { part.into() }
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn has_parser(&self) -> bool {
         self.is_code() || is_markdown(&self.path)
     }

@@ -1,6 +1,10 @@
 //! One answer for a symbol or a question, or an honest account of why there is none.
 
-use super::{document::Span, question::Question, symbol::Symbol};
+use super::{
+    document::Span,
+    question::Question,
+    symbol::{Matches, Symbol},
+};
 use crate::{base::error::Result, search::files::area::Area};
 
 const SUGGESTIONS: usize = 5;
@@ -19,9 +23,24 @@ pub enum Status {
 
 /// With `Found` there is one span. With `NotFound` they are merely the nearest.
 pub fn look_up(query: &str, area: &Area<'_>) -> Result<(Status, Vec<Span>)> {
-    let symbol = Symbol::parse(query);
-    if let Some(symbol) = &symbol {
-        let matches = symbol.find(area)?;
+    answer(query, Symbol::parse(query).map(|symbol| symbol.find(area)).transpose()?, area)
+}
+
+/// As [`look_up`] for each, with one scan for all the names.
+pub fn look_up_all(queries: &[&str], area: &Area<'_>) -> Result<Vec<(Status, Vec<Span>)>> {
+    let symbols: Vec<_> = queries.iter().map(|query| Symbol::parse(query)).collect();
+    let mut found = Symbol::find_all(&Vec::from_iter(symbols.iter().flatten()), area)?.into_iter();
+    queries
+        .iter()
+        .zip(&symbols)
+        .map(|(query, symbol)| answer(query, symbol.as_ref().and_then(|_| found.next()), area))
+        .collect()
+}
+
+/// There are `matches` if `query` is a name.
+fn answer(query: &str, matches: Option<Matches>, area: &Area<'_>) -> Result<(Status, Vec<Span>)> {
+    let is_name = matches.is_some();
+    if let Some(matches) = matches {
         match matches.spans.len() {
             _ if matches.incomplete => return Ok((Status::Incomplete, matches.spans)),
             1 => return Ok((Status::Found, matches.spans)),
@@ -34,7 +53,7 @@ pub fn look_up(query: &str, area: &Area<'_>) -> Result<(Status, Vec<Span>)> {
     let equals = ranked.iter().take_while(|other| other.score >= best * EQUAL).count();
     let (status, kept) = match equals {
         // Something with another name is never the symbol that was asked for.
-        _ if symbol.is_some() || coverage < LEAST_COVERAGE => {
+        _ if is_name || coverage < LEAST_COVERAGE => {
             (Status::NotFound, ranked.iter().take(3).take_while(|near| near.coverage >= LEAST_COVERAGE).count())
         }
         1 => (Status::Found, 1),

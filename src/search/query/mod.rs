@@ -5,5 +5,6 @@ pub mod document;
 pub mod evidence;
 pub mod guess;
 pub mod lookup;
+pub mod outline;
 pub mod question;
 pub mod symbol;

@@ -115,36 +115,41 @@ impl Symbol {
     }
 
     pub fn find(&self, area: &Area<'_>) -> Result<Matches> {
-        let (finder, used_in_code) = (Finder::new(&self.name), AtomicBool::new(false));
-        let names_owners = |path: &Path, text: &str| {
-            self.owners
-                .last()
-                .is_none_or(|owner| text.contains(owner) || path.to_string_lossy().contains(owner) || owner == "crate")
-        };
-        let [mut paths, minified] = files_where(
-            area,
-            |path| Language::of(path).is_some(),
-            |path, text| {
-                let mut uses = whole_words(&finder, text).peekable();
-                if uses.peek().is_some() {
-                    used_in_code.store(true, Relaxed);
-                }
-                Language::of(path).is_some_and(|language| uses.any(|at| language.may_declare_after(&text[..at])))
-                    && names_owners(path, text)
-            },
-        )?;
-        let mut incomplete = paths.len() > MAX_PARSED_FILES;
-        paths.truncate(MAX_PARSED_FILES);
-        let documents = Document::load_all(area, &paths)?;
-        incomplete |= documents.iter().any(|document| document.declarations.is_none());
-        let mut spans = best(documents.iter().flat_map(|document| document.declared()), |span| self.fit(span));
-        if spans.is_empty() && !incomplete {
-            (spans, incomplete) = self.in_other_text(area, &finder, used_in_code.load(Relaxed))?;
+        Ok(Self::find_all(&[self], area)?.pop().unwrap_or_default())
+    }
+
+    /// In one scan, which parses no file twice.
+    pub fn find_all(symbols: &[&Self], area: &Area<'_>) -> Result<Vec<Matches>> {
+        if symbols.is_empty() {
+            return Ok(Vec::new());
         }
-        for path in minified.iter().filter(|_| spans.is_empty()) {
-            area.leave_out(path, Gap::Minified);
+        let searches: Vec<_> = symbols.iter().map(|symbol| Search::new(symbol)).collect();
+        let is_wanted =
+            |path: &Path, text: &str| searches.iter().filter(|search| search.look_at(path, text)).count() > 0;
+        let [_, minified] = files_where(area, |path| Language::of(path).is_some(), is_wanted)?;
+        let candidates: Vec<_> = searches.iter().map(|search| std::mem::take(&mut *lock(&search.paths))).collect();
+        let mut parsed = BTreeSet::new();
+        for paths in &candidates {
+            parsed.extend(
+                paths.iter().filter(|path| minified.binary_search(path).is_err()).take(MAX_PARSED_FILES).cloned(),
+            );
         }
-        Ok(Matches { spans, incomplete })
+        let documents = Document::load_all(area, &Vec::from_iter(parsed.iter().cloned()))?;
+        let mut all = Vec::new();
+        for (Search { symbol, finder, used_in_code, .. }, paths) in searches.iter().zip(candidates) {
+            let own = || documents.iter().filter(|document| paths.contains(document.path()));
+            let is_left_out = |path: &PathBuf| !parsed.contains(path) && minified.binary_search(path).is_err();
+            let mut incomplete = paths.iter().any(is_left_out) || own().any(|document| document.declarations.is_none());
+            let mut spans = best(own().flat_map(|document| document.declared()), |span| symbol.fit(span));
+            if spans.is_empty() && !incomplete {
+                (spans, incomplete) = symbol.in_other_text(area, finder, used_in_code.load(Relaxed))?;
+            }
+            for path in minified.iter().filter(|path| spans.is_empty() && paths.contains(*path)) {
+                area.leave_out(path, Gap::Minified);
+            }
+            all.push(Matches { spans, incomplete });
+        }
+        Ok(all)
     }
 
     /// Where no declaration is known: a line that looks like one, or a heading.
@@ -171,6 +176,38 @@ impl Symbol {
         places.dedup_by(|(_, later), (_, earlier)| later.overlaps(earlier) && later.what.line == earlier.what.line);
         let spans = places.into_iter().map(|(_, span)| span).collect();
         Ok((spans, paths.len() > MAX_PARSED_FILES))
+    }
+}
+
+/// What a scan learns about one symbol.
+struct Search<'s> {
+    symbol: &'s Symbol,
+    finder: Finder<'s>,
+    used_in_code: AtomicBool,
+    /// The files that may declare it.
+    paths: Mutex<BTreeSet<PathBuf>>,
+}
+
+impl<'s> Search<'s> {
+    fn new(symbol: &'s Symbol) -> Self {
+        Self { symbol, finder: Finder::new(&symbol.name), used_in_code: false.into(), paths: Mutex::default() }
+    }
+
+    /// Returns whether the file may declare it.
+    fn look_at(&self, path: &Path, text: &str) -> bool {
+        let mut uses = whole_words(&self.finder, text).peekable();
+        if uses.peek().is_some() {
+            self.used_in_code.store(true, Relaxed);
+        }
+        let is_named =
+            |owner: &String| text.contains(owner) || path.to_string_lossy().contains(owner) || owner == "crate";
+        let may_declare = Language::of(path)
+            .is_some_and(|language| uses.any(|at| language.may_declare_after(&text[..at])))
+            && self.symbol.owners.last().is_none_or(is_named);
+        if may_declare {
+            lock(&self.paths).insert(path.into());
+        }
+        may_declare
     }
 }
 

@@ -2,8 +2,10 @@
 
 pub mod check;
 pub mod conditionals;
+pub mod data_as_json;
 pub mod data_formats;
 pub mod declarations;
 pub mod headings;
 pub mod kind;
 pub mod languages;
+mod yaml_as_json;

@@ -2,7 +2,7 @@
 
 use oxc_span::Span;
 
-use super::{envelope, positions::PositionMap, sites::Site};
+use super::{envelope, habits::Habits, positions::PositionMap, sites::Site};
 use crate::base::error::Position;
 
 pub struct Program {
@@ -12,6 +12,7 @@ pub struct Program {
     pub returns: bool,
     /// Whether the built-ins may hollow its objects.
     pub allows_hollowing: bool,
+    pub habits: Habits,
     pub(super) source: String,
     pub(super) map: PositionMap,
     pub(super) sites: Vec<Site>,

@@ -2,8 +2,8 @@
 
 use super::{
     admitted::Program,
-    imports,
-    parse::SHELL_VARIABLE_ADVICE,
+    envelope, imports,
+    parse::{BACKTICK_ADVICE, SHELL_VARIABLE_ADVICE, ends_template_early},
     positions,
     sites::{Kind, Site},
 };
@@ -63,6 +63,14 @@ impl Program {
                 .filter(|site| matches!(site.kind, Kind::Name { .. }) && self.text(site.within) == name);
             if let Some(site) = uses.min_by_key(|site| site.within.start.abs_diff(origin.unwrap_or(0))) {
                 let better = match site.kind {
+                    Kind::Name { declared: false, interpolated: false }
+                        if ends_template_early(
+                            &self.source,
+                            envelope::source_offset(&self.source, site.within.start),
+                        ) =>
+                    {
+                        Some(format!("{message}. Note that {BACKTICK_ADVICE}"))
+                    }
                     Kind::Name { declared: false, interpolated } => {
                         undefined_name_advice(name, interpolated).map(|advice| format!("{message}. {advice}"))
                     }
@@ -80,6 +88,15 @@ impl Program {
         (Some(self.position(place)), better.map(|(_, message)| message))
     }
 
+    /// Whether `callee` may be a method of a string, on what a command that may fail gives.
+    fn may_be_unchecked_result(&self, callee: &str) -> bool {
+        let methods = "trim trimEnd trimStart split slice substring includes indexOf startsWith endsWith match matchAll \
+            replace replaceAll toLowerCase";
+        let method = callee.rsplit('.').next().unwrap_or_default();
+        let is_unchecked = self.source.replace(' ', "").contains("check:false") || self.source.contains("nothrow");
+        is_unchecked && methods.split(' ').any(|known| known == method)
+    }
+
     fn reword(&self, site: &Site, message: &str) -> Option<(u32, String)> {
         let quote = |span| {
             let words: Vec<_> = self.text(span).lines().map(str::trim).collect();
@@ -94,6 +111,10 @@ impl Program {
                 let advice = match callee.split_once(['(', '.']) {
                     Some((command, _)) if GLOBALS[..4].contains(&command) && callee.contains(").") => {
                         format!(". {command} gives a promise: write (await {command}(…))")
+                    }
+                    _ if self.may_be_unchecked_result(&callee) => {
+                        ". With check:false or nothrow, a command gives {exitCode, stdout, stderr}: use its .stdout"
+                            .into()
                     }
                     _ => String::new(),
                 };
@@ -151,7 +172,7 @@ fn undefined_name_advice(name: &str, interpolated: bool) -> Option<String> {
         "fetch" | "XMLHttpRequest" => "http",
         "readFile" | "readFileSync" | "writeFile" | "writeFileSync" | "Deno" | "Bun" => "fs",
         "exec" | "execSync" | "spawn" | "spawnSync" => "child_process",
-        "__dirname" | "__filename" => "path",
+        "__dirname" | "__filename" => return Some("Paths start at the workspace, which is path.resolve()".into()),
         "module" | "exports" => return Some("Give the result with `return`".into()),
         "require" => "supernova",
         "grep" => return Some("Use read({grep: /pattern/})".into()),

@@ -19,10 +19,8 @@ pub fn find(program: &Program<'_>, scoping: &Scoping) -> Option<(u32, String)> {
 pub fn substitute(module: &str) -> Option<&'static str> {
     Some(match module.trim_start_matches("node:").split('/').next()? {
         "fs" | "fs-extra" | "readline" => "use read(path), write(path, text) and edit(path, oldText, newText)",
-        "child_process" | "execa" | "shelljs" | "zx" => "use bash(command)",
-        "path" => {
-            "paths are plain strings from the workspace root: join them with \"/\", and pass them to read, write and edit"
-        }
+        "child_process" | "execa" | "shelljs" | "zx" | "bun" => "use bash(command), or $`command`",
+        "path" => "path is a global, with join, dirname, basename, extname, relative, resolve, normalize and parse",
         "glob" | "fast-glob" | "globby" => "use read({glob})",
         "http" | "https" | "net" | "axios" | "node-fetch" => "use bash(\"curl …\")",
         "crypto" => "use bash, as in bash(\"sha256sum FILE\")",

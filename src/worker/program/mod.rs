@@ -10,6 +10,7 @@ mod edits;
 mod envelope;
 pub mod explain;
 mod guards;
+mod habits;
 mod hoist;
 mod imports;
 mod parse;
@@ -45,7 +46,8 @@ pub fn admit(source: String, helpers: &[&str], is_global: &dyn Fn(&str) -> bool)
     let refused = |(span, message): (Span, &str)| parse::syntax_error(&source, span.start, message);
 
     let mut edits = Edits::default();
-    let returns = shape::invoke(parsed.body, &mut edits);
+    let shape::Shape { returns, calls_a_function } = shape::invoke(parsed.body, &mut edits);
+    let habits = habits::find(&parsed, &source, calls_a_function);
     if parsed.is_typescript {
         types::strip(parsed.body, &wrapped, &mut edits).map_err(refused)?;
     }
@@ -64,6 +66,7 @@ pub fn admit(source: String, helpers: &[&str], is_global: &dyn Fn(&str) -> bool)
     Ok(Program {
         script: script + "})",
         returns,
+        habits,
         allows_hollowing: allowed.hollowing,
         source,
         map,

@@ -12,6 +12,9 @@ use crate::base::error::{Code, Failure, Result};
 pub const SHELL_VARIABLE_ADVICE: &str = "In a template literal, ${…} is JavaScript. \
     If it was meant for the shell, write \\${…}, or send the command in `data`.";
 
+pub const BACKTICK_ADVICE: &str =
+    "a backtick inside a template literal ends it. Write \\` for one that is text, or send the text in `data`";
+
 pub struct Parsed<'a> {
     pub program: &'a Program<'a>,
     pub body: &'a FunctionBody<'a>,
@@ -100,6 +103,8 @@ pub fn syntax_error(source: &str, at: u32, message: &str) -> Failure {
     let offset = envelope::source_offset(source, at).min(source.trim_end().len());
     let advice = if in_shell_expansion(&source[..offset], &source[offset..]) {
         format!(". {SHELL_VARIABLE_ADVICE}")
+    } else if ends_template_early(source, offset) {
+        format!(". Note that {BACKTICK_ADVICE}")
     } else if message.contains("escape sequence") {
         ". A backslash that is meant as text, as in sed's \\1, must be doubled. \
             Or use String.raw, or send the text in `data`"
@@ -110,6 +115,18 @@ pub fn syntax_error(source: &str, at: u32, message: &str) -> Failure {
     Code::Syntax
         .because(format!("SyntaxError: {message}{advice}"))
         .at(Some(super::positions::position_at(source, offset)))
+}
+
+/// Whether the last template before an error at `offset` ends where prose would open a code span.
+pub fn ends_template_early(source: &str, offset: usize) -> bool {
+    let is_escaped = |at: usize| source[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
+    let backticks =
+        source.match_indices('`').map(|(at, _)| at).take_while(|at| *at <= offset).filter(|at| !is_escaped(*at));
+    let Some(closing) = backticks.skip(1).step_by(2).last() else { return false };
+    let (inside, after) = (&source[..closing], &source[closing + 1..]);
+    let goes_on = after.starts_with(|next: char| next.is_alphanumeric() || "$_@#\\`".contains(next));
+    let opens_span = inside.ends_with([' ', '(']) && after.starts_with(['-', '.', '/', '<', '[', '{', '"']);
+    (goes_on || opens_span) && !source[closing..offset.max(closing)].contains('\n')
 }
 
 /// Whether an error between `before` and `after` lies in something like `${NAME:-x}` or `${#list[@]}`.

@@ -14,8 +14,14 @@ use super::{
     types,
 };
 
-/// Returns whether the invoked scope says `return`.
-pub fn invoke(body: &FunctionBody<'_>, edits: &mut Edits) -> bool {
+pub struct Shape {
+    /// Whether the invoked scope says `return`.
+    pub returns: bool,
+    /// Whether that scope is a lone or exported function.
+    pub calls_a_function: bool,
+}
+
+pub fn invoke(body: &FunctionBody<'_>, edits: &mut Edits) -> Shape {
     let end = body.span.end - 1;
     let mut exported = None;
     for statement in &body.statements {
@@ -49,14 +55,14 @@ pub fn invoke(body: &FunctionBody<'_>, edits: &mut Edits) -> bool {
         {
             entry
         }
-        _ => return return_final_expression(body, edits),
+        _ => return Shape { returns: return_final_expression(body, edits), calls_a_function: false },
     };
     let name = entry.name.unwrap_or_else(|| {
         edits.wrap(entry.span, "const $snMain=", ";");
         "$snMain"
     });
     edits.insert(end, format!(";return typeof {name}==\"function\"?{name}(globalThis.data):{name}"));
-    entry.body.is_none_or(|body| return_final_expression(body, edits))
+    Shape { returns: entry.body.is_none_or(|body| return_final_expression(body, edits)), calls_a_function: true }
 }
 
 /// Whether a parser's complaint at `at` is only about a shape that [`invoke`] accepts.

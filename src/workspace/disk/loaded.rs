@@ -110,7 +110,7 @@ impl LoadedFile {
             (NodeKind::Symlink, Content::Memory(target)) => return Ok(Some(Self::new(target.clone(), node))),
             (NodeKind::File, _) => file.ok_or_else(|| failed(Errno::ACCESS.into()))?,
             (NodeKind::Folder, _) => {
-                fail!(NotAFile, "{name} is a folder, not a file. To remove or move a folder, use bash")
+                fail!(NotAFile, "{name} is a folder, not a file")
             }
             _ => fail!(NotAFile, "{name} is a FIFO, socket or device, not a file"),
         };

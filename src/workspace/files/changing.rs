@@ -29,6 +29,13 @@ use crate::{
     },
 };
 
+/// What becomes of a change when the journal cannot be written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Record {
+    IfPossible,
+    OrFail,
+}
+
 impl Files {
     pub(super) fn load(&self, path: &Path) -> Result<FileState> {
         if let Some(state) = self.staged(path) {
@@ -73,24 +80,23 @@ impl Files {
         match self.layers.last() {
             _ if changes.is_empty() => Ok(()),
             Some(layer) => layer.stage(changes),
-            None => self.commit(self.prepare(&changes)?),
+            None => self.commit(self.prepare(changes.iter().map(Change::transition).collect())?, Record::IfPossible),
         }
     }
 
-    pub(super) fn prepare(&self, changes: &[Change]) -> Result<Commit<'_>> {
+    pub(super) fn prepare(&self, changes: Vec<Transition>) -> Result<Commit<'_>> {
         self.deadline.check()?;
         if changes.iter().any(|change| change.path.starts_with(&self.workspace.root)) {
             self.workspace.expect_present()?;
         }
-        let plan = Plan::around(changes.iter().map(Change::transition).collect(), false);
+        let plan = Plan::around(changes, false);
         if !plan.blocked.is_empty() {
             fail!(NotAFile, "{} lies inside what is a file", self.workspace.names(&plan.blocked));
         }
         Ok(Commit::new(&self.workspace, Purpose::Edit, plan.transitions).before(&self.deadline))
     }
 
-    /// If the journal cannot be written, the change goes ahead unrecorded.
-    fn commit(&self, mut commit: Commit<'_>) -> Result<()> {
+    pub(super) fn commit(&self, mut commit: Commit<'_>, record: Record) -> Result<()> {
         let is_atomic = is_atomic(&commit.step);
         let in_workspace = commit.step.transitions.iter().any(|change| !self.workspace.is_scratch(&change.path));
         let mut unrecorded = None;
@@ -103,7 +109,9 @@ impl Files {
                 !is_atomic || (fits && !self.recorder.has_kept(&change.path))
             };
             match self.recorder.folder().and_then(|folder| commit.record(&folder, !is_atomic, keeps)) {
-                Err(error) if lacks_descriptors(&error) => return Err(Failure::io("write to the journal", error)),
+                Err(error) if lacks_descriptors(&error) || record == Record::OrFail => {
+                    return Err(Failure::io("write to the journal", error));
+                }
                 recorded => unrecorded = recorded.err().map(|error| unwritable(&error, is_atomic)),
             }
         }

@@ -12,6 +12,7 @@ use crate::{
     workspace::{
         commit::{
             placing::Manner,
+            publish::Commit,
             trial::{Counted, Trial},
         },
         disk::{
@@ -26,6 +27,10 @@ use crate::{
         },
     },
 };
+
+fn cannot_write(error: std::io::Error) -> Failure {
+    Failure::io("write to the journal", error).coded(Code::Io)
+}
 
 impl Files {
     pub(super) fn trial(&self) -> Result<MutexGuard<'_, Trial>> {
@@ -74,7 +79,6 @@ impl Files {
     }
 
     fn flush(&self, trial: &mut Trial) -> Result<()> {
-        let cannot_write = |error| Failure::io("write to the journal", error).coded(Code::Io);
         let (changes, _locks) = self.claim_staged(trial)?;
         if trial.folder.is_none() {
             trial.folder = Some(match self.recorder.start_trial() {
@@ -83,18 +87,22 @@ impl Files {
             });
         }
         if !changes.is_empty() {
-            let mut commit = self.prepare(&changes)?;
-            if let Some(recorded) = trial.recorded() {
-                commit.record(&recorded.folder, true, |_| true).map_err(cannot_write)?;
-            }
-            let committed = commit.publish(Manner::Trial)?;
-            self.note_own(&committed.step.transitions);
-            let unrecorded = trial.folder.as_ref().and_then(|folder| folder.as_ref().err().cloned());
-            trial.add(Counted { step: committed.step, bytes: committed.bytes, shortage: None, unrecorded });
+            self.publish_on_trial(self.prepare(changes.iter().map(Change::transition).collect())?, trial)?;
         }
         if let Some(top) = self.layers.last() {
             top.clear();
         }
+        Ok(())
+    }
+
+    pub(super) fn publish_on_trial(&self, mut commit: Commit<'_>, trial: &mut Trial) -> Result<()> {
+        if let Some(recorded) = trial.recorded() {
+            commit.record(&recorded.folder, true, |_| true).map_err(cannot_write)?;
+        }
+        let committed = commit.publish(Manner::Trial)?;
+        self.note_own(&committed.step.transitions);
+        let unrecorded = trial.folder.as_ref().and_then(|folder| folder.as_ref().err().cloned());
+        trial.add(Counted { step: committed.step, bytes: committed.bytes, shortage: None, unrecorded });
         Ok(())
     }
 

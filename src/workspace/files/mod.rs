@@ -4,6 +4,7 @@ pub mod changing;
 pub mod checkpoint;
 pub mod commands;
 pub mod diff;
+mod folders;
 pub mod ledger;
 pub mod listing;
 pub mod near_paths;

@@ -1,7 +1,6 @@
 //! The regular-expression methods of `RegExp` and `String`. Boa's copy the subject for every match.
 
 mod iterator;
-mod nested;
 mod pattern;
 mod registry;
 pub mod search;

@@ -16,10 +16,10 @@ use oxc_regular_expression::{
 use regex_automata::{Anchored, Input, meta, util::primitives::NonMaxUsize};
 
 use super::{
-    nested,
     subject::Subject,
-    translate::{Flags, Translation, translate},
+    translate::{Translation, translate},
 };
+use crate::regexp::{self, Flags};
 
 pub struct Pattern {
     pub flags: Flags,
@@ -30,7 +30,7 @@ pub struct Pattern {
     letters: String,
     translation: Option<Translation>,
     automaton: OnceCell<Option<RefCell<Automaton>>>,
-    nested: OnceCell<Option<nested::Compiled>>,
+    nested: OnceCell<Option<regexp::Compiled>>,
     /// One that searches, and one that tries a single position.
     backtrackers: [OnceCell<Option<regress::Regex>>; 2],
 }
@@ -53,16 +53,7 @@ pub type Found = Vec<Option<Range<usize>>>;
 
 impl Pattern {
     pub fn new(source: String, letters: String) -> Option<Self> {
-        let has = |letter| letters.contains(letter);
-        let flags = Flags {
-            global: has('g'),
-            sticky: has('y'),
-            indices: has('d'),
-            unicode: has('u') || has('v'),
-            ignore_case: has('i'),
-            multiline: has('m'),
-            dot_all: has('s'),
-        };
+        let flags = Flags::new(&letters);
         let allocator = Allocator::default();
         let parsed = LiteralParser::new(&allocator, &source, Some(&letters), Options::default()).parse().ok()?;
         let mut groups = GroupNames { names: Vec::new(), count: 1 };
@@ -72,8 +63,8 @@ impl Pattern {
             return None;
         }
         // Without `u`, the two parsers need not cut a literal beyond the BMP the same way.
-        let translation =
-            translate(&parsed.body, flags).filter(|_| !has('v') && source.chars().all(|c| c.len_utf16() == 1));
+        let translation = translate(&parsed.body, flags)
+            .filter(|_| !letters.contains('v') && source.chars().all(|c| c.len_utf16() == 1));
         Some(Self {
             flags,
             names: groups.names,
@@ -136,27 +127,22 @@ impl Pattern {
     }
 
     fn regress(&self, source: &str) -> Option<regress::Regex> {
-        let mut flags = regress::Flags::from(self.letters.as_str());
-        flags.unicode = self.flags.unicode;
-        let points: Vec<u32> = if flags.unicode {
-            source.chars().map(u32::from).collect()
-        } else {
-            source.encode_utf16().map(u32::from).collect()
-        };
-        regress::Regex::from_unicode(points.into_iter(), flags).ok()
+        regexp::regress(source, &self.letters)
     }
 
-    fn compile_nested(&self) -> Option<nested::Compiled> {
+    /// Fault nested-repeats: regress does not restore an inner loop's count when it backtracks into it. It then
+    /// gives wrong matches, or goes on until the heap is full.
+    fn compile_nested(&self) -> Option<regexp::Compiled> {
         let allocator = Allocator::default();
         let parsed =
             LiteralParser::new(&allocator, &self.source, Some(&self.letters), Options::default()).parse().ok()?;
-        nested::compile(&parsed.body, &self.source, self.flags, &|class| self.regress(class), &self.names)
+        regexp::has_nested_repeats(&parsed.body).then(|| regexp::compile(&parsed.body, &self.source, &self.letters))?
     }
 
     fn backtrack(&self, subject: &Subject, from: usize, anchored: bool, found: &mut Found) -> Option<()> {
         let from = from - usize::from(self.flags.unicode && subject.splits_pair(from));
         if let Some(nested) = self.nested.get_or_init(|| self.compile_nested()) {
-            *found = nested::search(nested, subject.wide(), from, anchored)?;
+            *found = regexp::search(nested, subject.wide(), from, anchored, &|_| true)?;
             return Some(());
         }
         // regress only searches. With an empty last choice it stops at once, and that group marks a miss.

@@ -11,16 +11,7 @@ use oxc_regular_expression::ast::{
 };
 use regex_syntax::hir::{Capture, Class, ClassBytes, ClassBytesRange, Hir, HirKind, Look, Repetition};
 
-#[derive(Clone, Copy)]
-pub struct Flags {
-    pub global: bool,
-    pub sticky: bool,
-    pub indices: bool,
-    pub unicode: bool,
-    pub ignore_case: bool,
-    pub multiline: bool,
-    pub dot_all: bool,
-}
+use crate::regexp::Flags;
 
 pub struct Translation {
     pub hir: Hir,

@@ -5,7 +5,10 @@ use std::ops::Range;
 use boa_engine::{Context, JsObject, JsResult, JsString, JsValue};
 
 use super::units::{Builder, part};
-use crate::worker::builtins::objects::put;
+use crate::{
+    regexp::{self, Part},
+    worker::builtins::objects::put,
+};
 
 /// Where a match and each of its groups lie. The first is the whole match.
 pub type Groups = [Option<Range<usize>>];
@@ -84,41 +87,15 @@ impl Replacement {
 
 fn expand(template: &JsString, subject: &JsString, groups: &Groups, names: &Names, output: &mut Builder) {
     let units = template.as_str();
-    let whole = groups[0].clone().unwrap_or_default();
-    let char_at = |at: usize| units.get(at).and_then(|unit| char::from_u32(unit.into()));
-    let digit_at = |at: usize| char_at(at)?.to_digit(10).map(|digit| digit as usize);
-    let exists = |index: &usize| (1..groups.len()).contains(index);
-    let (mut at, mut copied) = (0, 0);
-    while at < units.len() {
-        let pattern = match (char_at(at), char_at(at + 1)) {
-            (Some('$'), Some('$')) => {
-                output.push_range(template, copied..at + 1);
-                (at, copied) = (at + 2, at + 2);
-                continue;
-            }
-            (Some('$'), Some('&')) => Some((2, Some(whole.clone()))),
-            (Some('$'), Some('`')) => Some((2, Some(0..whole.start))),
-            (Some('$'), Some('\'')) => Some((2, Some(whole.end..subject.len()))),
-            (Some('$'), Some('<')) if !names.is_empty() => (at..units.len())
-                .find(|end| char_at(*end) == Some('>'))
-                .map(|end| (end + 1 - at, named(&template.slice(at + 2, end), names, groups).clone())),
-            (Some('$'), _) => digit_at(at + 1).and_then(|first| {
-                let two_digits =
-                    digit_at(at + 2).map(|second| first * 10 + second).filter(exists).map(|index| (3, index));
-                two_digits
-                    .or(Some(first).filter(exists).map(|index| (2, index)))
-                    .map(|(length, index)| (length, groups[index].clone()))
-            }),
-            _ => None,
-        };
-        match pattern {
-            Some((length, range)) => {
-                output.push_range(template, copied..at);
-                output.push_range(subject, range.unwrap_or_default());
-                (at, copied) = (at + length, at + length);
-            }
-            None => at += 1,
-        }
-    }
-    output.push_range(template, copied..units.len());
+    let by_name = |name: Range<usize>| named(&template.slice(name.start, name.end), names, groups).clone();
+    regexp::expand(
+        |at| units.get(at),
+        subject.len(),
+        groups,
+        (!names.is_empty()).then_some(by_name),
+        |part| match part {
+            Part::Template(range) => output.push_range(template, range),
+            Part::Subject(range) => output.push_range(subject, range),
+        },
+    );
 }

@@ -73,8 +73,12 @@ impl Classes<'_, '_, '_> {
             }
         }
         let may_be_written = self.may_be_written(class);
+        // Reading a member may call a getter.
+        let runs_code = |value: &Expression<'_>| {
+            search::has_effects(value) || search::evaluates(value, |node| node.is_member_expression_kind())
+        };
         let must_move = |field: &&PropertyDefinition<'_>| {
-            uses_super(field) || (may_be_written && field.value.as_ref().is_some_and(search::has_effects))
+            uses_super(field) || (may_be_written && field.value.as_ref().is_some_and(runs_code))
         };
         let Some(first) = fields.iter().position(must_move) else { return };
         let fields = &fields[first..];

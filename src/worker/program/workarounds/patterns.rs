@@ -5,7 +5,7 @@ use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
 
 use super::{Work, search};
-use crate::{base::value::quoted, worker::program::by_index};
+use crate::worker::program::{by_index, edits::Layer};
 
 pub struct Patterns<'w, 's>(pub &'w mut Work<'s>);
 
@@ -16,14 +16,23 @@ pub fn needs_fusing(work: &Work<'_>, value: Option<&Expression<'_>>) -> bool {
 }
 
 impl Patterns<'_, '_> {
-    /// Fault rest-keeps-key: a rest leaves out only the keys that are bound to plain names, so each other
-    /// key is bound to `spare` as well.
-    fn bind_again(&mut self, key: &PropertyKey<'_>, computed: bool, property: Span, spare: &str) {
-        match key.static_name().filter(|_| !computed) {
-            Some(name) => self.0.edits.insert(property.start, format!("{}:{spare},", quoted(&name))),
-            None => {
-                self.0.edits.wrap(key.span(), "$snT=", &format!("]:{spare},[$snT"));
-            }
+    /// Fault rest-target-late: in a pattern with a rest, a target is evaluated after its value has been read.
+    fn refuse_effects_in(&mut self, target: Option<&AssignmentTarget<'_>>) {
+        if let Some(MemberExpression::ComputedMemberExpression(member)) =
+            target.and_then(|it| it.as_member_expression())
+            && search::has_effects(&member.expression)
+        {
+            self.0.refuse(member.span, "a target beside a rest cannot call or assign here: compute its key first");
+        }
+    }
+
+    /// Fault rest-keeps-key: a rest leaves out only the keys that are bound to plain names. So each other key is
+    /// bound to `spare`, and its `target` takes that as the default of a key that no object has.
+    fn bind_through(&mut self, spare: &str, target: Span, default: Option<&Expression<'_>>) {
+        let close = if default.is_some() { String::new() } else { format!("={spare}") };
+        self.0.edits.wrap_in(Layer::Statement, target, format!("{spare},$snNone:"), close);
+        if let Some(default) = default {
+            self.0.edits.wrap_in(Layer::Statement, default.span(), format!("{spare}!==void 0?{spare}:("), ")");
         }
     }
 }
@@ -51,7 +60,9 @@ impl<'a> Visit<'a> for Patterns<'_, '_> {
         for property in it.properties.iter().filter(|_| it.rest.is_some()) {
             if property.value.get_identifier_name().is_none() {
                 let spare = format!("$snKey{}", property.span.start);
-                self.bind_again(&property.key, property.computed, property.span, &spare);
+                let default =
+                    if let BindingPattern::AssignmentPattern(it) = &property.value { Some(&it.right) } else { None };
+                self.bind_through(&spare, property.value.span(), default);
             }
         }
         walk::walk_object_pattern(self, it);
@@ -60,26 +71,21 @@ impl<'a> Visit<'a> for Patterns<'_, '_> {
     fn visit_object_assignment_target(&mut self, it: &ObjectAssignmentTarget<'a>) {
         for property in &it.properties {
             let AssignmentTargetProperty::AssignmentTargetPropertyProperty(property) = property else { continue };
-            let target = match &property.binding {
-                AssignmentTargetMaybeDefault::AssignmentTargetWithDefault(default) => Some(&default.binding),
-                plain => plain.as_assignment_target(),
+            let (target, default) = match &property.binding {
+                AssignmentTargetMaybeDefault::AssignmentTargetWithDefault(it) => (Some(&it.binding), Some(&it.init)),
+                plain => (plain.as_assignment_target(), None),
             };
             let is_pattern = target.is_some_and(AssignmentTarget::is_assignment_target_pattern);
             let is_name = matches!(target, Some(AssignmentTarget::AssignmentTargetIdentifier(_)));
-            let has_default = matches!(property.binding, AssignmentTargetMaybeDefault::AssignmentTargetWithDefault(_));
+            let has_default = default.is_some();
             if property.computed && ((is_name && has_default) || (is_pattern && !has_default)) {
                 self.0.refuse(property.span, "a computed key with a default or a nested pattern works only in a declaration here: use `const` or `let`");
             } else if it.rest.is_some() && !is_name {
-                self.bind_again(&property.name, property.computed, property.span, "$snSpare");
+                self.refuse_effects_in(target);
+                self.bind_through("$snSpare", property.binding.span(), default);
             }
         }
-        // Fault rest-target-late: it is evaluated after the properties have been copied.
-        if let Some(rest) = &it.rest
-            && let Some(MemberExpression::ComputedMemberExpression(member)) = rest.target.as_member_expression()
-            && search::has_effects(&member.expression)
-        {
-            self.0.refuse(rest.span, "the target of this rest cannot call or assign here: compute its key first");
-        }
+        self.refuse_effects_in(it.rest.as_ref().map(|rest| &rest.target));
         walk::walk_object_assignment_target(self, it);
     }
 

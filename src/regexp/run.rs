@@ -8,14 +8,25 @@ use super::steps::{Compiled, Count, Step};
 
 const UNSET: usize = usize::MAX;
 
-/// The groups of the first match at or after `from`, or only at it if `anchored`.
-pub fn search(pattern: &Compiled, text: &[u16], from: usize, anchored: bool) -> Option<Vec<Option<Range<usize>>>> {
-    let mut matcher = Matcher { pattern, text, registers: vec![UNSET; pattern.registers], trail: Vec::new() };
+/// How much work is done between two questions whether to go on.
+const STINT: usize = 1 << 16;
+
+/// The groups of the first match at or after `from`, or only at it if `anchored`. Now and then `may_go_on` is told
+/// how many bytes the search holds. Once it has said no, the answer means nothing.
+pub fn search(
+    pattern: &Compiled,
+    text: &[u16],
+    from: usize,
+    anchored: bool,
+    may_go_on: &dyn Fn(usize) -> bool,
+) -> Option<Vec<Option<Range<usize>>>> {
+    let registers = vec![UNSET; pattern.registers];
+    let mut matcher = Matcher { pattern, text, registers, trail: Vec::new(), may_go_on, work: 0, is_stopped: false };
     let mut start = from;
     let end = loop {
         match matcher.run(0, start) {
             Some(end) => break end,
-            None if anchored => return None,
+            None if anchored || matcher.is_stopped => return None,
             None => start = matcher.read(start, false)?.1,
         }
     };
@@ -46,6 +57,9 @@ struct Matcher<'m> {
     text: &'m [u16],
     registers: Vec<usize>,
     trail: Vec<Trail>,
+    may_go_on: &'m dyn Fn(usize) -> bool,
+    work: usize,
+    is_stopped: bool,
 }
 
 impl Matcher<'_> {
@@ -53,6 +67,14 @@ impl Matcher<'_> {
     fn run(&mut self, mut step: usize, mut at: usize) -> Option<usize> {
         let floor = self.trail.len();
         loop {
+            self.work += 1;
+            if self.work > STINT {
+                self.work = 0;
+                self.is_stopped |= !(self.may_go_on)(self.trail.len() * size_of::<Trail>());
+            }
+            if self.is_stopped {
+                return None;
+            }
             if matches!(self.pattern.steps[step], Step::Accept) {
                 return Some(at);
             }
@@ -134,6 +156,7 @@ impl Matcher<'_> {
             let Some(next) = self.read_in(class, at, false) else { break };
             at = next;
         }
+        self.work += at - least + count.min;
         if at > least {
             self.trail.push(Trail::GiveBack { step: step + 1, at, least });
         }

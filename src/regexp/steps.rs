@@ -5,7 +5,7 @@ use std::{cell::RefCell, ops::Range};
 use oxc_regular_expression::ast::BoundaryAssertionKind;
 use rustc_hash::FxHashMap;
 
-use crate::worker::builtins::regex::translate::Flags;
+use super::flags::Flags;
 
 pub struct Compiled {
     pub steps: Vec<Step>,
@@ -80,7 +80,7 @@ pub enum Step {
     Accept,
 }
 
-/// A set of characters.
+/// A set of characters. regress is asked which those are.
 pub struct Class {
     regex: regress::Regex,
     low: RefCell<[Option<bool>; 256]>,

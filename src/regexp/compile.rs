@@ -1,26 +1,22 @@
 //! From a parsed pattern to steps.
 
-use boa_engine::JsString;
-use oxc_regular_expression::ast::{Disjunction, LookAroundAssertionKind, Quantifier, Term};
+use oxc_regular_expression::{
+    ast::{CapturingGroup, Disjunction, LookAroundAssertionKind, Quantifier, Term},
+    visit::{Visit, walk::walk_capturing_group},
+};
 use oxc_span::GetSpan;
 
-use super::steps::{Class, Compiled, Count, Step};
-use crate::worker::builtins::regex::translate::Flags;
+use super::{
+    flags::{Flags, regress},
+    steps::{Class, Compiled, Count, Step},
+};
 
-/// `None` if regress can be trusted with the pattern, or if it has modifiers or classes of strings.
-pub fn compile(
-    pattern: &Disjunction<'_>,
-    source: &str,
-    flags: Flags,
-    class_of: &dyn Fn(&str) -> Option<regress::Regex>,
-    names: &[(JsString, usize)],
-) -> Option<Compiled> {
-    if loop_depth(pattern) < 2 {
-        return None;
-    }
+/// `None` if the pattern has modifiers or classes of strings.
+pub fn compile(pattern: &Disjunction<'_>, source: &str, letters: &str) -> Option<Compiled> {
+    let (flags, names) = (Flags::new(letters), &group_names(pattern));
     let group_count = 1 + groups_in(pattern);
     let compiled = Compiled { steps: Vec::new(), classes: Vec::new(), registers: 2 * group_count, group_count, flags };
-    let mut compiler = Compiler { compiled, source, class_of, names, backward: false };
+    let mut compiler = Compiler { compiled, source, letters, names, backward: false };
     compiler.disjunction(pattern, 1)?;
     compiler.push(Step::Accept);
     Some(compiler.compiled)
@@ -38,6 +34,26 @@ fn inside<'p, 'a>(term: &'p Term<'a>) -> Option<&'p Disjunction<'a>> {
         Term::Quantifier(quantifier) => inside(&quantifier.body),
         _ => None,
     }
+}
+
+/// Each named group's name and number.
+pub(super) fn group_names(pattern: &Disjunction<'_>) -> Vec<(String, usize)> {
+    let mut groups = Groups(Vec::new());
+    groups.visit_disjunction(pattern);
+    groups.0.into_iter().zip(1..).filter_map(|(name, number)| Some((name?, number))).collect()
+}
+
+struct Groups(Vec<Option<String>>);
+
+impl<'a> Visit<'a> for Groups {
+    fn visit_capturing_group(&mut self, group: &CapturingGroup<'a>) {
+        self.0.push(group.name.map(|name| name.to_string()));
+        walk_capturing_group(self, group);
+    }
+}
+
+pub fn has_nested_repeats(pattern: &Disjunction<'_>) -> bool {
+    loop_depth(pattern) >= 2
 }
 
 /// How deeply repeated groups lie within each other.
@@ -66,8 +82,8 @@ fn groups_of(term: &Term<'_>) -> usize {
 struct Compiler<'c> {
     compiled: Compiled,
     source: &'c str,
-    class_of: &'c dyn Fn(&str) -> Option<regress::Regex>,
-    names: &'c [(JsString, usize)],
+    letters: &'c str,
+    names: &'c [(String, usize)],
     backward: bool,
 }
 
@@ -88,7 +104,7 @@ impl Compiler<'_> {
     }
 
     fn class(&mut self, source: &str) -> Option<usize> {
-        self.compiled.classes.push(Class::new((self.class_of)(source)?));
+        self.compiled.classes.push(Class::new(regress(source, self.letters)?));
         Some(self.compiled.classes.len() - 1)
     }
 
@@ -138,7 +154,7 @@ impl Compiler<'_> {
             Term::BoundaryAssertion(assertion) => Step::Assert { kind: assertion.kind, word: self.class("\\w")? },
             Term::IndexedReference(reference) => Step::Repeat { groups: vec![reference.index as usize], backward },
             Term::NamedReference(reference) => {
-                let named = self.names.iter().filter(|(name, _)| *name == reference.name.as_str());
+                let named = self.names.iter().filter(|(name, _)| name == reference.name.as_str());
                 Step::Repeat { groups: named.map(|(_, group)| *group).collect(), backward }
             }
             Term::IgnoreGroup(plain) if plain.modifiers.is_none() => return self.disjunction(&plain.body, group),

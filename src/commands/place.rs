@@ -8,14 +8,19 @@ use crate::{
 };
 
 pub struct Place {
-    path: Option<String>,
+    /// Never empty.
+    paths: Vec<String>,
     pub patterns: Vec<String>,
     sees_ignored: bool,
 }
 
 impl Place {
     pub fn everywhere() -> Self {
-        Self { path: None, patterns: Vec::new(), sees_ignored: false }
+        Self::below(".")
+    }
+
+    pub fn below(path: &str) -> Self {
+        Self { paths: vec![path.into()], patterns: Vec::new(), sees_ignored: false }
     }
 
     pub fn parse(options: &mut Options) -> Result<Self> {
@@ -26,13 +31,20 @@ impl Place {
             Some(Value::List(_)) => options.texts("glob")?.unwrap_or_default(),
             _ => options.text("glob")?.into_iter().collect(),
         };
-        Ok(Self { path: options.text("path")?, patterns, sees_ignored: options.flag("ignored")? })
+        let paths = match options.peek("path") {
+            Some(Value::List(paths)) if paths.is_empty() => {
+                return Err(options.invalid("path is an empty list. Leave it out to cover the workspace"));
+            }
+            Some(Value::List(_)) => options.texts("path")?.unwrap_or_default(),
+            _ => vec![options.text("path")?.unwrap_or(".".into())],
+        };
+        Ok(Self { paths, patterns, sees_ignored: options.flag("ignored")? })
     }
 
     /// Runs `search` here, and notes what it could not read.
     pub fn search<T>(&self, files: &Files, notes: &Notes, search: impl FnOnce(&Area<'_>) -> Result<T>) -> Result<T> {
         let globs = Globs::new(&self.patterns)?;
-        let area = Area::new(files, self.path.as_deref(), &globs, self.sees_ignored)?;
+        let area = Area::new(files, &self.paths, &globs, self.sees_ignored)?;
         let found = search(&area)?;
         notes.add_all(area.notes());
         Ok(found)

@@ -1,0 +1,53 @@
+//! The searches that give the names of files.
+
+use std::sync::Mutex;
+
+use super::{
+    area::Area,
+    content::{Content, Visited},
+};
+use crate::base::{
+    error::{Result, fail},
+    limits::{MAX_ENTRIES, MAX_FILE_BYTES},
+    sync::lock,
+};
+
+pub fn glob(area: &Area<'_>) -> Result<Vec<String>> {
+    let names = Mutex::new(Vec::new());
+    area.visit(|| {
+        |file: Visited<'_>| {
+            let (name, mut names) = (file.name(), lock(&names));
+            names.push(name);
+            if names.len() > MAX_ENTRIES {
+                fail!(TooLarge, "more than {MAX_ENTRIES} files match. Narrow the glob, or pass path");
+            }
+            Ok(())
+        }
+    })?;
+    let mut names = std::mem::take(&mut *lock(&names));
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// The files whose text is `wanted`, in no order.
+pub fn files_holding(area: &Area<'_>, wanted: impl Fn(&str) -> Result<bool> + Sync) -> Result<Vec<String>> {
+    let names = Mutex::new(Vec::new());
+    area.visit(|| {
+        let (mut buffer, names, wanted) = (Vec::new(), &names, &wanted);
+        move |file: Visited<'_>| {
+            match file.content(&mut buffer)? {
+                Content::Text(text) if wanted(&text)? => lock(names).push(file.name()),
+                Content::Stream(_) => {
+                    let (name, limit) = (file.name(), MAX_FILE_BYTES >> 20);
+                    fail!(
+                        TooLarge,
+                        "{name} is over the limit of {limit} MiB. Leave it out with a glob such as \"!name\""
+                    )
+                }
+                _ => {}
+            }
+            Ok(())
+        }
+    })?;
+    Ok(std::mem::take(&mut *lock(&names)))
+}
