@@ -4,6 +4,7 @@ mod architecture;
 mod changes;
 mod docs;
 mod finding;
+mod habits;
 mod library;
 mod losses;
 mod prerequisites;

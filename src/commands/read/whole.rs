@@ -19,7 +19,8 @@ use crate::{
 pub const FORM: Form = Form {
     name: "a path",
     trigger: Trigger::Otherwise,
-    options: &["path", "encoding", "complete", "resolve"],
+    // Either of the last two makes another form, but a refusal should offer them.
+    options: &["path", "encoding", "complete", "resolve", "offset", "limit"],
     parse,
     listing: None,
 };

@@ -222,6 +222,9 @@ impl<'a> Visit<'a> for Walker<'_> {
                 self.note(Span::sized(chain.span.start, 1), Kind::Chain(chain.span));
                 self.edits.wrap_blaming(chain.span.start, chain.span, "($snT=", ")");
             }
+            Expression::TaggedTemplateExpression(tagged) => {
+                self.edits.wrap_blaming(tagged.span.start, tagged.span, "($snT=", ")")
+            }
             Expression::BinaryExpression(binary)
                 if matches!(binary.operator, BinaryOperator::In | BinaryOperator::Instanceof)
                     || binary.left.is_big_int_literal()

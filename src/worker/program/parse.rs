@@ -117,12 +117,13 @@ pub fn syntax_error(source: &str, at: u32, message: &str) -> Failure {
         .at(Some(super::positions::position_at(source, offset)))
 }
 
-/// Whether the last template before an error at `offset` ends where prose would open a code span.
+/// Whether the template at or before an error at `offset` ends where prose would open a code span.
 pub fn ends_template_early(source: &str, offset: usize) -> bool {
     let is_escaped = |at: usize| source[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
-    let backticks =
-        source.match_indices('`').map(|(at, _)| at).take_while(|at| *at <= offset).filter(|at| !is_escaped(*at));
-    let Some(closing) = backticks.skip(1).step_by(2).last() else { return false };
+    let backticks: Vec<_> = source.match_indices('`').map(|(at, _)| at).filter(|at| !is_escaped(*at)).collect();
+    let Some(&[_, closing]) = backticks.as_chunks().0.iter().rfind(|[opening, _]| *opening <= offset) else {
+        return false;
+    };
     let (inside, after) = (&source[..closing], &source[closing + 1..]);
     let goes_on = after.starts_with(|next: char| next.is_alphanumeric() || "$_@#\\`".contains(next));
     let opens_span = inside.ends_with([' ', '(']) && after.starts_with(['-', '.', '/', '<', '[', '{', '"']);

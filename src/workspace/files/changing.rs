@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{overlay::Change, program_files::Files, reading::PathKind, staleness::hash_of};
+use super::{overlay::Change, program_files::Files, staleness::hash_of};
 use crate::{
     base::{
         error::{Failure, Result, fail},
@@ -43,8 +43,7 @@ impl Files {
         }
         let name = self.workspace.name(path);
         let staged_above: Vec<_> = path.ancestors().filter_map(|folder| self.staged(folder)).collect();
-        if !self.layers.is_empty() && (self.kind(path)? == PathKind::Folder || staged_above.iter().any(Option::is_some))
-        {
+        if !self.layers.is_empty() && (self.is_folder_itself(path)? || staged_above.iter().any(Option::is_some)) {
             fail!(NotAFile, "{name} is a folder, or lies inside what is a file");
         }
         // A file that has been removed is to give way to a folder.

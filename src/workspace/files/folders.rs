@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{changing::Record, program_files::Files, reading::PathKind};
+use super::{changing::Record, program_files::Files};
 use crate::{
     base::{
         error::{Failure, Result, fail},
@@ -19,11 +19,6 @@ use crate::{
 };
 
 impl Files {
-    /// As against a symlink to one. `path` is real but for its last step.
-    pub fn is_folder_itself(&self, path: &Path) -> Result<bool> {
-        Ok(self.kind(path)? == PathKind::Folder && !path.is_symlink())
-    }
-
     /// Without `to`, it is removed. Returns the files that were in it.
     pub fn relocate_folder(&self, from: &Path, to: Option<&Path>) -> Result<Vec<PathBuf>> {
         let is_dry_run = self.layers.len() > usize::from(self.trial.is_some());

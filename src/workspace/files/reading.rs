@@ -70,6 +70,11 @@ impl Files {
         })
     }
 
+    /// As against a symlink to one. `path` is real but for its last step.
+    pub fn is_folder_itself(&self, path: &Path) -> Result<bool> {
+        Ok(self.kind(path)? == PathKind::Folder && !path.is_symlink())
+    }
+
     pub fn expect_file(&self, path: &Path) -> Result<()> {
         match self.kind(path)? {
             PathKind::File => Ok(()),

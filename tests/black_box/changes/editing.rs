@@ -34,7 +34,7 @@ fn bad_arguments_are_refused_by_name() {
     for (call, says) in [
         ("edit('f', 'a')", "newText"),
         ("edit('f', '', 'b')", "oldText is empty"),
-        ("edit('f', /a/, 'b')", "For a pattern"),
+        ("edit('f', /a/, () => 'b')", "To compute it"),
         ("edit('f', 'a', 'b', true)", "argument 4"),
         ("edit('f', 'a', 'b', {replaceAll: true})", "Accepted: path"),
         ("edit('f', [])", "edits is empty"),
@@ -198,7 +198,7 @@ fn moves_and_removals() {
     for taken in ["b", "d", "dangling"] {
         refused(&workspace, &format!("edit({{path: 'a', moveTo: '{taken}'}})"), "conflict", "never overwrites");
     }
-    refused(&workspace, "edit({path: 'd', remove: true})", "not_a_file", "folder");
+    refused(&workspace, "edit('d', 'a', 'b')", "not_a_file", "folder");
     let report = workspace.run("await edit({path: 'link', remove: true}); await edit({path: 'b', moveTo: 'e/b'})");
     assert_eq!(report["saved"], json!(["b", "e/b", "link"]));
     assert_eq!(workspace.sh("ls; cat a e/b"), "a\nd\ndangling\ne\n12");

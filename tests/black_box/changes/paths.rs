@@ -84,10 +84,11 @@ fn a_missing_path_suggests_near_names() {
 #[test]
 fn a_suggested_path_exists() {
     let workspace = Workspace::new().file("src/main.rs", "").file("cafe\u{301}.md", "");
-    for path in ["Src/Main.rs", "/src/main.rs", "src/main.rs:1:3", "src\\\\main.rs"] {
+    for path in ["Src/Main.rs", "/src/main.rs", "src/Main.rs:1:3", "src\\\\main.rs"] {
         workspace.run(&format!("read('{path}')")).fails("not_found", "Did you mean src/main.rs?");
     }
-    workspace.run("read('Store.findOne')").fails("not_found", "{query:");
+    workspace.run("read('Store.findOne')").fails("not_found", "No declaration");
+    workspace.run("read('Store.json')").fails("not_found", "{query:");
     workspace.run("read('src/*.rs')").fails("not_found", "{glob:");
     workspace.run("read('café.md')").fails("not_found", "another Unicode form: \"cafe\\u{301}.md\"");
 }

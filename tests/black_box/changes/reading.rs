@@ -61,5 +61,5 @@ fn json_selectors() {
     refused(&workspace, "read('f', {json: '.z.a-b[3]'})", "not_found", "3 items");
     refused(&workspace, "read('f', {json: '.z | keys'})", "invalid_argument", "Steps are");
     refused(&workspace, "read('broken', {json: true})", "invalid_json", "2| \"a\": oops");
-    refused(&workspace, "read('lines', {json: true})", "invalid_json", "JSON lines");
+    refused(&workspace, "read('lines', {json: true})", "invalid_json", "JSON Lines");
 }

@@ -104,8 +104,8 @@ fn only_a_bare_name_that_is_no_file_is_a_query() {
         json!(["text", 2, "not_found"])
     );
     assert_has(workspace.run("read('makefile')").text(), "Did you mean Makefile");
-    workspace.run("read('a.build')").fails("not_found", "does not exist");
-    workspace.run("read(['ruby_one'])").fails("not_found", "does not exist");
+    workspace.run("read('a.used')").fails("not_found", "does not exist");
+    workspace.run("read(['ruby_one', 'used'])").fails("not_found", "does not exist");
     workspace.run("`${await read('ruby_one')}`").fails("exception", "view.text");
 }
 

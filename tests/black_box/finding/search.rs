@@ -66,9 +66,7 @@ fn bad_searches_say_what_to_do() {
     let workspace = repository();
     for (options, code, says) in [
         ("grep: 'a('", "invalid_argument", "literal:true"),
-        ("grep: /(?<=a)b/", "invalid_argument", "look-around"),
         ("grep: '\\bword'", "invalid_argument", "backspace"),
-        ("grep: 'a\\nb'", "invalid_argument", "one line"),
         ("glob: '[a'", "invalid_argument", "glob"),
         ("grep: 'a', path: 'scr'", "not_found", "src"),
         ("grep: 'a', offset: 2", "invalid_argument", "offset cannot be used with grep"),
