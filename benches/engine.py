@@ -23,6 +23,16 @@ WORKLOADS = {
     "split lines": ("", 'return log.split("\\n").length'),
     "split on a regex": ("", "return log.split(/\\r?\\n/).length"),
     "filter lines": (LINES, 'return lines.filter(l => l.includes("ERROR")).length'),
+    "find lines": (LINES, "return lines.slice(-9).map(x => lines.findIndex(l => l === x) + lines.indexOf(x))"),
+    "queue": (LINES, "let n = 0; while (lines.length) n += lines.shift().length; return n"),
+    "delete from a Map": (
+        LINES + "const m = new Map(lines.entries());",
+        "for (let i = 0; i < lines.length; i++) m.delete(i); return m.size",
+    ),
+    "delete from an object": (
+        LINES + 'const keys = lines.map((_, i) => "k" + i), o = {}; for (const k of keys) o[k] = 1;',
+        "for (const k of keys) delete o[k]; return Object.keys(o).length",
+    ),
     "indexOf loop": ("", 'let n = 0; for (let i = -1; (i = log.indexOf("token", i + 1)) >= 0; ) n++; return n'),
     "regex on each line": (LINES, "return lines.filter(l => /WARN.*ms=[1-4]/.test(l)).length"),
     "groups on each line": (
@@ -81,6 +91,7 @@ WORKLOADS = {
     ),
 }
 GROWTH = ["split lines", "split on a regex", "exec loop", "replace with a callback", "append", "count by key"]
+GROWTH += ["queue", "delete from a Map", "delete from an object"]
 
 NODE = """const fs = require("fs");
 new (async () => {}).constructor("read", fs.readFileSync(0, "utf8"))(p => fs.promises.readFile(p, "utf8")).then(v => console.log(JSON.stringify(v)))"""

@@ -142,6 +142,7 @@ class Grammar {
     const arrow = dice.chance(60) ? t`${name} => ${this.value(inner, size)}` : t`(${name}) => { ${this.block(inner)} }`;
     return dice.choose([
       [5, () => e`[1, "b"].${dice.pick(["map", "filter", "forEach", "find", "findIndex", "some", "every", "flatMap", "reduce"])}(${arrow})`],
+      [1, () => e`["a", ${this.value(place, 0)}].${dice.pick(["filter", "findIndex", "every"])}(${name} => ${name}${dice.pick([" === q", " !== p", ".includes(q)", '.endsWith("a")'])})`],
       [2, () => e`(${arrow})(${this.value(place, 0)})`],
       [1, () => e`"a1b".replace(/[ab]/g, ${arrow})`],
       [1, () => e`watch(new Promise(done => done((${arrow})(1))))`],

@@ -148,8 +148,14 @@ fn by_rank(lines: &[Line<'_>]) -> Vec<usize> {
             ranks[index] = ranks[index].min(3 * order + distance);
         }
     }
-    // Beside a failure, more of what repeats would only cost tokens.
-    let mut order: Vec<_> = (0..lines.len()).filter(|index| failures.is_empty() || ranks[*index] < REPEATS).collect();
+    // Beside a failure, more of what repeats would only cost tokens. Among many successes, so would their headings.
+    let is_test_run = lines.iter().filter(|line| line.tone == Tone::Success).count() > lines.len() / 10;
+    let worst = match (failures.is_empty(), is_test_run) {
+        (true, _) => usize::MAX,
+        (false, true) => RARE_LINES + 3 * failures.len() + 30,
+        (false, false) => REPEATS,
+    };
+    let mut order: Vec<_> = (0..lines.len()).filter(|index| ranks[*index] < worst).collect();
     order.sort_by_key(|index| ranks[*index]);
     order
 }

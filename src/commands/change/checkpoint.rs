@@ -132,7 +132,10 @@ async fn conclude(checkpoint: &Checkpoint, scope: &Scope) -> Result<Value, Setba
 
 /// As many whole ones as fit, or else the end of the last.
 fn last_lines(ran: &Ran) -> String {
-    let output = ran.together();
+    // Cargo prints its results to stdout and only its progress to stderr, and Jest does the opposite.
+    let tells_result = |stream: &str| text::tail(stream.trim_end(), VERIFIED_CHARS).to_lowercase().contains("pass");
+    let output =
+        if tells_result(&ran.stdout) && !tells_result(&ran.stderr) { ran.stdout.clone() } else { ran.together() };
     let output = control_codes::clean(text::tail(&output, 100 * VERIFIED_CHARS));
     let end = text::tail(output.trim_end(), VERIFIED_CHARS);
     let before = output.trim_end().strip_suffix(end).unwrap_or_default();

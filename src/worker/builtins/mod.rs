@@ -18,7 +18,7 @@ pub mod workarounds;
 use boa_engine::{Context, JsResult};
 
 pub use self::{
-    array::items::iterates_plainly,
+    array::{items::iterates_plainly, predicate::describe as describe_predicate},
     date::local_time::{Zone, zone_at},
     inspect::{enumerable_keys, is_array, unboxed},
     json::{parse::parse as parse_json, stringify::quote},
@@ -35,6 +35,8 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     array::items::install(context);
     array::callbacks::install(context)?;
     array::copying::install(context)?;
+    array::predicate::install(context);
+    array::searching::install(context)?;
     string::collate::install(context)?;
     date::local_time::install(context)?;
     inspect::install(context)?;

@@ -17,6 +17,7 @@ use super::{
     edits::Edits,
     hoist::{self, NamedRegexes, Use},
     parse::Parsed,
+    predicates,
     sites::{Kind, Site},
     types,
 };
@@ -298,6 +299,9 @@ impl<'a> Visit<'a> for Walker<'_> {
         self.note(bracket, if it.callee.is_super() { Kind::Super } else { Kind::Call { callee, name, blamed } });
         if let Some(method) = method {
             self.guard_object(method);
+        }
+        if !self.in_with {
+            predicates::describe(it, self.scoping, self.text, self.edits);
         }
         self.hoist_regexes(it);
         self.append_in_reducer(it);

@@ -15,6 +15,7 @@ mod hoist;
 mod imports;
 mod parse;
 mod positions;
+mod predicates;
 mod recursion;
 mod semicolons;
 mod shape;

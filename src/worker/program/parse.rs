@@ -121,11 +121,14 @@ pub fn syntax_error(source: &str, at: u32, message: &str) -> Failure {
 pub fn ends_template_early(source: &str, offset: usize) -> bool {
     let is_escaped = |at: usize| source[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
     let backticks: Vec<_> = source.match_indices('`').map(|(at, _)| at).filter(|at| !is_escaped(*at)).collect();
-    let Some(&[_, closing]) = backticks.as_chunks().0.iter().rfind(|[opening, _]| *opening <= offset) else {
-        return false;
-    };
+    let templates = backticks.as_chunks().0.iter().take_while(|[opening, _]| *opening <= offset);
+    // Only a fence puts one template right after another.
+    if templates.clone().any(|[_, closing]| source[closing + 1..].starts_with('`')) {
+        return true;
+    }
+    let Some(&[_, closing]) = templates.last() else { return false };
     let (inside, after) = (&source[..closing], &source[closing + 1..]);
-    let goes_on = after.starts_with(|next: char| next.is_alphanumeric() || "$_@#\\`".contains(next));
+    let goes_on = after.starts_with(|next: char| next.is_alphanumeric() || "$_@#\\".contains(next));
     let opens_span = inside.ends_with([' ', '(']) && after.starts_with(['-', '.', '/', '<', '[', '{', '"']);
     (goes_on || opens_span) && !source[closing..offset.max(closing)].contains('\n')
 }

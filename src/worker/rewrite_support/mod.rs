@@ -23,7 +23,7 @@ use super::{
 /// About what Node allows.
 pub const MAX_CALL_DEPTH: usize = 10_000;
 
-const HELPERS: [(&str, NativeFunctionPointer); 25] = [
+const HELPERS: [(&str, NativeFunctionPointer); 26] = [
     ("$snAdd", builtins::add),
     ("$snHold", members::hold),
     ("$snKey", members::held_key),
@@ -48,6 +48,7 @@ const HELPERS: [(&str, NativeFunctionPointer); 25] = [
     ("$snOperand", |_, args, _| Ok(numbers::operand(args.get_or_undefined(0)))),
     ("$snExponent", |_, args, _| Ok(numbers::exponent(args.get_or_undefined(0)))),
     ("$snClass", source_text::note_class),
+    ("$snPredicate", builtins::describe_predicate),
     ("$snCode", dynamic_code::for_eval),
 ];
 

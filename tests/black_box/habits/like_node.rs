@@ -32,8 +32,8 @@ fn generated_paths_give_nodes_answers() {
     let Some(()) = needs_program("node") else { return };
     for seed in seeds(1) {
         let mut random = fastrand::Rng::with_seed(seed);
-        // Node's `parse` takes "/.." for a name with an extension.
-        let is_plain = |path: &String| path.trim_end_matches('/') != "/..";
+        // Node takes "/.." for a name with an extension, and slashes alone for a name if there is a suffix.
+        let is_plain = |path: &String| path == "/" || !matches!(path.trim_end_matches('/'), "/.." | "");
         let mut path = || {
             Some(words(&mut random, &["/", "/", "a", "b", ".", "..", ".ts"], 6)).filter(is_plain).unwrap_or_default()
         };

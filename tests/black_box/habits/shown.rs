@@ -118,3 +118,9 @@ fn a_reply_fits_clients_unless_the_budget_is_raised() {
         assert_eq!(Workspace::new().config(json!({"maxReturnChars": 50_000})).run(program)["truncated"]["text"], false);
     }
 }
+
+#[test]
+fn verified_is_the_stream_that_has_the_results() {
+    let report = Workspace::new().run("edit(() => {}, {verify: 'echo 3 passed; seq 500 >&2'})");
+    assert_eq!(report.result()["verified"], "3 passed");
+}

@@ -6,7 +6,10 @@ use std::cmp::Ordering;
 
 use boa_engine::{Context, JsArgs, JsObject, JsResult, JsString, JsValue, js_string, property::PropertyDescriptor};
 
-use super::items::{dense_items, plain_array};
+use super::{
+    items::{dense_items, plain_array},
+    predicate::Predicate,
+};
 use crate::worker::builtins::{
     collector::make_room,
     objects::{Handled, array, length_of, own, own_value, put, speed_up},
@@ -57,7 +60,7 @@ enum Keep {
 
 /// `map` and `filter`, which fill their result at once instead of defining it item by item.
 fn collect(this: &JsValue, args: &[JsValue], keep: Keep, context: &mut Context) -> Handled {
-    let (Some(source), Some(callback)) = (plain_array(this, context), args.get_or_undefined(0).as_callable()) else {
+    let (Some(source), Some(mut callback)) = (plain_array(this, context), Predicate::of(this, args, context)) else {
         return Ok(None);
     };
     let length = length_of(&source, context)? as u32;
@@ -70,7 +73,10 @@ fn collect(this: &JsValue, args: &[JsValue], keep: Keep, context: &mut Context) 
         // The callback may have changed the array.
         let item = match own_value(&source, &index.into()) {
             Some(item) => item,
-            None if source.has_property(index, context)? => source.get(index, context)?,
+            None if source.has_property(index, context)? => {
+                callback.distrust();
+                source.get(index, context)?
+            }
             None => {
                 if keep == Keep::Answers {
                     kept.push(JsValue::undefined());
@@ -79,9 +85,7 @@ fn collect(this: &JsValue, args: &[JsValue], keep: Keep, context: &mut Context) 
                 continue;
             }
         };
-        let call = [item, index.into(), this.clone()];
-        let answer = callback.call(args.get_or_undefined(1), &call, context)?;
-        let [item, ..] = call;
+        let answer = callback.ask(&item, index, context)?;
         kept.extend(if keep == Keep::Answers { Some(answer) } else { answer.to_boolean().then_some(item) });
     }
     let result = array(kept, context);

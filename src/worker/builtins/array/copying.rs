@@ -27,23 +27,6 @@ pub fn install(context: &mut Context) -> JsResult<()> {
             })
         },
         context,
-    )?;
-    speed_up(
-        &arrays,
-        "includes",
-        |this, args, context| {
-            Ok(find(this, args, JsValue::same_value_zero, context)?.map(|found| found.is_some().into()))
-        },
-        context,
-    )?;
-    speed_up(
-        &arrays,
-        "indexOf",
-        |this, args, context| {
-            Ok(find(this, args, JsValue::strict_equals, context)?
-                .map(|found| found.map_or(JsValue::from(-1), Into::into)))
-        },
-        context,
     )
 }
 
@@ -56,7 +39,7 @@ fn with_plain_items<T>(
 }
 
 /// An index argument, which counts from the end if negative.
-fn index(argument: &JsValue, default: usize, length: usize) -> Option<usize> {
+pub(super) fn index(argument: &JsValue, default: usize, length: usize) -> Option<usize> {
     let number = if argument.is_undefined() { default as f64 } else { argument.as_number()?.trunc() };
     Some((if number < 0.0 { length as f64 + number } else { number } as usize).min(length))
 }
@@ -91,18 +74,6 @@ fn concat(this: &JsValue, args: &[JsValue], context: &mut Context) -> Handled {
         }
     }
     Ok(Some(array(all, context).into()))
-}
-
-fn find(
-    this: &JsValue,
-    args: &[JsValue],
-    equal: fn(&JsValue, &JsValue) -> bool,
-    context: &mut Context,
-) -> JsResult<Option<Option<usize>>> {
-    with_plain_items(this, context, |items| {
-        let (start, wanted) = (index(args.get_or_undefined(1), 0, items.len())?, args.get_or_undefined(0));
-        Some(items.skip(start).position(|item| equal(&item, wanted)).map(|found| start + found))
-    })
 }
 
 /// Lets `change` rework all the items, unless it declines with `None`.

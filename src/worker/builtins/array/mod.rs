@@ -3,4 +3,6 @@
 pub mod callbacks;
 pub mod copying;
 pub mod items;
+pub mod predicate;
+pub mod searching;
 pub mod sets;
