@@ -16,6 +16,8 @@ const WIDTH: usize = 400;
 const MARKER_CHARS: usize = 44;
 /// A line is rare if no more than this many are like it.
 const RARE: usize = 3;
+/// For this many failures, other mentions are looked for.
+const MAX_FOLLOWED: usize = 10;
 /// The ranks at which each sort of line begins. Failures, their context and the two ends come before.
 const HINTS: usize = 30;
 const RARE_LINES: usize = 50;
@@ -143,14 +145,19 @@ fn by_rank(lines: &[Line<'_>]) -> Vec<usize> {
     failures.sort_by_key(|index| lines[*index].earlier);
     for (order, failure) in failures.iter().copied().enumerate() {
         ranks[failure] = ranks[failure].min(order);
-        let (above, below) = ((0..failure).rev().take(12), (failure + 1..lines.len()).take(30));
-        for (distance, index) in context(lines, above).chain(context(lines, below)) {
-            ranks[index] = ranks[index].min(3 * order + distance);
+        let mentions = if order < MAX_FOLLOWED { mentions(lines, failure) } else { Vec::new() };
+        for anchor in mentions.into_iter().chain([failure]) {
+            ranks[anchor] = ranks[anchor].min(3 * order + 1);
+            let (above, below) = ((0..anchor).rev().take(12), (anchor + 1..lines.len()).take(30));
+            for (distance, index) in context(lines, above).chain(context(lines, below)) {
+                ranks[index] = ranks[index].min(3 * order + distance);
+            }
         }
     }
     // Beside a failure, more of what repeats would only cost tokens. Among many successes, so would their headings.
     let is_test_run = lines.iter().filter(|line| line.tone == Tone::Success).count() > lines.len() / 10;
-    let worst = match (failures.is_empty(), is_test_run) {
+    let has_headings = is_test_run && ranks.iter().filter(|rank| (RARE_LINES..REPEATS).contains(*rank)).count() > 40;
+    let worst = match (failures.is_empty(), has_headings) {
         (true, _) => usize::MAX,
         (false, true) => RARE_LINES + 3 * failures.len() + 30,
         (false, false) => REPEATS,
@@ -158,6 +165,21 @@ fn by_rank(lines: &[Line<'_>]) -> Vec<usize> {
     let mut order: Vec<_> = (0..lines.len()).filter(|index| ranks[*index] < worst).collect();
     order.sort_by_key(|index| ranks[*index]);
     order
+}
+
+/// The few other lines that have the name of what failed, as that which starts its log does.
+fn mentions(lines: &[Line<'_>], failure: usize) -> Vec<usize> {
+    let is_name =
+        |word: &&str| word.len() > 5 && word.starts_with(char::is_alphabetic) && word.contains(char::is_lowercase);
+    let Some(name) = lines[failure].text.split_whitespace().filter(is_name).max_by_key(|word| word.len()) else {
+        return Vec::new();
+    };
+    let has_name = |index: &usize| {
+        lines[*index].text.contains(name) && lines[*index].text.split_whitespace().any(|word| word == name)
+    };
+    Some((0..lines.len()).filter(has_name).take(RARE + 2).collect::<Vec<_>>())
+        .filter(|all| all.len() <= RARE + 1)
+        .unwrap_or_default()
 }
 
 /// Of the lines that lead away from a failure, those that belong to it, with their distances.

@@ -23,8 +23,21 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
+/// Its line, and the one below on which rustc gives its place.
+static WARNING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(?:\S+: )?\w*[wW]arning: .*(?:\n *--> .*)?").expect("a valid pattern"));
+
 /// Numbered lines for each of the first few places that lie in the workspace or scratch.
+/// Those of warnings count only if there are no others.
 pub fn sources_mentioned(output: &str, cwd: &Path, files: &Files) -> Vec<String> {
+    let without_warnings = WARNING.replace_all(output, "");
+    match sources_in(&without_warnings, cwd, files) {
+        none if none.is_empty() && without_warnings.len() < output.len() => sources_in(output, cwd, files),
+        sources => sources,
+    }
+}
+
+fn sources_in(output: &str, cwd: &Path, files: &Files) -> Vec<String> {
     let root = files.workspace.root.to_string_lossy();
     let mut seen = HashSet::new();
     let mentions = PLACE.captures_iter(output).filter_map(|found| {

@@ -88,6 +88,7 @@ fn holds_words(line: &str, heading: &str) -> bool {
     line.match_indices(heading).any(|(at, _)| {
         let goes_on =
             heading.ends_with(is_word) && line[at + heading.len()..].starts_with(is_word) && heading.len() < 79;
-        !goes_on && !(heading.starts_with(is_word) && line[..at].ends_with(is_word))
+        let began_earlier = heading.starts_with(is_word) && line[..at].ends_with(is_word);
+        !goes_on && !began_earlier
     })
 }

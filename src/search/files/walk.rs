@@ -80,7 +80,7 @@ impl Area<'_> {
             }
         };
         for root in &self.roots {
-            self.visit_root(root, &new_visitor)?;
+            self.visit_root(root, new_visitor)?;
         }
         self.globs.expect_understood()
     }

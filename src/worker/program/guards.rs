@@ -124,7 +124,7 @@ impl Walker<'_> {
     }
 
     fn hoist(&mut self, literal: Span) {
-        self.edits.wrap_blaming(literal.start, literal, &format!("($snRe{}??=", self.guarded.hoisted_regexes), ")");
+        self.edits.wrap_blaming(literal.start, literal, format!("($snRe{}??=", self.guarded.hoisted_regexes), ")");
         self.guarded.hoisted_regexes += 1;
     }
 

@@ -124,3 +124,21 @@ fn verified_is_the_stream_that_has_the_results() {
     let report = Workspace::new().run("edit(() => {}, {verify: 'echo 3 passed; seq 500 >&2'})");
     assert_eq!(report.result()["verified"], "3 passed");
 }
+
+#[test]
+fn a_failed_tests_log_stays_though_it_is_far_from_its_verdict() {
+    let log = output(
+        "=== RUN   TestAll/case_#\n    a_test.go:3: checking #",
+        "=== RUN   TestAll/odd_one\n    a_test.go:3: checking -1",
+    );
+    let verdicts = output("    --- PASS: TestAll/case_# (0.00s)", "    --- FAIL: TestAll/odd_one (0.00s)");
+    assert_has(Workspace::new().file("out", log + &verdicts).run("bash('cat out; exit 1')").text(), "checking -1");
+}
+
+#[test]
+fn the_source_of_an_error_comes_before_that_of_warnings() {
+    let workspace = Workspace::new().file("a.c", "one\n").file("b.c", "two\n");
+    let text = workspace.run("bash('echo a.c:1:1: warning: w; echo b.c:1:1: error: e; false')").text().to_owned();
+    assert!(text.contains("1| two") && !text.contains("1| one"), "{text}");
+    assert_has(workspace.run("bash('echo a.c:1:1: warning: w; false')").text(), "1| one");
+}
