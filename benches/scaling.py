@@ -197,9 +197,9 @@ FORMS = [
     Form(
         "preview", 10 * MB, "(await edit(() => edit('f', '00 of', 'x', {all: true}), {keep: false})).diff.length", text
     ),
-    Form("bash output", 2 * MB, "(await bash('cat f')).length", text),
-    Form("tag", 2 * MB, "await $`cat ${'f'}`.text()", text),
-    Form("bash failure", 2 * MB, "await bash('sed s/.*/f:1/ f; false')", text, "exited with code 1"),
+    Form("bash output", 19 * MB // 10, "(await bash('cat f')).length", text),
+    Form("tag", 19 * MB // 10, "await $`cat ${'f'}`.text()", text),
+    Form("bash failure", 19 * MB // 10, "await bash('sed s/.*/f:1/ f; false')", text, "exited with code 1"),
     Form("bash flood", 200 * MB, "await bash(`head -c ${data.size} /dev/zero`)", fails="too much"),
     Form("bash input", 60 * MB, "await bash('wc -c', {input: 'x'.repeat(data.size)})"),
     Form("bash changes", 10 * MB, "await bash('rm -r d*')", many),

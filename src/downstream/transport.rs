@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use super::settings::{ServerEntry, Site};
 use crate::{
     base::{
+        blocking::blocking_if_bulky,
         error::{Failure, Result},
         limits::MAX_FILE_BYTES,
         sync::lock,
@@ -172,7 +173,9 @@ async fn read_messages(output: &Stream, to_client: &mpsc::Sender<ServerJsonRpcMe
                 continue;
             }
             let (line, was_oversized) = (std::mem::take(&mut line), std::mem::take(&mut is_oversized));
-            match message(&line, was_oversized) {
+            let parsing = blocking_if_bulky(line.len(), move || Ok((message(&line, was_oversized), line)));
+            let Ok((message, line)) = parsing.await else { return };
+            match message {
                 Some(message) => _ = to_client.send(message).await,
                 None if was_oversized && line.starts_with(b"{") => {
                     return stderr.push(b"\n(a message on its stdout was too large to read)");

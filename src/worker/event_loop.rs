@@ -37,6 +37,7 @@ pub fn run(source: String, data: Option<String>, context: &mut Context) -> Resul
     if program.allows_hollowing {
         hollow::allow(context).map_err(|error| errors::uncaught(error, context))?;
     }
+    rewrite_support::fused::provide_for(&program.script, context);
     habit_notes::begin(program, context);
     timers::start_clock(context);
 

@@ -81,7 +81,7 @@ pub async fn expect_success(line: &CommandLine, scope: &Scope) -> Result<Ran> {
     }
     parts.extend(sources);
     parts.extend(denials);
-    parts.extend(cures::for_closed_pipe(line, code));
+    parts.extend(cures::for_failure(line, code));
     parts.retain(|part| !part.is_empty());
     let failure = Code::CommandFailed.because(parts.join("\n"));
     Err(failure.with("exitCode", code).with("stdout", stdout).with("stderr", stderr))

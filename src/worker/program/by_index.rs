@@ -4,15 +4,11 @@ use oxc_ast::ast::{ArrayPattern, BindingPattern};
 
 use super::edits::Edits;
 
-pub fn applies(pattern: &ArrayPattern<'_>) -> bool {
-    let is_plain = |element: &BindingPattern<'_>| matches!(element, BindingPattern::BindingIdentifier(_));
-    pattern.rest.is_none() && pattern.elements.iter().flatten().all(is_plain)
-}
-
 /// Turns `[a, , c]` into `{0: a, 2: c}`, if it has only plain names. Returns the text that must then go
 /// around its value.
 pub fn rewrite(pattern: &ArrayPattern<'_>, edits: &mut Edits) -> Option<(&'static str, String)> {
-    if !applies(pattern) {
+    let is_plain = |element: &BindingPattern<'_>| matches!(element, BindingPattern::BindingIdentifier(_));
+    if pattern.rest.is_some() || !pattern.elements.iter().flatten().all(is_plain) {
         return None;
     }
     let mut fields = Vec::new();

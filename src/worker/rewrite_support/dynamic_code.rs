@@ -7,6 +7,7 @@ use boa_engine::{
     context::intrinsics::{StandardConstructor, StandardConstructors},
 };
 
+use super::fused;
 use crate::worker::{
     builtins::{
         from_utf8,
@@ -51,7 +52,9 @@ fn rewrite(code: &str, context: &mut Context) -> JsResult<Option<String>> {
     for (name, helper) in state::<Unpublished>(context).0.take() {
         put_hidden(&context.global_object(), key(name), helper);
     }
-    program::admit_dynamic(code).map_err(|advice| JsNativeError::syntax().with_message(advice).into())
+    let rewritten = program::admit_dynamic(code).map_err(|advice| JsNativeError::syntax().with_message(advice))?;
+    fused::provide_for(rewritten.as_deref().unwrap_or_default(), context);
+    Ok(rewritten)
 }
 
 pub fn for_eval(_: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {

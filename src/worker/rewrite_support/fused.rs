@@ -1,39 +1,39 @@
 //! An iterable that stands in for another, and leaves its iterator alone once that is done.
 
 use boa_engine::{
-    Context, Finalize, JsArgs, JsData, JsObject, JsResult, JsSymbol, JsValue, NativeFunction, Trace,
-    builtins::iterable::create_iter_result_object,
+    Context, Finalize, JsData, JsObject, JsResult, JsSymbol, JsValue, NativeFunction, Trace,
+    builtins::iterable::create_iter_result_object, property::PropertyDescriptor,
 };
 
 use super::iteration;
-use crate::worker::builtins::objects::{define, function, put, record};
+use crate::worker::builtins::objects::{define, function, key, put, record};
 
 #[derive(Trace, Finalize, JsData)]
 struct Fused {
-    original: JsValue,
     /// `None` once it is done.
     cursor: Option<JsObject>,
 }
 
-pub fn wrap(this: &JsValue, args: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
-    let original = args.get_or_undefined(0).clone();
-    let cursor = iteration::open(this, args, context)?.to_object(context)?;
-    if cursor.is_array() {
-        return Ok(original);
+/// Gives every value the getter `$snItems`, if `script` uses it.
+pub fn provide_for(script: &str, context: &Context) {
+    if script.contains("$snItems") {
+        let getter = function("items", 0, NativeFunction::from_fn_ptr(items), context);
+        let property = PropertyDescriptor::builder().get(getter).enumerable(false).configurable(true);
+        context.intrinsics().constructors().object().prototype().insert_property(key("$snItems"), property);
     }
-    let fused = JsObject::new(context.root_shape(), None, Fused { original, cursor: Some(cursor) }).upcast();
+}
+
+fn items(this: &JsValue, _: &[JsValue], context: &mut Context) -> JsResult<JsValue> {
+    let cursor = iteration::open(this, std::slice::from_ref(this), context)?.to_object(context)?;
+    if cursor.is_array() {
+        return Ok(cursor.into());
+    }
+    let fused = JsObject::new(context.root_shape(), None, Fused { cursor: Some(cursor) }).upcast();
     let itself = NativeFunction::from_fn_ptr(|this, _, _| Ok(this.clone()));
     put(&fused, JsSymbol::iterator(), function("iterator", 0, itself, context));
     define(&fused, "next", next, context);
     define(&fused, "return", leave, context);
     Ok(fused.into())
-}
-
-/// Gives back what `wrap` was given, which is the value of an assignment.
-pub fn unwrap(_: &JsValue, args: &[JsValue], _: &mut Context) -> JsResult<JsValue> {
-    let value = args.get_or_undefined(0);
-    let original = value.as_object().and_then(|object| Some(object.downcast_ref::<Fused>()?.original.clone()));
-    Ok(original.unwrap_or_else(|| value.clone()))
 }
 
 fn next(this: &JsValue, _: &[JsValue], context: &mut Context) -> JsResult<JsValue> {

@@ -1,7 +1,7 @@
 //! The functions that rewritten source calls, and the built-ins that must know about the rewrite or the fork.
 
 mod dynamic_code;
-mod fused;
+pub mod fused;
 mod iteration;
 mod members;
 mod source_text;
@@ -23,7 +23,7 @@ use super::{
 /// About what Node allows.
 pub const MAX_CALL_DEPTH: usize = 10_000;
 
-const HELPERS: [(&str, NativeFunctionPointer); 26] = [
+const HELPERS: [(&str, NativeFunctionPointer); 24] = [
     ("$snAdd", builtins::add),
     ("$snHold", members::hold),
     ("$snKey", members::held_key),
@@ -34,8 +34,6 @@ const HELPERS: [(&str, NativeFunctionPointer); 26] = [
     ("$snNullish", |_, _, _| Err(type_error(NULLISH))),
     ("$snIterable", iteration::iterable),
     ("$snFirst", iteration::first),
-    ("$snFused", fused::wrap),
-    ("$snUnfused", fused::unwrap),
     ("$snOpen", iteration::open),
     ("$snKeys", iteration::keys),
     ("$snStep", iteration::step),

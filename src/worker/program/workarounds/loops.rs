@@ -8,7 +8,7 @@
 use oxc_ast::{AstKind, ast::*};
 use oxc_span::{GetSpan, Span};
 
-use super::{Work, patterns, regions::Closed, search};
+use super::{Work, regions::Closed, search};
 use crate::worker::program::{by_index, edits::Layer};
 
 #[derive(Clone, Copy)]
@@ -88,9 +88,7 @@ pub fn spell_out(head: &Head<'_, '_>, closed: &Closed, work: &mut Work<'_>) {
 /// Moves the loop's variables to the start of its body, and gives them `value`.
 fn bind(head: &Head<'_, '_>, value: &str, work: &mut Work<'_>) {
     let (left, at) = (head.left.span(), head.body.span().start);
-    let fused = if patterns::needs_fusing(work, None) { format!("$snFused({value})") } else { value.to_owned() };
     let ForStatementLeft::VariableDeclaration(declaration) = head.left else {
-        let value = if matches!(head.left, ForStatementLeft::ArrayAssignmentTarget(_)) { &fused } else { value };
         work.edits.insert(at, "(");
         work.edits.move_later(left, at);
         return work.edits.insert_blaming(left.start, at, format!("={value});"));
@@ -103,11 +101,10 @@ fn bind(head: &Head<'_, '_>, value: &str, work: &mut Work<'_>) {
                 "the variable of a for…in loop cannot have an initial value here: set it before the loop",
             );
         }
-        if let BindingPattern::ArrayPattern(pattern) = &declarator.id {
-            value = match by_index::rewrite(pattern, work.edits) {
-                Some((open, close)) => format!("{open}{value}{close}"),
-                None => fused.clone(),
-            };
+        if let BindingPattern::ArrayPattern(pattern) = &declarator.id
+            && let Some((open, close)) = by_index::rewrite(pattern, work.edits)
+        {
+            value = format!("{open}{value}{close}");
         }
     }
     work.edits.move_later(left, at);

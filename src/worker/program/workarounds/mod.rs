@@ -35,8 +35,7 @@ struct Work<'s> {
     text: &'s str,
     scoping: &'s Scoping,
     edits: &'s mut Edits,
-    /// Whether the program may define an iterator of its own.
-    names_next: bool,
+    may_write_iterators: bool,
     refusal: Option<Refusal>,
 }
 
@@ -56,7 +55,8 @@ impl Work<'_> {
 
 pub fn apply(program: &Program<'_>, scoping: &Scoping, edits: &mut Edits) -> Result<Allowed, Refusal> {
     let text = program.source_text;
-    let mut work = Work { text, scoping, edits, names_next: text.contains("next"), refusal: None };
+    let may_write_iterators = text.contains("next") && text.contains("iterator");
+    let mut work = Work { text, scoping, edits, may_write_iterators, refusal: None };
     jumps::Jumps::new(&mut work, program).visit_program(program);
     functions::Functions::new(&mut work).visit_program(program);
     patterns::Patterns(&mut work).visit_program(program);

@@ -5,17 +5,19 @@ use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
 
 use super::{Work, search};
-use crate::worker::program::{by_index, edits::Layer};
+use crate::worker::program::edits::Layer;
 
 pub struct Patterns<'w, 's>(pub &'w mut Work<'s>);
 
-/// Fault next-after-done: an array pattern goes on calling `next` when the iterator is done. Only an iterator
-/// that the program wrote itself can tell.
-pub fn needs_fusing(work: &Work<'_>, value: Option<&Expression<'_>>) -> bool {
-    work.names_next && !matches!(value, Some(Expression::ArrayExpression(_)))
-}
-
 impl Patterns<'_, '_> {
+    /// Fault next-after-done: an array pattern goes on calling `next` when the iterator is done, which only one
+    /// that the program wrote itself can tell. A getter that every value has gives the pattern one that cannot.
+    fn fuse(&mut self, pattern: Span, elements: usize) {
+        if self.0.may_write_iterators && elements > 1 {
+            self.0.edits.wrap_in(Layer::Tight, pattern, "{$snItems:", "}");
+        }
+    }
+
     /// Fault rest-target-late: in a pattern with a rest, a target is evaluated after its value has been read.
     fn refuse_effects_in(&mut self, target: Option<&AssignmentTarget<'_>>) {
         if let Some(MemberExpression::ComputedMemberExpression(member)) =
@@ -38,20 +40,20 @@ impl Patterns<'_, '_> {
 }
 
 impl<'a> Visit<'a> for Patterns<'_, '_> {
-    fn visit_variable_declarator(&mut self, it: &VariableDeclarator<'a>) {
-        if let (BindingPattern::ArrayPattern(pattern), Some(value)) = (&it.id, &it.init)
-            && !by_index::applies(pattern)
-            && needs_fusing(self.0, Some(value))
-        {
-            self.0.edits.wrap(value.span(), "$snFused(", ")");
-        }
-        walk::walk_variable_declarator(self, it);
+    fn visit_array_pattern(&mut self, it: &ArrayPattern<'a>) {
+        self.fuse(it.span, it.elements.len() + usize::from(it.rest.is_some()));
+        walk::walk_array_pattern(self, it);
+    }
+
+    fn visit_array_assignment_target(&mut self, it: &ArrayAssignmentTarget<'a>) {
+        self.fuse(it.span, it.elements.len() + usize::from(it.rest.is_some()));
+        walk::walk_array_assignment_target(self, it);
     }
 
     fn visit_assignment_expression(&mut self, it: &AssignmentExpression<'a>) {
-        if matches!(it.left, AssignmentTarget::ArrayAssignmentTarget(_)) && needs_fusing(self.0, Some(&it.right)) {
-            self.0.edits.wrap(it.span, "$snUnfused(", ")");
-            self.0.edits.wrap(it.right.span(), "$snFused(", ")");
+        // A statement cannot start with a brace.
+        if self.0.may_write_iterators && matches!(it.left, AssignmentTarget::ArrayAssignmentTarget(_)) {
+            self.0.edits.wrap_in(Layer::Tight, it.span, "(", ")");
         }
         walk::walk_assignment_expression(self, it);
     }
