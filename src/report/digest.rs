@@ -16,6 +16,7 @@ const WIDTH: usize = 400;
 const MARKER_CHARS: usize = 44;
 /// A line is rare if no more than this many are like it.
 const RARE: usize = 3;
+const LEAST_RUN: usize = 8;
 /// For this many failures, other mentions are looked for.
 const MAX_FOLLOWED: usize = 10;
 /// The ranks at which each sort of line begins. Failures, their context and the two ends come before.
@@ -140,6 +141,12 @@ fn by_rank(lines: &[Line<'_>]) -> Vec<usize> {
         }
     };
     let mut ranks: Vec<_> = lines.iter().enumerate().map(own_rank).collect();
+    // A few like lines among unlike ones are part of them, as the rules in a diagnostic are.
+    for run in ranks.chunk_by_mut(|a, b| (*a >= REPEATS) == (*b >= REPEATS)).filter(|run| run.len() < LEAST_RUN) {
+        for rank in run.iter_mut().filter(|rank| **rank >= REPEATS) {
+            *rank = *rank - REPEATS + RARE_LINES;
+        }
+    }
     // One of each kind comes before a second of any.
     let mut failures: Vec<_> = (0..lines.len()).filter(|index| lines[*index].tone == Tone::Failure).collect();
     failures.sort_by_key(|index| lines[*index].earlier);

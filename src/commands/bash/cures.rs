@@ -20,16 +20,17 @@ const PROJECT_FOLDERS: [&str; 5] = ["node_modules/.bin", ".venv/bin", "venv/bin"
 static MISSING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^bash: (?:line \d+: )?([^\s/]+): command not found$").expect("a valid pattern"));
 
-pub fn for_failure(line: &CommandLine, code: i32) -> Option<String> {
-    let cure = if line.verifies && code == KILLED_BY_SIGPIPE {
+pub fn for_closed_pipe(line: &CommandLine, code: i32) -> Option<String> {
+    (line.verifies && code == KILLED_BY_SIGPIPE).then(|| {
         "SIGPIPE ended a command whose reader, such as head, left early, and verify runs under pipefail. Drop the \
             pipe: only the last lines, or the failures, are shown anyway"
-    } else if line.command.contains("local://") {
-        "A command does not know local://. Write \"$SUPERNOVA_SCRATCH_DIR\"/name"
-    } else {
-        return None;
-    };
-    Some(cure.into())
+            .into()
+    })
+}
+
+pub fn for_scratch_path(line: &CommandLine, code: i32, stderr: &str) -> Option<String> {
+    (line.command.contains("local://") && (code != 0 || stderr.contains("local:/")))
+        .then(|| "note: a command does not know local://. Write \"$SUPERNOVA_SCRATCH_DIR\"/name".into())
 }
 
 pub async fn for_missing_program(

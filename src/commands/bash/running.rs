@@ -81,7 +81,7 @@ pub async fn expect_success(line: &CommandLine, scope: &Scope) -> Result<Ran> {
     }
     parts.extend(sources);
     parts.extend(denials);
-    parts.extend(cures::for_failure(line, code));
+    parts.extend(cures::for_closed_pipe(line, code));
     parts.retain(|part| !part.is_empty());
     let failure = Code::CommandFailed.because(parts.join("\n"));
     Err(failure.with("exitCode", code).with("stdout", stdout).with("stderr", stderr))
@@ -103,6 +103,7 @@ pub async fn run_to_end(line: &CommandLine, scope: &Scope) -> Result<Ran> {
         note_leftovers(exit, &label, &scope.notes);
         if overflow.is_none() || (line.verifies && exit.code == 0) {
             scope.notes.add_all(cures::for_missing_program(line, exit.code, &stderr, &cwd, scope).await?);
+            scope.notes.add_all(cures::for_scratch_path(line, exit.code, &stderr));
             return Ok(Ran { code: exit.code, stdout, stderr, cwd });
         }
     }

@@ -23,7 +23,7 @@ fn a_habit_gets_its_cure() {
         ("write('a.md', `Run `--all` first`)", "`data`"),
         ("write('a.md', `a\n```\nb`)", "`data`"),
         ("write('a.md', `Pass `-x` to it`)", "`data`"),
-        ("bash('cat local://a')", "SUPERNOVA_SCRATCH_DIR"),
+        ("bash('cat local://a; true')", "SUPERNOVA_SCRATCH_DIR"),
         ("bash('no-such-program | cat')", "note: no-such-program is not on PATH"),
         ("edit(() => write('f', 'b'), {verify: 'seq 999999 | head -1'})", "SIGPIPE"),
     ] {
