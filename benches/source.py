@@ -1,6 +1,6 @@
-"""Code search: its speed beside ripgrep, its symbols against Universal Ctags, and its answers to plain questions.
+"""Code search: its speed beside ripgrep and ast-grep, its symbols against Universal Ctags, and its answers to plain questions.
 
-Needs rg and Universal Ctags, and cargo, npm and pip to fetch the code that is searched.
+Needs rg, ast-grep and Universal Ctags, and cargo, npm and pip to fetch the code that is searched.
 """
 
 from __future__ import annotations
@@ -25,7 +25,8 @@ CARGO_HOME = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
 CACHE = Path(tempfile.gettempdir()) / "supernova-bench-source"
 TIMEOUT_MS = 600_000
 ROUNDS = 5
-SAMPLE = 500
+# For each language.
+SAMPLE = 100
 
 
 class Package(NamedTuple):
@@ -52,6 +53,11 @@ PACKAGES = [
     Package("npm", "cordova-android", "13.0.0", "framework/src", "Java"),
     Package("cargo", "lua-src", "547.0.0", "lua-5.4.7", "C"),
     Package("npm", "leveldown", "6.1.1", "deps/leveldb/leveldb-1.20", "C++"),
+    Package("npm", "react-native-windows", "0.63.0", "Microsoft.ReactNative.Managed", "C#"),
+    Package("npm", "react-native", "0.74.0", "scripts", "Ruby"),
+    Package("npm", "@wordpress/block-library", "9.0.0", "src", "PHP"),
+    Package("npm", "expo-modules-core", "1.12.0", "android/src/main", "Kotlin"),
+    Package("npm", "bats", "1.11.0", "lib", "Sh"),
 ]
 # The kinds of tag that count as declarations. A Python method is a "member"; in C and C++ that is a field.
 KINDS = {
@@ -62,6 +68,11 @@ KINDS = {
     "Java": {"method", "class", "interface", "enum"},
     "C": {"function", "struct", "enum", "typedef", "macro"},
     "C++": {"function", "class", "struct", "enum", "typedef", "macro"},
+    "C#": {"method", "class", "struct", "interface", "enum", "property"},
+    "Ruby": {"method", "singletonMethod", "class", "module"},
+    "PHP": {"function", "class", "interface", "trait"},
+    "Kotlin": {"method", "class", "interface", "object", "typealias"},
+    "Sh": {"function"},
 }
 
 RIPGREP = ["rg", "-n", "--hidden", "--no-require-git", "-g", "!.git"]
@@ -71,6 +82,7 @@ PATTERNS = {
     "a regex": (r"fn \w+_unchecked\(", False),
     "a word in any case": (r"\bdeadlock\b", True),
 }
+SHAPES = ["$A.unwrap_or_else(|| $B)", "assert_ne!($$$A)", "if let Some($A) = $B { return $C; }"]
 # From rare to widely used.
 NAMES = ["resolve_git_commondir", "GitignoreBuilder", "spawn_blocking", "JoinHandle", "TokenStream"]
 
@@ -173,32 +185,29 @@ def tags(package: Package) -> list[Tag]:
     )
 
 
-def is_object_literal(tag: Tag, package: Package) -> bool:
-    """In JavaScript, ctags calls a variable or field that holds an object a class."""
-    if (tag.language, tag.kind) != ("JavaScript", "class"):
+def is_mistagged(tag: Tag, package: Package) -> bool:
+    """Ctags calls a JavaScript variable that holds an object a class, and a Kotlin lambda's parameter a method."""
+    keyword = {("JavaScript", "class"): "class|function", ("Kotlin", "method"): "fun"}.get((tag.language, tag.kind))
+    if not keyword:
         return False
-    return not re.search(r"\b(class|function)\b", (sources(package) / tag.path).read_text().split("\n")[tag.line - 1])
+    return not re.search(rf"\b({keyword})\b", (sources(package) / tag.path).read_text().split("\n")[tag.line - 1])
 
 
 @cache
 def declarations(package: Package) -> list[Tag]:
     wanted = (tag for tag in tags(package) if tag.language == package.language and tag.kind in KINDS[package.language])
-    return [
-        tag for tag in wanted if re.fullmatch(r"[A-Za-z_$][\w$]*", tag.name) and not is_object_literal(tag, package)
-    ]
+    return [tag for tag in wanted if re.fullmatch(r"[A-Za-z_$][\w$]*", tag.name) and not is_mistagged(tag, package)]
 
 
 def sample() -> dict[Package, list[Tag]]:
-    """Uniquely named declarations, drawn from each package in turn."""
+    """Uniquely named declarations: as many as there are, up to SAMPLE from each package."""
     rng = random.Random(7)
     pools = {}
     for package in PACKAGES:
         uses = Counter(tag.name for tag in tags(package))
         pools[package] = [tag for tag in declarations(package) if uses[tag.name] == 1]
         rng.shuffle(pools[package])
-    drawn = [(package, pool[i]) for i in range(SAMPLE) for package, pool in pools.items() if i < len(pool)][:SAMPLE]
-    assert len(drawn) == SAMPLE, f"only {len(drawn)} uniquely named declarations"
-    return {package: [tag for owner, tag in drawn if owner == package] for package in PACKAGES}
+    return {package: pool[:SAMPLE] for package, pool in pools.items()}
 
 
 def fetch_result(where: Workspace, root: Path, code: str, data: Any) -> Any:
@@ -268,6 +277,23 @@ def speed(where: Workspace) -> bool:
     return all(met)
 
 
+def patterns(where: Workspace) -> bool:
+    tree, met = crate_tree(), []
+    for shape in SHAPES:
+        search = f"read({json.dumps({'pattern': shape, 'glob': '*.rs'})})"
+        peer = ["ast-grep", "run", "--lang=rust", "--no-ignore=hidden", "--json=stream", "--pattern", shape]
+        ours, theirs = race(where, tree, f"return await {search}", peer)
+        matches = map(json.loads, output(peer, tree).splitlines())
+        expected = {(match["file"], match["range"]["start"]["line"] + 1) for match in matches}
+        listing = f"return JSON.stringify((await {search}).map(hit => [hit.path, hit.line]))"
+        found = {(path, line) for path, line in fetch_result(where, tree, listing, {})}
+        met.append(figure(f"pattern {shape}", ours / theirs, "x", 1, f"{ours:.0f} ms, ast-grep {theirs:.0f} ms"))
+        met.append(figure("  lines that differ", len(found ^ expected), "", 0, f"of {len(expected)}"))
+        for path, line in sorted(found ^ expected)[:5]:
+            print(f"    only {'supernova' if (path, line) in found else 'ast-grep'}: {path}:{line}")
+    return all(met)
+
+
 def holds(view: dict[str, Any], tag: Tag) -> bool:
     return view["path"] == tag.path and (view["line"] == tag.line or view["lines"][0] <= tag.line <= view["lines"][1])
 
@@ -277,7 +303,7 @@ def place(view: dict[str, Any] | None) -> str:
 
 
 def symbols(where: Workspace) -> bool:
-    missed = misplaced = 0
+    missed = misplaced = total = 0
     for package, chosen in sample().items():
         views = fetch_result(where, sources(package), SYMBOLS, {"names": [tag.name for tag in chosen]})
         misses = [
@@ -289,11 +315,11 @@ def symbols(where: Workspace) -> bool:
         for tag, view in misses:
             given = ", ".join(map(place, view.get("candidates") or [view]))
             print(f"    {tag.name} ({tag.kind}) at {tag.path}:{tag.line}: {view['status']}, {given}")
-        missed += len(misses)
+        missed, total = missed + len(misses), total + len(chosen)
         misplaced += sum(view["status"] == "found" for _, view in misses)
     return all(
         [
-            figure("symbols not right", 100 * missed / SAMPLE, "%", 2, f"{missed} of {SAMPLE}"),
+            figure("symbols not right", 100 * missed / total, "%", 2, f"{missed} of {total}"),
             figure("symbols found at a wrong place", misplaced, "", 0),
         ]
     )
@@ -354,7 +380,7 @@ def questions(where: Workspace) -> bool:
     return True
 
 
-PARTS = {"speed": speed, "symbols": symbols, "questions": questions}
+PARTS = {"patterns": patterns, "speed": speed, "symbols": symbols, "questions": questions}
 
 
 def main(parts: list[str] | None = None) -> bool:

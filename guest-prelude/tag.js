@@ -8,7 +8,8 @@ export default function (host) {
   /** @typedef {{end: string, isQuoted: boolean, stripsTabs: boolean}} HereDocument */
 
   const HARMLESS = /^[\w./:=+,@%-]+$/;
-  const HERE_DOCUMENT = /^<<(-?)[ \t]*(\\|'|"|)([^\s'"<>;&|()]+)['"]?/;
+  const HERE_DOCUMENT = /^<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s'"<>;&|()\\])+)/;
+
 
   /** Follows the quoting of a command as its text is added. */
   class Command {
@@ -21,36 +22,62 @@ export default function (host) {
     announced = [];
     /** @type {HereDocument[]} The first is being read. */
     documents = [];
-    /** What the current line of a here-document has so far, if no value is in it. @type {string | null} */
+    /** How many of `open` were open when that began. Anything deeper is a command inside it. */
+    documentDepth = 0;
+    /** What the current line of a here-document has so far. */
     line = "";
+    lineHasValue = false;
+    /** @type {number[]} For each of `open`, where in the text it began. */
+    starts = [];
+
+    get isInDocument() {
+      return this.documents.length > 0 && this.open.length <= this.documentDepth;
+    }
 
     /** @param {string} source */
     add(source) {
       for (let at = 0; at < source.length; ) {
-        const length = this.documents.length > 0 ? this.readDocument(source[at]) : this.read(source, at);
+        const length = this.isInDocument ? this.readDocument(source, at) : this.read(source, at);
         this.text += source.slice(at, at + length);
         at += length;
       }
     }
 
-    /** @param {string} char */
-    readDocument(char) {
-      const { end, stripsTabs } = this.documents[0];
-      if (char === "\n" && (stripsTabs ? this.line?.replace(/^\t+/, "") : this.line) === end) this.documents.shift();
-      if (char === "\n") this.line = "";
-      else if (this.line !== null) this.line += char;
+    /**
+     * @param {string} source
+     * @param {number} at
+     */
+    readDocument(source, at) {
+      const { end, isQuoted, stripsTabs } = this.documents[0];
+      if (source[at] !== "\n") {
+        this.line += source[at];
+        const isSpecial = !isQuoted && (source.startsWith("$(", at) || "`\\".includes(source[at]));
+        return isSpecial ? this.read(source, at, '"') : 1;
+      }
+      if ((stripsTabs ? this.line.replace(/^\t+/, "") : this.line) === end) {
+        if (this.lineHasValue) throw new TypeError(`$: a value would end the here-document with ${end}. Use bash(command, {input})`);
+        this.documents.shift();
+      }
+      [this.line, this.lineHasValue] = ["", false];
       return 1;
+    }
+
+    /** Whether a `)` here only ends a pattern of `case`. */
+    get isInCase() {
+      const words = this.text.slice(this.starts[this.open.length - 1]).match(/\bcase\s+\S+\s+in\b|\besac\b/g) ?? [];
+      return words.filter((word) => word === "esac").length * 2 < words.length;
     }
 
     /**
      * Returns the length of what starts at `at`.
      * @param {string} source
      * @param {number} at
+     * @param {Quoting} quoting
      */
-    read(source, at) {
-      const [quoting, char] = [this.open.at(-1) ?? "plain", source[at]];
+    read(source, at, quoting = this.open.at(-1) ?? "plain") {
+      const char = source[at];
       /** @type {(opened: Quoting, length: number) => number} */
-      const begin = (opened, length) => (this.open.push(opened), length);
+      const begin = (opened, length) => ((this.starts[this.open.push(opened) - 1] = this.text.length), length);
       /** @type {(length: number) => number} */
       const end = (length) => (this.open.pop(), length);
       if (quoting === "#") return char === "\n" ? end(0) : 1;
@@ -66,22 +93,25 @@ export default function (host) {
       if (char === "'") return begin("'", 1);
       if (source.startsWith("((", at)) return begin("((", 2);
       if (char === "(") return begin("(", 1);
-      if (char === ")") return quoting === "((" ? end(source[at + 1] === ")" ? 2 : 1) : quoting === "(" ? end(1) : 1;
+      if (char === ")") return quoting === "((" ? end(source[at + 1] === ")" ? 2 : 1) : quoting === "(" && !this.isInCase ? end(1) : 1;
       if (this.open.includes("((")) return 1;
-      if (char === "#" && /^$|[\s;&|(]/.test(this.text.slice(-1))) return begin("#", 1);
-      if (char === "\n") [this.documents, this.announced] = [this.announced, []];
+      if (char === "#" && /^$|(^|[^\\])[\s;&|(]$/.test(this.text.slice(-2))) return begin("#", 1);
+      if (char === "\n" && this.documents.length === 0) {
+        [this.documents, this.announced, this.documentDepth] = [this.announced, [], this.open.length];
+      }
       if (source.startsWith("<<<", at)) return 3;
       const document = char === "<" && HERE_DOCUMENT.exec(source.slice(at));
       if (!document) return 1;
-      this.announced.push({ end: document[3], isQuoted: document[2] !== "", stripsTabs: document[1] !== "" });
+      const word = document[2].replace(/['"\\]/g, "");
+      this.announced.push({ end: word, isQuoted: word !== document[2], stripsTabs: document[1] !== "" });
       return document[0].length;
     }
 
     /** @param {string[]} words */
     insert(words) {
-      const [quoting, value] = [this.open.at(-1) ?? "plain", words.join(" ")];
-      if (this.documents[0]?.isQuoted) return this.insertInQuotedDocument(value);
-      if (this.documents.length > 0) this.line = null;
+      const [quoting, value] = [this.isInDocument ? '"' : (this.open.at(-1) ?? "plain"), words.join(" ")];
+      if (this.isInDocument && this.documents[0].isQuoted) return this.insertInQuotedDocument(value);
+      if (this.isInDocument) this.line += "$";
       if (quoting === "#") return;
       if (this.open.includes("((")) {
         if (!/^-?\d+$/.test(value)) throw new TypeError("$: a value inside (( )) must be a whole number");
@@ -90,10 +120,10 @@ export default function (host) {
         this.text += quoting === "'" && HARMLESS.test(value) ? value : `'"${this.variable(value)}"${quoting}`;
       } else {
         // A dollar sign before a value is text.
-        if (/(^|[^\\$])\$$/.test(this.text.slice(-2))) this.text = `${this.text.slice(0, -1)}\\$`;
+        if (/(^|[^\\$])(\\\\)*\$$/.test(this.text.slice(-99))) this.text = `${this.text.slice(0, -1)}\\$`;
         /** @param {string} word */
         const quoted = (word) => (HARMLESS.test(word) ? `'${word}'` : `"${this.variable(word)}"`);
-        this.text += quoting === '"' || this.documents.length > 0 ? this.variable(value) : words.map(quoted).join(" ");
+        this.text += quoting === '"' ? this.variable(value) : words.map(quoted).join(" ");
       }
     }
 
@@ -102,12 +132,10 @@ export default function (host) {
      * @param {string} value
      */
     insertInQuotedDocument(value) {
-      const { end } = this.documents[0];
-      if (value.split("\n").some((line) => line.trim() === end) || (this.line + value).split("\n")[0].trim() === end) {
-        throw new TypeError(`$: a value has the line ${end}, which would end the here-document. Use bash(command, {input})`);
+      for (const line of value.split(/(?<=\n)/)) {
+        this.lineHasValue ||= line !== "";
+        this.add(line);
       }
-      this.text += value;
-      this.line = null;
     }
 
     /** @param {string} value */

@@ -41,7 +41,13 @@ pub fn explain(text: &str, within: Range<usize>, old: &str, new: &str, deadline:
         .map(|(line, number)| format!("{number}| {}", visible(line)));
     let sent = wanted
         .get(differs)
-        .map(|line| format!("\nyou sent, for line {}: {}", first_number + differs, if line.is_empty() { "(an empty line)".into() } else { visible(line) }))
+        .map(|line| {
+            format!(
+                "\nyou sent, for line {}: {}",
+                first_number + differs,
+                if line.is_empty() { "(an empty line)".into() } else { visible(line) }
+            )
+        })
         .unwrap_or_default();
     format!("{applied} The nearest lines (→ is a tab, · a space):\n{}{sent}", shown.collect::<Vec<_>>().join("\n"))
 }

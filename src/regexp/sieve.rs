@@ -1,7 +1,7 @@
 //! What a pattern's syntax tells about the text that it can match.
 
 use oxc_regular_expression::{
-    ast::{Alternative, Character, CharacterClass, Disjunction, Term},
+    ast::{Alternative, Character, CharacterClass, CharacterClassContents, Disjunction, Quantifier, Term},
     visit::{Visit, walk},
 };
 use regex::{Regex, RegexBuilder};
@@ -38,12 +38,16 @@ fn required_in_sequence(sequence: &Alternative<'_>) -> Option<Vec<String>> {
     options.into_iter().max_by_key(shortest).filter(|best| shortest(best) > 0)
 }
 
-/// Whether the pattern spells out `wanted`, other than in a negated class.
+/// Whether the pattern spells out `wanted`, other than in a negated class. The CR of `\r?\n` or `[\r\n]` does not
+/// count, since that only tolerates it.
 pub fn asks_for(pattern: &Disjunction<'_>, wanted: char) -> bool {
     let mut finder = Finder { wanted: wanted.into(), found: false };
     finder.visit_disjunction(pattern);
     finder.found
 }
+
+const CR: u32 = '\r' as u32;
+const LF: u32 = '\n' as u32;
 
 struct Finder {
     wanted: u32,
@@ -55,8 +59,17 @@ impl<'a> Visit<'a> for Finder {
         self.found |= character.value == self.wanted;
     }
 
+    fn visit_quantifier(&mut self, quantifier: &Quantifier<'a>) {
+        if self.wanted != CR || quantifier.min > 0 {
+            walk::walk_quantifier(self, quantifier);
+        }
+    }
+
     fn visit_character_class(&mut self, class: &CharacterClass<'a>) {
-        if !class.negative {
+        let is_lf =
+            |item: &CharacterClassContents<'_>| matches!(item, CharacterClassContents::Character(it) if it.value == LF);
+        let only_tolerates = self.wanted == CR && class.body.iter().any(is_lf);
+        if !class.negative && !only_tolerates {
             walk::walk_character_class(self, class);
         }
     }

@@ -17,10 +17,11 @@ static RUN: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-/// Rather than a list of hashes, a rule or one letter again and again.
+/// Rather than a list of hashes or paths, a rule or one letter again and again.
 fn is_base64(run: &str) -> bool {
     let start = &run.as_bytes()[..run.len().min(4 * LEAST_BASE64)];
-    run.len() >= LEAST_BASE64 && start.iter().any(u8::is_ascii_uppercase) && start.iter().any(u8::is_ascii_lowercase)
+    let count = |is_counted: fn(&u8) -> bool| start.iter().filter(|byte| is_counted(byte)).count();
+    run.len() >= LEAST_BASE64 && count(u8::is_ascii_uppercase) > start.len() / 4 && count(u8::is_ascii_lowercase) > 0
 }
 
 pub fn runs(text: &str) -> Vec<Range<usize>> {

@@ -3,6 +3,7 @@
 
 mod files;
 mod query;
+mod structure;
 mod syntax;
 
 pub use self::{
@@ -16,10 +17,15 @@ pub use self::{
     },
     query::{
         about::about,
-        document::{Document, Span, declarations_in},
+        document::{Document, Span, declarations_in, is_code},
         evidence::{Evidence, evidence},
         lookup::{Status, look_up, look_up_all},
         outline::outlines,
+    },
+    structure::{
+        find::{PatternHit, find_pattern},
+        pattern::Pattern,
+        rewrite::Rewrite,
     },
     syntax::{
         check::{Syntax, Verdict},

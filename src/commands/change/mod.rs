@@ -23,7 +23,8 @@ use crate::{
     edit_text::view::View,
 };
 
-const FORMS: &[Form] = &[relocate::REMOVE, relocate::MOVE, patch::FORM, everywhere::FORM, replace::FORM];
+const FORMS: &[Form] =
+    &[relocate::REMOVE, relocate::MOVE, patch::FORM, everywhere::PATTERN, everywhere::TEXT, replace::FORM];
 
 pub fn parse_edit(mut args: Vec<Value>) -> Result<Call> {
     let view = args.first_mut().map(take_view).transpose()?.flatten();

@@ -197,6 +197,9 @@ impl Applying<'_> {
         let mut revision = None;
         if !hunks.is_empty() || *action == Action::Create {
             let made = revision.insert(Revision::of(&state, self.encoding, &name)?);
+            if !part.patch.has_bare_cr() {
+                made.take_cr_as_lf();
+            }
             made.edited = patch::apply(&made.before, hunks, &name, &files.deadline)?;
             state = made.stored(&state)?;
         }

@@ -129,7 +129,7 @@ fn is_dotted_name(input: &str) -> bool {
         let name = part.trim_start_matches('#');
         name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(text::is_name_char)
     };
-    input.contains('.') && input.trim_end_matches("()").split('.').all(is_name)
+    input.contains('.') && input.trim_end_matches("()").trim_end_matches(['?', '!']).split('.').all(is_name)
 }
 
 /// Whether a bare string that names no file is `Type.name`.

@@ -48,6 +48,11 @@ fn parse(options: &mut Options) -> Result<Call> {
             let (pattern, limit) = (text::shorten(&pattern.source, 40), grep.limit.unwrap_or_default());
             notes.add(format!("note: grep {pattern:?} has more hits than its limit of {limit}"));
         }
+        if !is_literal && grep.has_word_edges(&pattern.source) {
+            notes.add(
+                r"note: grep takes \< and \> for the edges of a word. For those characters, drop the backslash".into(),
+            );
+        }
         let mut values = Vec::new();
         for (path, hits) in found.iter().filter(|(_, hits)| !hits.numbers.is_empty()) {
             if files_only {

@@ -24,6 +24,7 @@ struct Hit<'v> {
 impl<'v> Hit<'v> {
     fn of(value: &'v Value) -> Option<Self> {
         let Value::Record(fields) = value else { return None };
+        let value_has_text = value.get("text").is_some();
         let mut hit = Self { path: None, line: 0, text: None, before: &[], after: &[], others: Vec::new() };
         for (name, value) in fields {
             match (name.as_str(), value) {
@@ -33,6 +34,9 @@ impl<'v> Hit<'v> {
                 ("before", Value::List(lines)) => hit.before = lines,
                 ("after", Value::List(lines)) => hit.after = lines,
                 (_, Value::Undefined) => {}
+                // They are parts of the text.
+                ("captures", Value::Record(_)) if value_has_text => {}
+                ("in", Value::Text(name)) if name.is_empty() => {}
                 // A view, or anything else that a line would not hold.
                 ("status", _) | (_, Value::List(_) | Value::Record(_)) => return None,
                 _ => hit.others.push((name.clone(), value.clone())),
@@ -45,7 +49,8 @@ impl<'v> Hit<'v> {
     /// Its own lines, as they follow their numbers.
     fn rows(&mut self, layout: &Layout<'_>) -> Vec<String> {
         let Some(text) = self.text else { return vec![String::new()] };
-        let mut rows: Vec<_> = text.split('\n').map(|line| format!(":{}", narrow(line, layout))).collect();
+        let mut rows: Vec<_> =
+            text.split('\n').map(|line| format!(":{}", narrow(line.trim_end_matches('\r'), layout))).collect();
         if !self.others.is_empty() {
             rows[0] += &format!("  {}", layout.of(&Value::Record(std::mem::take(&mut self.others))).whole());
         }

@@ -15,6 +15,7 @@ mod json;
 mod lines;
 mod outline;
 mod part;
+mod pattern;
 mod symbol;
 mod views;
 mod whole;
@@ -35,6 +36,7 @@ pub const FORMS: &[Form] = &[
     about::FORM,
     symbol::FORM,
     grep::FORM,
+    pattern::FORM,
     glob::FORM,
     json::FORM,
     json::SELECTOR,

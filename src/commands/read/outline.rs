@@ -60,11 +60,10 @@ fn of_folder(input: &str, files: &Files, notes: &Notes) -> Result<Value> {
 }
 
 fn item(declaration: &Declaration) -> Fields {
-    let names: Vec<_> = declaration.owners.iter().chain([&declaration.name]).map(String::as_str).collect();
     fields![
         "kind" => declaration.kind.name(),
         "name" => &declaration.name,
-        "qualifiedName" => names.join("."),
+        "qualifiedName" => declaration.qualified_name(),
         "signature" => &declaration.signature,
         "line" => declaration.line,
         "endLine" => declaration.lines.1,

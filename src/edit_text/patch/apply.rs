@@ -126,9 +126,13 @@ impl<'a> File<'a> {
         }
         let may_choose = hunk.follows_previous || !hunk.headings.is_empty();
         let mut starts = self.starts_of(&old, if may_choose { usize::MAX } else { MAX_PLACES })?;
-        if may_choose && starts.len() > 1 {
+        if may_choose && (starts.len() > 1 || (hunk.follows_previous && !hunk.headings.is_empty())) {
             let lines = self.lines.get_or_init(|| self.text.lines().collect());
+            let fits = !starts.is_empty();
             starts = Twins { lines, starts, length: old.len(), deadline: self.deadline }.narrow(hunk, previous_end)?;
+            if fits && starts.is_empty() {
+                fail!(NoMatch, "its lines are in {name} only above {:?}", text::shorten(&hunk.headings.join(" "), 80));
+            }
         }
         match starts[..] {
             [start] => Ok(start),

@@ -23,6 +23,10 @@ impl Twins<'_> {
         }
         if !hunk.headings.is_empty() {
             let blocks = self.blocks_under(&hunk.headings)?;
+            // In a unified diff a heading is only a hint, which may be stale.
+            if let Some(first) = blocks.first().filter(|_| hunk.follows_previous) {
+                self.starts.retain(|start| start + length > first.start);
+            }
             let is_inside = |start: usize| blocks.iter().any(|block| start < block.end && block.start < start + length);
             // A heading that opens no block only says where to start looking.
             if !self.keep(is_inside)

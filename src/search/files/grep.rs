@@ -52,6 +52,12 @@ impl Grep {
         Ok(Self { engine: Engine::new(pattern, literal, flags)?, context: None, limit: None, files_only: false })
     }
 
+    /// Whether `\<` or `\>` means something else here than in JavaScript.
+    pub fn has_word_edges(&self, pattern: &str) -> bool {
+        let escapes = pattern.replace(r"\\", "");
+        matches!(self.engine, Engine::Ripgrep(_)) && (escapes.contains(r"\<") || escapes.contains(r"\>"))
+    }
+
     /// The hits by file, and whether the limit left any out.
     pub fn run(&self, area: &Area<'_>) -> Result<(BTreeMap<String, Hits>, bool)> {
         // One more than can be returned shows that there are more.

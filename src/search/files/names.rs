@@ -1,6 +1,6 @@
 //! The searches that give the names of files.
 
-use std::sync::Mutex;
+use std::{path::Path, sync::Mutex};
 
 use super::{
     area::Area,
@@ -29,14 +29,21 @@ pub fn glob(area: &Area<'_>) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// The files whose text is `wanted`, in no order.
-pub fn files_holding(area: &Area<'_>, wanted: impl Fn(&str) -> Result<bool> + Sync) -> Result<Vec<String>> {
+/// Of the files that count, those whose text is `wanted`, in no order.
+pub fn files_holding(
+    area: &Area<'_>,
+    counts: impl Fn(&Path) -> bool + Sync,
+    wanted: impl Fn(&Path, &str) -> Result<bool> + Sync,
+) -> Result<Vec<String>> {
     let names = Mutex::new(Vec::new());
     area.visit(|| {
-        let (mut buffer, names, wanted) = (Vec::new(), &names, &wanted);
+        let (mut buffer, names, counts, wanted) = (Vec::new(), &names, &counts, &wanted);
         move |file: Visited<'_>| {
+            if !counts(file.path) {
+                return Ok(());
+            }
             match file.content(&mut buffer)? {
-                Content::Text(text) if wanted(&text)? => lock(names).push(file.name()),
+                Content::Text(text) if wanted(file.path, &text)? => lock(names).push(file.name()),
                 Content::Stream(_) => {
                     let (name, limit) = (file.name(), MAX_FILE_BYTES >> 20);
                     fail!(

@@ -23,7 +23,7 @@ use crate::{
             declarations::{self, Declaration},
             headings,
             kind::Kind,
-            languages::{Language, MAX_PARSED_BYTES, tree_bytes},
+            language::{Language, MAX_PARSED_BYTES, tree_bytes},
         },
     },
     workspace::Files,
@@ -53,6 +53,10 @@ pub struct Span {
 pub fn is_markdown(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| ["md", "markdown", "mdx"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+pub fn is_code(path: &Path) -> bool {
+    Language::of(path).is_some()
 }
 
 /// Such a file is a build's output, and one of its lines would fill any answer.
@@ -122,7 +126,7 @@ impl Document {
     }
 
     pub fn is_code(&self) -> bool {
-        Language::of(&self.path).is_some()
+        is_code(&self.path)
     }
 
     /// Whether its encoding was only guessed.

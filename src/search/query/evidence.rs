@@ -14,7 +14,7 @@ use crate::{
     },
     search::{
         files::area::Area,
-        syntax::{kind::Kind, languages::Language},
+        syntax::{kind::Kind, language::Language},
     },
 };
 

@@ -20,7 +20,7 @@ use crate::{
             area::{Area, Gap},
             content::{Content, Visited},
         },
-        syntax::{declarations::Declaration, languages::Language},
+        syntax::{declarations::Declaration, language::Language},
     },
 };
 

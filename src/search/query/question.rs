@@ -13,7 +13,7 @@ use crate::{
             area::{Area, Gap},
             content::{Content, Visited},
         },
-        syntax::{kind::Kind, languages::Language},
+        syntax::{kind::Kind, language::Language},
     },
 };
 

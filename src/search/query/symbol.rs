@@ -22,7 +22,7 @@ use crate::{
             area::{Area, Gap},
             content::{Content, Visited},
         },
-        syntax::{kind::Kind, languages::Language},
+        syntax::{kind::Kind, language::Language},
     },
 };
 
@@ -34,6 +34,8 @@ const MAX_MENTIONS: usize = 2000;
 pub struct Symbol {
     pub name: String,
     owners: Vec<String>,
+    /// As it was written, with the `?` or `!` that ends a name in Ruby, or the `::` within one in a shell.
+    spelled: String,
 }
 
 /// The equally good places for something, and whether a limit may have hidden others.
@@ -80,7 +82,13 @@ pub fn files_where(
 impl Symbol {
     /// `None` if `query` is not `name`, `Type::name` or `Type.name`.
     pub fn parse(query: &str) -> Option<Self> {
-        let query = query.trim().trim_end_matches("()").trim_end_matches('!');
+        let spelled = query.trim().trim_end_matches("()");
+        // Ruby's `Type#name`, but not JavaScript's `Type.#name`.
+        let query = match spelled.split_once('#') {
+            Some((owner, name)) if owner.ends_with(is_name_char) => format!("{owner}.{name}"),
+            _ => spelled.into(),
+        };
+        let query = query.strip_suffix(['!', '?', '=']).unwrap_or(&query);
         let mut owners: Vec<String> = query
             .split("::")
             .flat_map(|part| part.split('.'))
@@ -92,14 +100,17 @@ impl Symbol {
                 .is_some_and(|name| !name.is_empty() && name.chars().all(is_name_char))
         };
         owners.iter().all(is_name).then_some(())?;
-        Some(Self { name: owners.pop()?, owners })
+        Some(Self { name: owners.pop()?, owners, spelled: spelled.into() })
     }
 
     /// How well `span` is this symbol: 0 is not at all.
     fn fit(&self, span: &Span) -> u8 {
-        if (span.what.name != self.name && span.what.name.strip_prefix('#') != Some(&self.name))
-            || span.what.kind == Kind::Impl
-        {
+        let name = span.what.name.trim_start_matches('#');
+        let is_spelled = self.spelled.ends_with(name) && name.trim_end_matches(['!', '?', '=']) == self.name;
+        if span.what.name == self.spelled && !self.owners.is_empty() {
+            return 5;
+        }
+        if !(span.what.name == self.name || name == self.name || is_spelled) || span.what.kind == Kind::Impl {
             return 0;
         }
         // A module is often a file or a folder.
@@ -111,7 +122,8 @@ impl Symbol {
             owners if owners.iter().all(|owner| span.what.owners.contains(owner) || in_path(owner)) => 2,
             _ => return 0,
         };
-        standing + u8::from(span.what.is_definition)
+        let is_stub = [".pyi", ".d.ts"].iter().any(|ending| span.document.name.ends_with(ending));
+        standing + u8::from(span.what.is_definition && !is_stub) + 4 * u8::from(is_spelled && name != self.name)
     }
 
     pub fn find(&self, area: &Area<'_>) -> Result<Matches> {

@@ -7,7 +7,7 @@ use tree_sitter::Node;
 use super::{
     conditionals,
     data_formats::{json_lines_problem, json_problem, toml_problem, yaml_problem},
-    languages::{Language, MAX_PARSED_BYTES, tree_bytes},
+    language::{Language, MAX_PARSED_BYTES, tree_bytes},
 };
 use crate::base::{deadline::Deadline, json, text};
 
@@ -73,7 +73,7 @@ impl Syntax {
             _ if text.trim().is_empty() => true,
             Self::Yaml | Self::Toml => is_template,
             Self::Code(language) if language.has_macros => [['{', '}'], ['(', ')']].into_iter().all(is_balanced),
-            Self::Code(_) => text::head(text, 1000).contains("@flow"),
+            Self::Code(language) => language.has_partial_grammar || text::head(text, 1000).contains("@flow"),
             Self::Json | Self::JsonWithComments | Self::JsonLines => false,
         }
     }

@@ -42,8 +42,8 @@ pub fn to_json(syntax: Syntax, text: &str, name: &str, deadline: &Deadline) -> R
     let mut converted = Converted { json: String::new(), remarks: BTreeSet::new() };
     match syntax {
         Syntax::Toml => {
-            let document =
-                toml_edit::Document::parse(text).map_err(|_| invalid(toml_problem(text).unwrap_or_default()))?;
+            let document = toml_edit::Document::parse(text.replace("\r\n", "\n"))
+                .map_err(|_| invalid(toml_problem(text).unwrap_or_default()))?;
             converted.json = table(document.as_table(), &mut converted.remarks);
         }
         Syntax::Yaml => {

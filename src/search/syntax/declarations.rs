@@ -2,17 +2,17 @@
 
 use std::time::Instant;
 
-use tree_sitter::Node;
+use tree_sitter::{Node, Tree};
 
 use super::{
+    extent::{closing_line, last_line, leading_lines, without_borrowed_semicolon},
     kind::Kind,
-    languages::{Language, MAX_PARSE_TIME},
+    language::{Language, MAX_PARSE_TIME},
+    naming::named,
 };
 use crate::base::{deadline::Deadline, text};
 
 const MAX_DEPTH: usize = 64;
-/// Each step back through a run of comments costs as much as the run is long.
-const MAX_LEADING_NODES: usize = 1000;
 
 #[derive(Clone)]
 pub struct Declaration {
@@ -37,6 +37,10 @@ impl Declaration {
         self.kind.is_callable()
     }
 
+    pub fn qualified_name(&self) -> String {
+        self.owners.iter().chain([&self.name]).map(String::as_str).collect::<Vec<_>>().join(".")
+    }
+
     pub fn covers(&self, line: usize) -> bool {
         (self.lines.0..=self.lines.1).contains(&line)
     }
@@ -44,8 +48,12 @@ impl Declaration {
 
 /// In the order of the source. `None` if it cannot be parsed in reasonable time.
 pub fn parse(language: &Language, text: &str, deadline: &Deadline) -> Option<Vec<Declaration>> {
+    of_tree(&language.parse(text, deadline)?, language, text, deadline)
+}
+
+pub fn of_tree(tree: &Tree, language: &Language, text: &str, deadline: &Deadline) -> Option<Vec<Declaration>> {
     let mut reader = Reader { language, found: Vec::new(), deadline, gives_up_at: Instant::now() + 2 * MAX_PARSE_TIME };
-    reader.read(text, 0, &[], 0)?;
+    reader.read(tree, text, 0, &[], 0)?;
     Some(reader.found)
 }
 
@@ -58,18 +66,17 @@ struct Reader<'l> {
 
 impl Reader<'_> {
     /// `text` starts `lines_before` lines into the file, inside the declarations with the indexes `outer`.
-    fn read(&mut self, text: &str, lines_before: usize, outer: &[usize], macros: usize) -> Option<()> {
-        let tree = self.language.parse(text, self.deadline)?;
+    fn read(&mut self, tree: &Tree, text: &str, lines_before: usize, outer: &[usize], macros: usize) -> Option<()> {
         let mut open: Vec<(usize, usize)> = outer.iter().map(|index| (*index, usize::MAX)).collect();
         let (mut cursor, mut path) = (tree.walk(), Vec::new());
         loop {
             let node = cursor.node();
             while open.pop_if(|(_, end)| *end <= node.start_byte()).is_some() {}
-            let rule = self.language.declarations.iter().find(|(kind, _)| node.is_named() && *kind == node.kind());
+
             let enclosing = || open.iter().map(|(index, _)| *index).collect::<Vec<_>>();
             let mut descend = open.len() < MAX_DEPTH;
             if let Some(declaration) =
-                rule.and_then(|(_, kind)| self.declaration(node, &path, *kind, text, &enclosing()))
+                self.language.kind_of(node).and_then(|kind| self.declaration(node, &path, kind, text, &enclosing()))
             {
                 if Instant::now() > self.gives_up_at || self.deadline.is_due() {
                     return None;
@@ -85,20 +92,23 @@ impl Reader<'_> {
                     doc_line: shift(declaration.doc_line),
                     ..declaration
                 });
-            } else if node.kind() == "token_tree" {
+            } else if let Some((call, tokens)) = self.language.macro_tokens.filter(|(_, tokens)| *tokens == node.kind())
+            {
                 // Rust items often stand inside a macro such as `cfg_if! { … }`, which the grammar leaves as tokens.
                 let inside = text.get(node.start_byte() + 1..node.end_byte() - 1).unwrap_or_default();
-                let in_call = path
-                    .last()
-                    .is_some_and(|parent: &Node<'_>| matches!(parent.kind(), "macro_invocation" | "token_tree"));
+                let in_call = path.last().is_some_and(|parent: &Node<'_>| [call, tokens].contains(&parent.kind()));
                 let holds_items = in_call
                     && inside.contains('\n')
                     && !open
                         .iter()
                         .any(|(index, _)| self.found[*index].is_callable() || self.found[*index].kind == Kind::Macro);
                 descend = holds_items && inside.trim_start().starts_with("if ");
-                if holds_items && !descend && macros < 4 {
-                    self.read(inside, lines_before + node.start_position().row, &enclosing(), macros + 1);
+                if holds_items
+                    && !descend
+                    && macros < 4
+                    && let Some(inner) = self.language.parse(inside, self.deadline)
+                {
+                    self.read(&inner, inside, lines_before + node.start_position().row, &enclosing(), macros + 1);
                 }
             }
             if descend && cursor.goto_first_child() {
@@ -114,6 +124,7 @@ impl Reader<'_> {
         }
     }
 
+    /// `path` leads down to `node`, and `enclosing` has the indexes of the declarations around it.
     fn declaration(
         &self,
         node: Node<'_>,
@@ -122,240 +133,114 @@ impl Reader<'_> {
         text: &str,
         enclosing: &[usize],
     ) -> Option<Declaration> {
-        let source = |node: Node<'_>| text.get(node.byte_range()).unwrap_or_default();
+        let (language, source) = (self.language, |node: Node<'_>| text.get(node.byte_range()).unwrap_or_default());
         let parent = enclosing.last().map(|index| &self.found[*index]);
-        let Named { name: name_node, mut qualifiers, declares_function } = named(node)?;
-        let name = source(name_node).trim_matches(['"', '\'']).trim_start_matches("r#");
-        // `const f = function f() {}` and `typedef struct s {} s` declare one thing.
-        let repeats_parent = parent.is_some_and(|parent| {
-            parent.name == name
-                && matches!(
-                    node.kind(),
-                    "function_expression" | "class" | "struct_specifier" | "union_specifier" | "enum_specifier"
-                )
-        });
+        let named = named(node, language)?;
+        let name = source(named.name).trim_matches(['"', '\'']).trim_start_matches("r#");
+        let repeats_parent =
+            parent.is_some_and(|parent| parent.name == name) && language.may_repeat_parent.contains(&node.kind());
         let value = ["value", "right"].into_iter().find_map(|field| node.child_by_field_name(field));
-        let kind = match (kind, value.map(|value| value.kind())) {
-            _ if name.is_empty() || repeats_parent => return None,
-            (
-                Kind::Variable | Kind::Member,
-                Some("arrow_function" | "function_expression" | "generator_function" | "lambda"),
-            ) => Kind::Function,
-            (Kind::Variable | Kind::Member, Some("class")) => Kind::Class,
+        let is_exported = named.qualifiers.iter().any(|qualifier| source(*qualifier).ends_with("exports"));
+        let value = value.map(|value| self.wrapped_function(value).filter(|_| is_exported).unwrap_or(value));
+        let body = (node.child_by_field_name("body").or_else(|| value?.child_by_field_name("body")))
+            .or_else(|| node.children(&mut node.walk()).find(|child| language.bodies.contains(&child.kind())));
+        if name.is_empty() || repeats_parent || (body.is_none() && language.need_a_body.contains(&node.kind())) {
+            return None;
+        }
+        let kind = match (kind, value.and_then(|value| kind_in(language.values, value))) {
+            (Kind::Variable | Kind::Member, Some(of_value)) => of_value,
             (Kind::Variable | Kind::Member, _)
-                if declares_function && !parent.is_some_and(Declaration::is_callable) =>
+                if named.declares_function && !parent.is_some_and(Declaration::is_callable) =>
             {
                 Kind::Function
             }
             (Kind::Member, _) => return None,
-            (Kind::Variable, _) if path.iter().any(|outer| is_function_body(outer)) => return None,
+            (Kind::Variable, _) if self.is_local(path) => return None,
+            (Kind::Class, _) => {
+                node.children(&mut node.walk()).find_map(|child| kind_in(language.keywords, child)).unwrap_or(kind)
+            }
             (kind, _) => kind,
         };
-        let body = node.child_by_field_name("body").or_else(|| value?.child_by_field_name("body"));
-        // `struct s *p` only uses the name.
-        if body.is_none() && node.kind().ends_with("_specifier") {
-            return None;
-        }
-        qualifiers.extend(
-            node.child_by_field_name("receiver").and_then(|receiver| first_of_kind(receiver, "type_identifier")),
-        );
+        let qualifiers =
+            named.qualifiers.iter().flat_map(|it| source(*it).split('<').take(1).flat_map(|name| name.split('.')));
         let mut owners: Vec<_> = enclosing.iter().map(|index| self.found[*index].name.clone()).collect();
-        owners.extend(
-            qualifiers
-                .into_iter()
-                .flat_map(|qualifier| source(qualifier).split('<').take(1).flat_map(|name| name.split('.')))
-                .filter(|name| *name != "prototype")
-                .map(Into::into),
-        );
-        let is_method = kind == Kind::Function
-            && parent.is_some_and(|parent| {
-                matches!(parent.kind, Kind::Class | Kind::Struct | Kind::Impl | Kind::Trait | Kind::Interface)
-            });
+        owners.extend(qualifiers.filter(|name| !matches!(*name, "prototype" | "self")).map(Into::into));
+        let is_method = kind == Kind::Function && parent.is_some_and(|parent| parent.kind.has_methods());
 
-        let is_alone = |wrapper: &&Node<'_>| {
-            self.language.wrappers.contains(&wrapper.kind())
-                && (wrapper
-                    .children(&mut wrapper.walk())
-                    .filter(|child| {
-                        self.language.declarations.iter().any(|(kind, _)| child.is_named() && *kind == child.kind())
-                    })
-                    .nth(1)
-                    .is_none())
-        };
-        let whole = path.iter().rev().take_while(is_alone).last().copied().unwrap_or(node);
-        let (first, doc_line) = leading_lines(whole, text);
-        let head = if whole.kind() == "decorated_definition" { node } else { whole };
-        let signature_start = text[..name_node.start_byte()].rfind('\n').map_or(0, |at| at + 1).max(head.start_byte());
-        let signature_start = if text[head.start_byte()..].starts_with('@') || head.kind() == "template_declaration" {
-            signature_start
-        } else {
-            head.start_byte()
-        };
-        let before_body = body.and_then(|body| {
-            std::iter::successors(body.prev_sibling(), Node::prev_sibling).find(|before| !before.is_extra())
-        });
-        let signature = text.get(signature_start..before_body.unwrap_or(node).end_byte()).unwrap_or_default();
-        let signature = if body.is_none() && !kind.is_callable() {
-            signature.lines().next().unwrap_or_default()
-        } else {
-            signature
-        };
-        let signature = text::head(signature, 1000).split_whitespace().collect::<Vec<_>>().join(" ");
+        let whole = path.iter().rev().take_while(|wrapper| self.wraps_one(**wrapper)).last().copied().unwrap_or(node);
+        let (first, doc_line) = leading_lines(whole, text, language);
+        let head = if language.silent_wrappers.contains(&whole.kind()) { node } else { whole };
+        let signature = signature(Parts { head, node, name: named.name, body }, kind, text);
 
-        let lacks_body = body.is_none()
-            && (matches!(kind, Kind::Function | Kind::Method | Kind::Module) || node.kind() == "associated_type");
+        let is_prototype = language.has_prototypes
+            && body.is_none()
+            && (kind.is_callable()
+                || kind == Kind::Module
+                || (kind == Kind::Type && parent.is_some_and(|it| it.kind == Kind::Trait)));
         let is_alias = value.is_some_and(|value| source(value).starts_with("require("))
-            || signature.starts_with("extern ") && body.is_none() && value.is_none();
-        // A field gives way to a function of its name. An anonymous class only implements what others declare.
+            || (signature.starts_with("extern ") && body.is_none() && value.is_none());
+        // A field gives way to a function of its name.
         let is_minor = (kind == Kind::Variable && parent.is_some_and(|parent| parent.kind == Kind::Class))
-            || path.iter().any(|outer| outer.kind() == "object_creation_expression");
+            || path.iter().any(|outer| language.anonymous_classes.contains(&outer.kind()));
         let is_overload = text[whole.start_byte()..node.start_byte()].contains("overload");
+        let is_constructor = kind.is_callable() && owners.last().is_some_and(|owner| owner == name);
         Some(Declaration {
             kind: if is_method { Kind::Method } else { kind },
-            is_definition: !(lacks_body
-                || is_minor
-                || is_alias
-                || is_overload
-                || owners.last().is_some_and(|owner| owner == name && kind != Kind::Variable) && kind.is_callable()),
+            is_definition: !(is_prototype || is_minor || is_alias || is_overload || is_constructor),
             name: name.into(),
             owners,
-            signature: text::shorten(signature.trim_end_matches([';', '{', ':', ' ']), 200).into(),
-            line: name_node.start_position().row + 1,
+            signature,
+            line: named.name.start_position().row + 1,
             lines: (first, last_line(without_borrowed_semicolon(whole, text))),
             doc_line,
             depth: enclosing.len(),
         })
     }
+
+    /// The function in `wrap(options, () => …)`, through several wrappers too.
+    fn wrapped_function<'t>(&self, mut value: Node<'t>) -> Option<Node<'t>> {
+        let (call, arguments) = self.language.wrapping_call?;
+        while value.kind() == call {
+            let arguments = value.child_by_field_name(arguments)?;
+            let may_be_it = |it: &Node<'_>| it.kind() == call || kind_in(self.language.values, *it).is_some();
+            value = arguments.named_children(&mut arguments.walk()).filter(may_be_it).last()?;
+        }
+        Some(value)
+    }
+
+    fn is_local(&self, path: &[Node<'_>]) -> bool {
+        let Language { scopes, namespaces, .. } = self.language;
+        path.array_windows().any(|[outer, inner]| scopes.contains(&inner.kind()) && !namespaces.contains(&outer.kind()))
+    }
+
+    fn wraps_one(&self, wrapper: Node<'_>) -> bool {
+        let is_declaration = |child: &Node<'_>| self.language.kind_of(*child).is_some();
+        self.language.wrappers.contains(&wrapper.kind())
+            && wrapper.children(&mut wrapper.walk()).filter(is_declaration).nth(1).is_none()
+    }
 }
 
-fn is_function_body(node: &Node<'_>) -> bool {
-    matches!(
-        node.kind(),
-        "statement_block"
-            | "compound_statement"
-            | "function_definition"
-            | "function_declaration"
-            | "method_declaration"
-            | "func_literal"
-            | "for_statement"
-    ) && node.parent().is_none_or(|parent| parent.kind() != "internal_module")
+fn kind_in(table: &[(&str, Kind)], node: Node<'_>) -> Option<Kind> {
+    table.iter().find(|(name, _)| *name == node.kind()).map(|(_, kind)| *kind)
 }
 
-struct Named<'t> {
+struct Parts<'t> {
+    /// `node`, or the wrapper with which its signature starts.
+    head: Node<'t>,
+    node: Node<'t>,
     name: Node<'t>,
-    /// The `A` of `A::name` or `A.name`.
-    qualifiers: Vec<Node<'t>>,
-    declares_function: bool,
+    body: Option<Node<'t>>,
 }
 
-/// Follows a node's fields down to its name, through C's nested declarators too.
-fn named(node: Node<'_>) -> Option<Named<'_>> {
-    if node.kind() == "export_statement" {
-        // What is exported without a name of its own goes by `default`.
-        node.child_by_field_name("value").filter(|value| value.child_by_field_name("name").is_none())?;
-        let name = node.children(&mut node.walk()).find(|child| child.kind() == "default")?;
-        return Some(Named { name, qualifiers: Vec::new(), declares_function: false });
-    }
-    let fields = |node: Node<'_>| -> &[&str] {
-        if matches!(node.kind(), "impl_item" | "generic_type" | "reference_type") {
-            &["type"]
-        } else {
-            &["name", "declarator", "property", "key", "left"]
-        }
-    };
-    let mut named = Named { name: node, qualifiers: Vec::new(), declares_function: false };
-    loop {
-        let at = named.name;
-        let unnamed_inside = || {
-            matches!(at.kind(), "reference_declarator" | "parenthesized_declarator" | "type")
-                .then(|| at.named_child(at.named_child_count().checked_sub(1)? as u32))?
-        };
-        let Some(inner) = fields(at).iter().find_map(|field| at.child_by_field_name(field)).or_else(unnamed_inside)
-        else {
-            break;
-        };
-        named.qualifiers.extend(["scope", "object"].into_iter().find_map(|field| at.child_by_field_name(field)));
-        // A pointer to a function is a variable.
-        named.declares_function |= at.kind() == "function_declarator" && inner.kind() != "parenthesized_declarator";
-        named.name = inner;
-    }
-    let is_name = named.name.kind().ends_with("identifier")
-        || matches!(named.name.kind(), "string" | "operator_name" | "destructor_name" | "primitive_type")
-        || node.kind() == "impl_item";
-    (is_name && named.name != node).then_some(named)
-}
-
-fn first_of_kind<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
-    let mut pending = vec![node];
-    while let Some(node) = pending.pop() {
-        if node.kind() == kind {
-            return Some(node);
-        }
-        pending.extend((0..node.child_count()).rev().filter_map(|index| node.child(index)));
-    }
-    None
-}
-
-/// In code without semicolons, the one in `;[a, b].forEach(f)` ends the statement before it, lines above.
-fn without_borrowed_semicolon<'t>(node: Node<'t>, text: &str) -> Node<'t> {
-    let last_child = |node: &Node<'t>| node.child(node.child_count().checked_sub(1)?);
-    let semicolon = std::iter::successors(Some(node), last_child).last().filter(|last| last.kind() == ";");
-    let starts_more = |semicolon: &Node<'_>| {
-        let (before, after) = (
-            text[..semicolon.start_byte()].trim_end_matches([' ', '\t']),
-            text[semicolon.end_byte()..].trim_start_matches(' '),
-        );
-        before.ends_with('\n')
-            && after.starts_with(['(', '[', '`', '+', '-', '/', '<'])
-            && !after.starts_with("//")
-            && !after.starts_with("/*")
-    };
-    let before = semicolon.filter(starts_more).and_then(|semicolon| {
-        std::iter::successors(semicolon.prev_sibling(), Node::prev_sibling).find(|before| !before.is_extra())
+/// On one line, without attributes on lines of their own.
+fn signature(Parts { head, node, name, body }: Parts<'_>, kind: Kind, text: &str) -> String {
+    let has_preamble = ["@", "[", "#[", "template"].iter().any(|start| text[head.start_byte()..].starts_with(start));
+    let name_line = if has_preamble { text[..name.start_byte()].rfind('\n').map_or(0, |at| at + 1) } else { 0 };
+    let before_body = body.and_then(|body| {
+        std::iter::successors(body.prev_sibling(), Node::prev_sibling).find(|before| !before.is_extra())
     });
-    // A comment on the way may have been taken into the value too.
-    let last_code = |node: &Node<'t>| node.children(&mut node.walk()).filter(|child| !child.is_extra()).last();
-    before.and_then(|before| std::iter::successors(Some(before), last_code).last()).unwrap_or(node)
-}
-
-/// The line at which the braces that are open at the end of `node` close, if any are.
-fn closing_line(node: Node<'_>, text: &str) -> Option<usize> {
-    let mut depth = 0;
-    let (end, _) = text[node.start_byte()..].match_indices(['{', '}']).find(|(_, brace)| {
-        depth += if *brace == "{" { 1 } else { -1 };
-        depth <= 0
-    })?;
-    let opens_inside = text[node.byte_range()].contains('{');
-    opens_inside.then(|| node.start_position().row + 1 + text::newlines(&text[node.start_byte()..][..end]))
-}
-
-/// Some nodes take in their line ending.
-fn last_line(node: Node<'_>) -> usize {
-    let end = node.end_position();
-    if end.column == 0 && end.row > node.start_position().row { end.row } else { end.row + 1 }
-}
-
-/// The first line of the attributes above `node`, and of the comments that touch those.
-fn leading_lines(node: Node<'_>, text: &str) -> (usize, usize) {
-    let mut first = node.start_position().row + 1;
-    let mut doc_line = first;
-    // Python keeps a comment above a block's first statement outside the block.
-    let start = node
-        .prev_named_sibling()
-        .or_else(|| node.parent().filter(|block| block.kind() == "block")?.prev_named_sibling());
-    for before in std::iter::successors(start, Node::prev_named_sibling).take(MAX_LEADING_NODES) {
-        let starts_line =
-            text[..before.start_byte()].rsplit('\n').next().is_some_and(|indent| indent.trim().is_empty());
-        match before.kind() {
-            "attribute_item" | "decorator" => first = before.start_position().row + 1,
-            comment
-                if comment.ends_with("comment")
-                    && starts_line
-                    && last_line(before) + 1 >= doc_line
-                    && !text[before.start_byte()..].starts_with("//!") => {}
-            _ => break,
-        }
-        doc_line = before.start_position().row + 1;
-    }
-    (first, doc_line)
+    let whole = text.get(name_line.max(head.start_byte())..before_body.unwrap_or(node).end_byte()).unwrap_or_default();
+    let shown = if body.is_none() && !kind.is_callable() { whole.lines().next().unwrap_or_default() } else { whole };
+    let words = text::head(shown, 1000).split_whitespace().collect::<Vec<_>>().join(" ");
+    text::shorten(words.trim_end_matches([';', '{', ':', ' ']), 200).into()
 }

@@ -55,6 +55,10 @@ impl Kind {
         matches!(self, Self::Lines | Self::Guess)
     }
 
+    pub fn has_methods(self) -> bool {
+        matches!(self, Self::Class | Self::Struct | Self::Enum | Self::Impl | Self::Trait | Self::Interface)
+    }
+
     pub fn is_callable(self) -> bool {
         matches!(self, Self::Function | Self::Method)
     }

@@ -1,45 +1,106 @@
-//! The languages that supernova can parse.
+//! The languages that supernova can parse. To add one, add its grammar's crate and a row here.
 
-use std::{
-    borrow::Cow,
-    ops::ControlFlow,
-    path::Path,
-    sync::LazyLock,
-    time::{Duration, Instant},
+use std::path::Path;
+
+use super::{
+    blanking,
+    kind::Kind,
+    language::{Language, Step},
 };
 
-use regex::Regex;
-use tree_sitter::{ParseOptions, Parser, Tree};
+pub static LANGUAGES: [Language; 16] =
+    [RUST, JAVASCRIPT, TYPESCRIPT, TSX, COMPONENT, PYTHON, GO, JAVA, C, CPP, C_SHARP, RUBY, PHP, KOTLIN, SWIFT, SHELL];
 
-use super::kind::Kind;
-use crate::base::deadline::Deadline;
-
-/// Larger files are generated or data, and slow to parse.
-pub const MAX_PARSED_BYTES: usize = 8 << 20;
-/// Recovering from errors can take very long on text that is not really the language.
-pub const MAX_PARSE_TIME: Duration = Duration::from_secs(2);
-
-/// Roughly what the syntax tree of `text` takes.
-pub fn tree_bytes(text: &str) -> usize {
-    if text.len() > MAX_PARSED_BYTES { 0 } else { 40 * text.len() }
+impl Language {
+    pub fn of(path: &Path) -> Option<&'static Self> {
+        let extension = path.extension()?.to_str()?;
+        LANGUAGES.iter().find(|language| language.extensions.contains(&extension))
+    }
 }
 
-pub struct Language {
-    pub name: &'static str,
-    extensions: &'static [&'static str],
-    grammar: fn() -> tree_sitter::Language,
-    /// Each kind of node that declares something, and our word for it.
-    pub declarations: &'static [(&'static str, Kind)],
-    /// Nodes that belong to the one declaration inside them, such as `export`.
-    pub wrappers: &'static [&'static str],
-    /// If not empty, one of these stands just before every declared name; `"\n"` is a line's start.
-    /// That spares parsing the files that only use a name.
-    introducers: &'static [&'static str],
-    pub has_macros: bool,
-    pub nests_by_indentation: bool,
-}
+const BARE: (&str, &str) = ("", "");
 
-const SCRIPT: Language = Language {
+/// What a row need not say.
+const BASE: Language = Language {
+    name: "",
+    extensions: &[],
+    grammar: || tree_sitter_c::LANGUAGE.into(),
+    code_in: blanking::nothing,
+    without_distractions: blanking::nothing,
+    declarations: &[],
+    keywords: &[],
+    values: &[],
+    need_a_body: &[],
+    may_repeat_parent: &[],
+    wrappers: &[],
+    silent_wrappers: &[],
+    attributes: &[],
+    bodies: &[],
+    scopes: &[],
+    namespaces: &[],
+    anonymous_classes: &[],
+    has_prototypes: true,
+    macro_tokens: None,
+    wrapping_call: None,
+    name_steps: &[],
+    names: &[],
+    function_declarator: None,
+    receiver: None,
+    introducers: &[],
+    pattern_sigil: 'µ',
+    pattern_frames: &[BARE],
+    tries_all_frames: false,
+    has_partial_grammar: false,
+    has_macros: false,
+    nests_by_indentation: false,
+};
+
+const RUST: Language = Language {
+    name: "Rust",
+    extensions: &["rs"],
+    grammar: || tree_sitter_rust::LANGUAGE.into(),
+    declarations: &[
+        ("function_item", Kind::Function),
+        ("function_signature_item", Kind::Function),
+        ("struct_item", Kind::Struct),
+        ("enum_item", Kind::Enum),
+        ("union_item", Kind::Union),
+        ("trait_item", Kind::Trait),
+        ("impl_item", Kind::Impl),
+        ("type_item", Kind::Type),
+        ("associated_type", Kind::Type),
+        ("mod_item", Kind::Module),
+        ("const_item", Kind::Constant),
+        ("static_item", Kind::Constant),
+        ("macro_definition", Kind::Macro),
+    ],
+    attributes: &["attribute_item"],
+    macro_tokens: Some(("macro_invocation", "token_tree")),
+    name_steps: &[
+        ("impl_item", Step::Field("type")),
+        ("generic_type", Step::Field("type")),
+        ("reference_type", Step::Field("type")),
+    ],
+    names: &["primitive_type"],
+    introducers: &[
+        "fn",
+        "struct",
+        "enum",
+        "union",
+        "trait",
+        "type",
+        "mod",
+        "const",
+        "static",
+        "static mut",
+        "macro_rules!",
+        "r#",
+    ],
+    pattern_frames: &[BARE, ("fn f() {", "\n}"), ("fn f() { match x {", "\n} }"), ("type T = ", ";")],
+    ..BASE
+};
+
+const JAVASCRIPT: Language = Language {
     name: "JavaScript",
     extensions: &["js", "jsx", "mjs", "cjs"],
     grammar: || tree_sitter_javascript::LANGUAGE.into(),
@@ -65,6 +126,13 @@ const SCRIPT: Language = Language {
         ("assignment_expression", Kind::Member),
         ("export_statement", Kind::Member),
     ],
+    values: &[
+        ("arrow_function", Kind::Function),
+        ("function_expression", Kind::Function),
+        ("generator_function", Kind::Function),
+        ("class", Kind::Class),
+    ],
+    may_repeat_parent: &["function_expression", "class"],
     wrappers: &[
         "export_statement",
         "lexical_declaration",
@@ -72,15 +140,110 @@ const SCRIPT: Language = Language {
         "ambient_declaration",
         "expression_statement",
     ],
-    introducers: &[],
-    has_macros: false,
-    nests_by_indentation: false,
+    attributes: &["decorator"],
+    scopes: &["statement_block", "function_declaration", "for_statement"],
+    namespaces: &["internal_module"],
+    wrapping_call: Some(("call_expression", "arguments")),
+    name_steps: &[("export_statement", Step::Default)],
+    names: &["string"],
+    pattern_sigil: '$',
+    pattern_frames: &[BARE, ("try {} ", ""), ("class C {", "\n}"), ("({", "\n})")],
+    ..BASE
+};
+
+const TYPESCRIPT: Language = Language {
+    name: "TypeScript",
+    extensions: &["ts", "mts", "cts"],
+    grammar: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
+
+    ..JAVASCRIPT
+};
+
+const TSX: Language = Language {
+    name: "TSX",
+    extensions: &["tsx"],
+    grammar: || tree_sitter_typescript::LANGUAGE_TSX.into(),
+
+    ..JAVASCRIPT
+};
+
+const COMPONENT: Language =
+    Language { extensions: &["vue", "svelte"], code_in: blanking::all_but_scripts, ..TYPESCRIPT };
+
+const PYTHON: Language = Language {
+    name: "Python",
+    extensions: &["py", "pyi"],
+    grammar: || tree_sitter_python::LANGUAGE.into(),
+    declarations: &[
+        ("function_definition", Kind::Function),
+        ("class_definition", Kind::Class),
+        ("assignment", Kind::Variable),
+        ("type_alias_statement", Kind::Type),
+    ],
+    values: &[("lambda", Kind::Function)],
+    wrappers: &["decorated_definition", "expression_statement"],
+    silent_wrappers: &["decorated_definition"],
+    attributes: &["decorator"],
+    scopes: &["function_definition", "for_statement"],
+    name_steps: &[("type", Step::LastChild)],
+    introducers: &["def", "class", "type", "\n"],
+    pattern_frames: &[BARE, ("", "\ndef f(): pass"), ("try: pass\n", "")],
+    nests_by_indentation: true,
+    ..BASE
+};
+
+const GO: Language = Language {
+    name: "Go",
+    extensions: &["go"],
+    grammar: || tree_sitter_go::LANGUAGE.into(),
+    declarations: &[
+        ("function_declaration", Kind::Function),
+        ("method_declaration", Kind::Method),
+        ("method_elem", Kind::Method),
+        ("type_spec", Kind::Type),
+        ("type_alias", Kind::Type),
+        ("const_spec", Kind::Variable),
+        ("var_spec", Kind::Variable),
+    ],
+    wrappers: &["type_declaration", "const_declaration", "var_declaration"],
+    scopes: &["function_declaration", "method_declaration", "func_literal"],
+    receiver: Some(("receiver", "type_identifier")),
+    introducers: &["func", ")", "type", "const", "var", "\n"],
+    // At the top of a file, `f(x)` reads as a conversion.
+    pattern_frames: &[("func f() {\n", "\n}\n"), ("", "\n")],
+    tries_all_frames: true,
+    ..BASE
+};
+
+const JAVA: Language = Language {
+    name: "Java",
+    extensions: &["java"],
+    grammar: || tree_sitter_java::LANGUAGE.into(),
+    declarations: &[
+        ("class_declaration", Kind::Class),
+        ("record_declaration", Kind::Class),
+        ("interface_declaration", Kind::Interface),
+        ("annotation_type_declaration", Kind::Interface),
+        ("enum_declaration", Kind::Enum),
+        ("method_declaration", Kind::Method),
+        ("annotation_type_element_declaration", Kind::Method),
+        ("constructor_declaration", Kind::Method),
+        ("field_declaration", Kind::Variable),
+        ("constant_declaration", Kind::Variable),
+    ],
+    scopes: &["method_declaration", "for_statement"],
+    anonymous_classes: &["object_creation_expression"],
+    pattern_sigil: '$',
+    pattern_frames: &[("try {} ", ""), BARE, ("Object o = ", ";"), ("class C {", "\n}"), ("", " class C {}")],
+    tries_all_frames: true,
+    ..BASE
 };
 
 const C: Language = Language {
     name: "C",
     extensions: &["c"],
     grammar: || tree_sitter_c::LANGUAGE.into(),
+    without_distractions: blanking::c_macros,
     declarations: &[
         ("function_definition", Kind::Function),
         ("declaration", Kind::Variable),
@@ -96,168 +259,157 @@ const C: Language = Language {
         ("preproc_def", Kind::Macro),
         ("preproc_function_def", Kind::Macro),
     ],
+    need_a_body: &["struct_specifier", "union_specifier", "enum_specifier", "class_specifier"],
+    may_repeat_parent: &["struct_specifier", "union_specifier", "enum_specifier"],
     wrappers: &["template_declaration"],
-    introducers: &[],
+    scopes: &["compound_statement", "function_definition"],
+    name_steps: &[("reference_declarator", Step::LastChild), ("parenthesized_declarator", Step::LastChild)],
+    names: &["operator_name", "destructor_name", "primitive_type"],
+    function_declarator: Some(("function_declarator", "parenthesized_declarator")),
+    // At the top of a file, `f(x)` reads as a macro or a declaration.
+    pattern_frames: &[("void f() { x = (", "); }"), ("void f() {\n", "\n}"), ("void f() {\n", ";\n}"), ("", "\n")],
     has_macros: true,
-    nests_by_indentation: false,
+    ..BASE
 };
 
-/// To add a language, add its grammar crate and a row here.
-static LANGUAGES: [Language; 9] = [
-    Language {
-        name: "Rust",
-        extensions: &["rs"],
-        grammar: || tree_sitter_rust::LANGUAGE.into(),
-        declarations: &[
-            ("function_item", Kind::Function),
-            ("function_signature_item", Kind::Function),
-            ("struct_item", Kind::Struct),
-            ("enum_item", Kind::Enum),
-            ("union_item", Kind::Union),
-            ("trait_item", Kind::Trait),
-            ("impl_item", Kind::Impl),
-            ("type_item", Kind::Type),
-            ("associated_type", Kind::Type),
-            ("mod_item", Kind::Module),
-            ("const_item", Kind::Constant),
-            ("static_item", Kind::Constant),
-            ("macro_definition", Kind::Macro),
-        ],
-        wrappers: &[],
-        introducers: &[
-            "fn",
-            "struct",
-            "enum",
-            "union",
-            "trait",
-            "type",
-            "mod",
-            "const",
-            "static",
-            "static mut",
-            "macro_rules!",
-            "r#",
-        ],
-        has_macros: false,
-        nests_by_indentation: false,
-    },
-    SCRIPT,
-    Language {
-        name: "TypeScript",
-        extensions: &["ts", "mts", "cts"],
-        grammar: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
-        ..SCRIPT
-    },
-    Language { name: "TSX", extensions: &["tsx"], grammar: || tree_sitter_typescript::LANGUAGE_TSX.into(), ..SCRIPT },
-    Language {
-        name: "Python",
-        extensions: &["py", "pyi"],
-        grammar: || tree_sitter_python::LANGUAGE.into(),
-        declarations: &[
-            ("function_definition", Kind::Function),
-            ("class_definition", Kind::Class),
-            ("assignment", Kind::Variable),
-            ("type_alias_statement", Kind::Type),
-        ],
-        wrappers: &["decorated_definition", "expression_statement"],
-        introducers: &["def", "class", "type", "\n"],
-        has_macros: false,
-        nests_by_indentation: true,
-    },
-    Language {
-        name: "Go",
-        extensions: &["go"],
-        grammar: || tree_sitter_go::LANGUAGE.into(),
-        declarations: &[
-            ("function_declaration", Kind::Function),
-            ("method_declaration", Kind::Method),
-            ("method_elem", Kind::Method),
-            ("type_spec", Kind::Type),
-            ("type_alias", Kind::Type),
-            ("const_spec", Kind::Variable),
-            ("var_spec", Kind::Variable),
-        ],
-        wrappers: &["type_declaration", "const_declaration", "var_declaration"],
-        introducers: &["func", ")", "type", "const", "var", "\n"],
-        has_macros: false,
-        nests_by_indentation: false,
-    },
-    Language {
-        name: "Java",
-        extensions: &["java"],
-        grammar: || tree_sitter_java::LANGUAGE.into(),
-        declarations: &[
-            ("class_declaration", Kind::Class),
-            ("record_declaration", Kind::Class),
-            ("interface_declaration", Kind::Interface),
-            ("annotation_type_declaration", Kind::Interface),
-            ("enum_declaration", Kind::Enum),
-            ("method_declaration", Kind::Method),
-            ("annotation_type_element_declaration", Kind::Method),
-            ("constructor_declaration", Kind::Method),
-            ("field_declaration", Kind::Variable),
-            ("constant_declaration", Kind::Variable),
-        ],
-        wrappers: &[],
-        introducers: &[],
-        has_macros: false,
-        nests_by_indentation: false,
-    },
-    C,
-    // A `.h` file may be either, and this grammar reads both.
-    Language {
-        name: "C++",
-        extensions: &["h", "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "ipp"],
-        grammar: || tree_sitter_cpp::LANGUAGE.into(),
-        ..C
-    },
-];
+/// A `.h` file may be either, and this grammar reads both.
+const CPP: Language = Language {
+    name: "C++",
+    extensions: &["h", "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "ipp"],
+    grammar: || tree_sitter_cpp::LANGUAGE.into(),
 
-impl Language {
-    /// Blanks macros such as `API` in `API int f()`, which C's grammars take for a type. Offsets stay.
-    fn without_distractions<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        static EXPORT_MACRO: LazyLock<Regex> = LazyLock::new(|| {
-            let before_function = concat!(
-                r"^[ \t]*(?:static[ \t]+)?([A-Z][A-Z0-9_]{2,})[ \t]+",
-                r"(?:[A-Za-z_][\w:]*[ \t*&]+)+[A-Za-z_][\w:]*[ \t]*\("
-            );
-            let before_class = r"\b(?:class|struct)[ \t]+([A-Z][A-Z0-9_]{2,})[ \t]+[A-Z]\w*[ \t]*(?:[:{]|final)";
-            Regex::new(&format!("(?m-u){before_function}|{before_class}")).expect("a valid pattern")
-        });
-        if !self.has_macros {
-            return text.into();
-        }
-        EXPORT_MACRO.replace_all(text, |found: &regex::Captures<'_>| {
-            let (whole, [name]) = found.extract();
-            whole.replacen(name, &" ".repeat(name.len()), 1)
-        })
-    }
+    ..C
+};
 
-    /// Whether a name that follows `before` could be being declared.
-    pub fn may_declare_after(&self, before: &str) -> bool {
-        let before = before.trim_end_matches([' ', '\t']);
-        let introduces = |word: &&str| before.ends_with(word) || (*word == "\n" && before.is_empty());
-        self.introducers.is_empty() || self.introducers.iter().any(introduces)
-    }
+const C_SHARP: Language = Language {
+    name: "C#",
+    extensions: &["cs"],
+    grammar: || tree_sitter_c_sharp::LANGUAGE.into(),
+    declarations: &[
+        ("namespace_declaration", Kind::Module),
+        ("file_scoped_namespace_declaration", Kind::Module),
+        ("class_declaration", Kind::Class),
+        ("record_declaration", Kind::Class),
+        ("struct_declaration", Kind::Struct),
+        ("interface_declaration", Kind::Interface),
+        ("enum_declaration", Kind::Enum),
+        ("delegate_declaration", Kind::Type),
+        ("method_declaration", Kind::Method),
+        ("constructor_declaration", Kind::Method),
+        ("local_function_statement", Kind::Function),
+        ("property_declaration", Kind::Variable),
+        ("event_declaration", Kind::Variable),
+        ("variable_declarator", Kind::Variable),
+    ],
+    wrappers: &["variable_declaration", "field_declaration", "event_field_declaration"],
+    bodies: &["accessor_list"],
+    scopes: &["block", "arrow_expression_clause", "global_statement"],
+    pattern_frames: &[("class C { void F() {\n", "\n} }"), ("var x = ", ";"), ("class C {", "\n}"), BARE],
+    tries_all_frames: true,
+    ..BASE
+};
 
-    pub fn of(path: &Path) -> Option<&'static Self> {
-        let extension = path.extension()?.to_str()?;
-        LANGUAGES.iter().find(|language| language.extensions.contains(&extension))
-    }
+const RUBY: Language = Language {
+    name: "Ruby",
+    extensions: &["rb", "rake", "gemspec"],
+    grammar: || tree_sitter_ruby::LANGUAGE.into(),
+    declarations: &[
+        ("module", Kind::Module),
+        ("class", Kind::Class),
+        ("method", Kind::Method),
+        ("singleton_method", Kind::Method),
+        ("alias", Kind::Method),
+        ("assignment", Kind::Variable),
+    ],
+    scopes: &["method", "singleton_method", "block", "do_block"],
+    has_prototypes: false,
+    names: &["constant", "setter", "operator"],
+    ..BASE
+};
 
-    /// `None` if the text is too large or takes too long.
-    pub fn parse(&self, text: &str, deadline: &Deadline) -> Option<Tree> {
-        let mut parser = Parser::new();
-        parser.set_language(&(self.grammar)()).ok().filter(|()| text.len() <= MAX_PARSED_BYTES)?;
-        let (text, started) = (self.without_distractions(text), Instant::now());
-        let mut in_time = |_: &_| {
-            let is_late = started.elapsed() > MAX_PARSE_TIME || deadline.is_due();
-            if is_late { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
-        parser.parse_with_options(
-            &mut |at, _| text.as_bytes().get(at..).unwrap_or_default(),
-            None,
-            Some(ParseOptions::new().progress_callback(&mut in_time)),
-        )
-    }
-}
+const PHP: Language = Language {
+    name: "PHP",
+    extensions: &["php"],
+    grammar: || tree_sitter_php::LANGUAGE_PHP.into(),
+    declarations: &[
+        ("namespace_definition", Kind::Module),
+        ("class_declaration", Kind::Class),
+        ("interface_declaration", Kind::Interface),
+        ("trait_declaration", Kind::Trait),
+        ("enum_declaration", Kind::Enum),
+        ("function_definition", Kind::Function),
+        ("method_declaration", Kind::Method),
+        ("const_element", Kind::Constant),
+        ("property_element", Kind::Variable),
+    ],
+    wrappers: &["const_declaration", "property_declaration"],
+    anonymous_classes: &["anonymous_class"],
+    name_steps: &[
+        ("const_element", Step::Child("name")),
+        ("variable_name", Step::Child("name")),
+        ("namespace_name", Step::LastChild),
+    ],
+    names: &["name"],
+    pattern_frames: &[("<?php ", ""), ("<?php ", ";"), ("<?php class C {", "\n}")],
+    ..BASE
+};
+
+const KOTLIN: Language = Language {
+    name: "Kotlin",
+    extensions: &["kt", "kts"],
+    grammar: || tree_sitter_kotlin_ng::LANGUAGE.into(),
+    declarations: &[
+        ("class_declaration", Kind::Class),
+        ("object_declaration", Kind::Class),
+        ("companion_object", Kind::Class),
+        ("function_declaration", Kind::Function),
+        ("property_declaration", Kind::Variable),
+        ("type_alias", Kind::Type),
+    ],
+    keywords: &[("interface", Kind::Interface), ("enum_class_body", Kind::Enum)],
+    bodies: &["function_body", "class_body", "enum_class_body"],
+    scopes: &["function_body", "block", "lambda_literal"],
+    anonymous_classes: &["object_literal"],
+    name_steps: &[
+        ("property_declaration", Step::Child("variable_declaration")),
+        ("variable_declaration", Step::Child("identifier")),
+        ("type_alias", Step::Field("type")),
+    ],
+    pattern_frames: &[("", "\n"), ("fun f() {\n", "\n}\n")],
+    ..BASE
+};
+
+const SWIFT: Language = Language {
+    name: "Swift",
+    extensions: &["swift"],
+    grammar: || tree_sitter_swift::LANGUAGE.into(),
+    declarations: &[
+        ("class_declaration", Kind::Class),
+        ("protocol_declaration", Kind::Interface),
+        ("function_declaration", Kind::Function),
+        ("protocol_function_declaration", Kind::Method),
+        ("init_declaration", Kind::Method),
+        ("property_declaration", Kind::Variable),
+        ("protocol_property_declaration", Kind::Variable),
+        ("typealias_declaration", Kind::Type),
+    ],
+    keywords: &[("struct", Kind::Struct), ("enum", Kind::Enum), ("extension", Kind::Impl)],
+    bodies: &["computed_property"],
+    scopes: &["statements"],
+    name_steps: &[("pattern", Step::LastChild), ("user_type", Step::LastChild)],
+    names: &["init"],
+    pattern_frames: &[("", "\n"), ("func f() {\n", "\n}\n"), ("class C {\n", "\n}\n")],
+    has_partial_grammar: true,
+    ..BASE
+};
+
+const SHELL: Language = Language {
+    name: "shell",
+    extensions: &["sh", "bash"],
+    grammar: || tree_sitter_bash::LANGUAGE.into(),
+    declarations: &[("function_definition", Kind::Function)],
+    names: &["word"],
+    has_partial_grammar: true,
+    pattern_sigil: '$',
+    ..BASE
+};

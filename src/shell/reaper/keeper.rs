@@ -112,7 +112,7 @@ impl Keeper {
     fn hear_host(&mut self) {
         match self.host.as_mut().map(channel::receive) {
             Some(Ok(ToKeeper::Begin { method, assignment, may_mount })) => {
-                let coverage = Coverage::new(&assignment.journal, self.rules.clone());
+                let coverage = Coverage::new(&assignment.journal, self.rules.clone()).with_edited(&assignment.edited);
                 if method == Method::Watch {
                     self.tracker = Some(Box::new(Watch::new(*assignment, coverage, may_mount)));
                     return;

@@ -35,6 +35,7 @@ pub fn find(parsed: &Parsed<'_>, source: &str, calls_a_function: bool) -> Habits
     if !calls_a_function && parsed.body.statements.iter().any(|statement| finder.is_idle_main(statement)) {
         finder.habits.notes.push("main is declared, but nothing calls it. End with `return await main()`".into());
     }
+    finder.habits.reads_streams &= source.contains("bash") || source.contains("$`");
     finder.habits
 }
 
@@ -64,6 +65,7 @@ fn stray_escape(raw: &str, quote: char) -> Option<(usize, char, String)> {
             | '\u{2029}' => continue,
             // Escaping every quote does no harm, but some among others were meant to stay escaped.
             '"' | '\'' if escaped == quote || !has_bare() => continue,
+            '\'' if !before.ends_with('\'') => continue,
             '/' if before.ends_with('<') => continue,
             '{' if before.ends_with('$') => continue,
             '}' if before.contains("\\${") || before.contains("$\\{") => continue,
@@ -134,6 +136,18 @@ impl<'a> Visit<'a> for Finder<'_, 'a> {
         self.visit_expressions(&it.quasi.expressions);
     }
 
+    /// As in "`use `-` here`": nobody subtracts or multiplies texts.
+    fn visit_binary_expression(&mut self, it: &BinaryExpression<'a>) {
+        let is_numeric = it.operator.is_arithmetic() && it.operator != BinaryOperator::Addition;
+        if is_numeric
+            && matches!((&it.left, &it.right), (Expression::TemplateLiteral(_), Expression::TemplateLiteral(_)))
+        {
+            let line = envelope::position(self.source, it.left.span().end).line;
+            self.habits.notes.push(format!("on line {line}, {BACKTICK_ADVICE}"));
+        }
+        walk::walk_binary_expression(self, it);
+    }
+
     fn visit_call_expression(&mut self, it: &CallExpression<'a>) {
         let is_command = it.callee.get_identifier_reference().is_some_and(|name| {
             matches!(name.name.as_str(), "bash" | "write" | "edit") && name.is_global_reference(&self.parsed.scoping)
@@ -144,13 +158,18 @@ impl<'a> Visit<'a> for Finder<'_, 'a> {
     }
 
     fn visit_logical_expression(&mut self, it: &LogicalExpression<'a>) {
-        // `r.stdout ?? r`
-        match it.left.get_member_expr() {
-            Some(member) if self.text(member.object().span()) == self.text(it.right.span()) => {
-                self.visit_expression(&it.right)
-            }
-            _ => walk::walk_logical_expression(self, it),
+        // `r.stdout ?? String(r)` is ready for a string.
+        let mut first = &it.left;
+        while let Expression::LogicalExpression(earlier) = first {
+            first = &earlier.left;
         }
+        let member = match first {
+            Expression::ChainExpression(chain) => chain.expression.as_member_expression(),
+            other => other.as_member_expression(),
+        };
+        let object = member.map(|member| self.text(member.object().span()));
+        let is_ready = self.text(it.right.span()).split(['(', ')']).any(|part| Some(part) == object);
+        if is_ready { self.visit_expression(&it.right) } else { walk::walk_logical_expression(self, it) }
     }
 
     fn visit_static_member_expression(&mut self, it: &StaticMemberExpression<'a>) {

@@ -29,6 +29,8 @@ pub struct Assignment {
     pub trial: Option<String>,
     /// Large files whose first state is in the journal already.
     pub already_kept: BTreeSet<OsString>,
+    /// The files that the request's edits have changed so far.
+    pub edited: BTreeSet<OsString>,
 }
 
 #[derive(Serialize, Deserialize)]

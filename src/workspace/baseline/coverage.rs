@@ -5,7 +5,7 @@
 
 use std::{
     cell::{OnceCell, RefCell},
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     ffi::{OsStr, OsString},
     io,
     os::unix::ffi::OsStrExt,
@@ -45,6 +45,7 @@ pub struct Coverage {
     /// Where journals are kept, in case that is in the workspace.
     state: Option<PathBuf>,
     cache: Rc<RuleCache>,
+    edited: Rc<BTreeSet<PathBuf>>,
     folders: HashMap<PathBuf, Rc<FolderRules>>,
     /// Once the command has ended, a folder that is not known yet is a new one, whose rules do not count.
     pub is_frozen: bool,
@@ -53,7 +54,7 @@ pub struct Coverage {
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
     Open,
-    /// Only what git tracks in it is covered.
+    /// Only what git tracks in it is covered, and what the request has edited.
     Ignored,
     Outside,
 }
@@ -64,6 +65,7 @@ struct FolderRules {
     /// Those of this folder and the ones above it. Later ones win.
     rules: Vec<Rc<Gitignore>>,
     checkout: Option<Rc<Checkout>>,
+    edited: Rc<BTreeSet<PathBuf>>,
 }
 
 pub struct Checkout {
@@ -139,6 +141,11 @@ impl FolderRules {
     }
 
     fn tracks(&self, path: &Path, is_folder: bool) -> bool {
+        // A change to one of these that went unseen would later look like someone else's.
+        let first_edited = self.edited.range(path.to_owned()..).next().filter(|edited| edited.starts_with(path));
+        if first_edited.is_some() && (self.status == Status::Ignored || (is_folder && self.status == Status::Open)) {
+            return true;
+        }
         let Some(checkout) = self.checkout.as_ref().filter(|_| self.status != Status::Outside) else { return false };
         let (Some(index), path) = (checkout.index(), checkout.relative(path)) else { return false };
         if is_folder { index.files_in(path).next().is_some() } else { index.has_file(path) }
@@ -148,7 +155,19 @@ impl FolderRules {
 impl Coverage {
     pub fn new(journal: &Journal, cache: Rc<RuleCache>) -> Self {
         let state = journal.location().and_then(Path::parent).map(Into::into);
-        Self { root: journal.root.clone(), state, cache, folders: HashMap::new(), is_frozen: false }
+        Self {
+            root: journal.root.clone(),
+            state,
+            cache,
+            edited: Rc::default(),
+            folders: HashMap::new(),
+            is_frozen: false,
+        }
+    }
+
+    /// Also covers these files, if they lie in ignored folders.
+    pub fn with_edited(self, edited: &BTreeSet<OsString>) -> Self {
+        Self { edited: Rc::new(edited.iter().map(Into::into).collect()), ..self }
     }
 
     /// With no rules read yet.
@@ -158,6 +177,7 @@ impl Coverage {
             root: self.root.clone(),
             state: self.state.clone(),
             cache: self.cache.clone(),
+            edited: self.edited.clone(),
             ..*self
         }
     }
@@ -207,7 +227,8 @@ impl Coverage {
     }
 
     fn at_root(&self) -> FolderRules {
-        let nothing = FolderRules { status: Status::Open, rules: Vec::new(), checkout: None };
+        let nothing =
+            FolderRules { status: Status::Open, rules: Vec::new(), checkout: None, edited: self.edited.clone() };
         let top = Repository::around(&self.root).map_or(self.root.clone(), |repository| repository.top);
         let mut above = self.with_own_rules(nothing.clone(), &top, read_rules(&top.join(".gitignore")));
         let way_down: Vec<_> = self.root.ancestors().take_while(|folder| *folder != top).collect();

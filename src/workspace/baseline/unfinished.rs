@@ -62,6 +62,7 @@ pub fn finish_command(journal: &Journal, mut step: StepFile, ended: Option<i64>)
         began: step.began,
         room: u64::MAX,
         trial: None,
+        edited: Default::default(),
         already_kept: BTreeSet::new(),
     };
     let ended = if let Progress::Ended(time) = step.progress { Some(time) } else { ended };

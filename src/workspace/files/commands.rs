@@ -39,8 +39,10 @@ impl Files {
     /// In a checkpoint, the staged changes must be on disk by now.
     pub fn assign(&self, purpose: Purpose) -> Result<Assignment> {
         let journal = self.workspace.journal.clone();
+        let mut edited = self.recorder.edited();
         let (folder, room, trial, already_kept) = match self.trial() {
             Ok(trial) => {
+                edited.extend(trial.account.edited.iter().cloned());
                 let folder = trial.folder.clone().unwrap_or(Err(String::new())).map(|recorded| recorded.folder);
                 if let (Err(reason), true) = (&folder, purpose != Purpose::Verify) {
                     fail!(
@@ -65,6 +67,7 @@ impl Files {
             room,
             trial,
             already_kept,
+            edited: edited.into_iter().map(Into::into).collect(),
         })
     }
 

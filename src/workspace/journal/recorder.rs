@@ -28,6 +28,7 @@ pub struct Account {
     /// The paths whose first state is kept. No later one is needed.
     kept: HashSet<PathBuf>,
     pub large: BTreeSet<PathBuf>,
+    pub edited: BTreeSet<PathBuf>,
 }
 
 impl Account {
@@ -44,6 +45,9 @@ impl Account {
                 self.kept.insert(transition.path.clone());
             } else if !self.has(&transition.path) && !transition.can_be_reversed() {
                 lost.push(transition);
+            }
+            if !step.purpose.is_command() && transition.is_of_file() {
+                self.edited.insert(transition.path.clone());
             }
             // Only a command's `after` has the stamp by which the next can tell that nobody came between.
             let is_large = transition.after.as_ref().is_some_and(|after| after.size >= LARGE);
@@ -109,6 +113,10 @@ impl Recorder {
 
     pub fn large_kept(&self) -> BTreeSet<PathBuf> {
         lock(&self.state).account.large.clone()
+    }
+
+    pub fn edited(&self) -> BTreeSet<PathBuf> {
+        lock(&self.state).account.edited.clone()
     }
 
     /// Counts a step that stands, and returns its transitions that could not be reversed.

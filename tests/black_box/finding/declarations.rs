@@ -36,6 +36,28 @@ fn outlines() {
             "sample.cpp",
             "module geo 1-10, >class Shape 2-4, >>method area 3-3, >function area 6-6, >function larger 9-9",
         ),
+        (
+            "Sample.cs",
+            "module Till 1-15, >struct Bill 4-15, >>variable lines 6-6, >>variable coins 6-6, >>variable Sum 7-7, >>method Settle 10-14",
+        ),
+        (
+            "sample.rb",
+            "module Shop 1-12, >variable RATE 2-2, >class Basket 4-11, >>method vacant? 6-8, >>method fresh 10-10",
+        ),
+        ("sample.php", "module Shop 2-2, trait Priced 4-12, >constant VAT 5-5, >variable net 6-6, >method gross 9-11"),
+        (
+            "sample.kt",
+            "interface Payable 1-3, >method pay 2-2, class Wallet 5-12, >variable coins 6-6, >method pay 9-11, type Cents 14-14",
+        ),
+        (
+            "sample.swift",
+            "struct Purse 1-7, >variable cents 2-2, >method init 4-6, impl Purse 9-11, >method spend 10-10",
+        ),
+        ("sample.sh", "function log::line 3-5, function tidy 7-9"),
+        ("sample.vue", "function toggle 6-6"),
+        ("sample.svelte", "function preload 2-2, variable title 6-6"),
+        ("widget.h", "class Widget 1-8, >method resized 5-5, >method redraw 7-7"),
+        ("handlers.js", "function upload 1-3"),
         ("sample.md", "heading Guide 1-10, >heading Install 7-8, >heading Usage 9-10"),
     ] {
         let code = format!(
@@ -54,6 +76,12 @@ fn a_view_has_attributes_and_not_comments() {
     let workspace = samples();
     for (query, path, lines, doc) in [
         ("Token", "sample.rs", [5, 6], "/// Holds a token.\n"),
+        ("Bill.Settle", "Sample.cs", [9, 14], ""),
+        ("Basket#vacant?", "sample.rb", [6, 8], "    # Whether nothing is in it.\n"),
+        ("gross", "sample.php", [8, 11], ""),
+        ("pay", "sample.kt", [8, 11], ""),
+        ("Purse", "sample.swift", [1, 7], ""),
+        ("log::line", "sample.sh", [3, 5], ""),
         ("verify", "sample.rs", [9, 11], ""),
         ("Check::verify", "sample.rs", [15, 15], ""),
         ("pad", "sample.ts", [2, 5], ""),
@@ -177,4 +205,11 @@ fn a_view_ends_where_its_declaration_does() {
         assert_eq!(Workspace::new().file(file, source).run("read('it')").result()["lines"], json!(lines), "{source}");
     }
     assert_eq!(Workspace::new().file("a.js", "const $el = 1\n").run("read('$el')").result()["status"], "found");
+}
+
+#[test]
+fn a_definition_beats_its_stub() {
+    let workspace =
+        Workspace::new().file("a.py", "def chunks(n):\n    pass\n").file("a.pyi", "def chunks(n: int): ...\n");
+    assert_eq!(workspace.run("(await read('chunks')).path").result(), "a.py");
 }

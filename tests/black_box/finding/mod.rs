@@ -1,5 +1,6 @@
 //! Finding code: glob, grep, declarations and questions.
 
 mod declarations;
+mod patterns;
 mod questions;
 mod search;

@@ -21,6 +21,12 @@ fn a_value_stays_text_whatever_quotes_stand_around_it() {
             () => $`head -c -1 <<< ${v}`,
             () => $({raw: ["head -c -1 <<END\n", "\nEND"]}, v),
             () => $({raw: ["head -c -1 <<'END'\n", "\nEND"]}, v),
+            () => $({raw: [": <<'A B'\n", "A B\nprintf %s ", ""]}, "line\n", v),
+            () => $({raw: ["head -c -2 <<END\n$(printf %s. ", ")\nEND"]}, v),
+            () => $({raw: ["head -c -2 <<END\n$(printf %s '", ".')\nEND"]}, v),
+            () => $`printf %s "$(case x in x) printf %s. ${v};; esac)" | head -c -1`,
+            () => $`printf %s \ #${v} | tail -c +3`,
+            () => $`printf %s "\\$${v}" | tail -c +3`,
             () => $({raw: [": <<A\nit's\nA\nprintf %s ", ""]}, v),
         ].entries()) if (await command() !== v) wrong.push(index);
         return wrong"#;

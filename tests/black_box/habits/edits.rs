@@ -9,6 +9,7 @@ use crate::{
 fn a_regex_edit_keeps_line_endings() {
     assert_eq!(changed("a=1  \r\nb=2\r\n", r"edit('f', /^(\w)=(?<n>\d)\s*?$/gm, '$<n>\n$1')"), b"1\r\na\r\n2\r\nb\r\n");
     assert_eq!(changed("a\r\nb\r\n", r"edit('f', /\r\n/g, '\n')"), b"a\nb\n");
+    assert_eq!(changed("a\r\nb\r\n", r"edit('f', /a\r?\n/, 'c\n')"), b"c\r\nb\r\n");
     assert_eq!(changed("a\rb\r", r"edit('f', /a\nb/, '$&\nc')"), b"a\rb\rc\r");
 }
 

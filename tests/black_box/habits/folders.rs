@@ -82,3 +82,23 @@ fn what_must_not_go_is_refused() {
         refused(&workspace, &format!("edit({{{options}}})"), code, says);
     }
 }
+
+#[test]
+fn an_ignored_folder_that_is_removed_and_built_again_comes_back() {
+    let steps = "await edit({path: 'a/built', remove: true}); await bash('mkdir a/built; echo new > a/built/g')";
+    for mode in ["watch", "scan"] {
+        let workspace = workspace().flags(&["--track", mode]);
+        refused(
+            &workspace,
+            &format!("edit(async () => {{ {steps} }}, {{verify: 'false'}})"),
+            "command_failed",
+            "put back",
+        );
+        let before = tree(&workspace.root);
+        for program in [steps, "await write('a/built/g', 'mine'); await bash('rm -r a/built')"] {
+            workspace.run(program).result();
+            undo(&workspace);
+            assert_eq!(tree(&workspace.root), before, "{mode}: {program}");
+        }
+    }
+}

@@ -66,6 +66,7 @@ fn a_begin_patch_that_cannot_be_sure_changes_nothing() {
         ("*** Delete File: missing\n", "not_found", "missing"),
         ("*** Delete File: t\n-class A:\n", "no_match", "has lines"),
         ("*** Update File: t\n-class Z:\n", "no_match", "not in t"),
+        ("*** Update File: t\n@@ def stop\n-class A:\n+x\n", "no_match", "only above"),
         ("*** End Patch\n+late\n", "invalid_argument", "line 4"),
     ] {
         let workspace = Workspace::new().file("t", TWINS).file("g", "");
@@ -73,4 +74,11 @@ fn a_begin_patch_that_cannot_be_sure_changes_nothing() {
         apply(&workspace, &begin_patch(&format!("*** Delete File: g\n{body}"))).fails(code, says);
         assert_eq!(tree(&workspace.root), before);
     }
+}
+
+#[test]
+fn a_patch_keeps_cr_endings() {
+    let workspace = Workspace::new().file("f", "a\rc\r");
+    apply(&workspace, &begin_patch("*** Update File: f\n@@\n-a\n+b\n@@\n+z\n")).result();
+    assert_eq!(workspace.text("f"), "b\rc\rz\r");
 }

@@ -44,13 +44,13 @@ fn an_array_gives_what_each_gives_alone() {
 
 #[test]
 fn a_folder_has_an_outline() {
-    let workspace = shop().file("src/a.rb", "def x\nend\n").file("src/logo.png", "x");
+    let workspace = shop().file("src/a.lua", "def x\nend\n").file("src/logo.png", "x");
     let names = workspace.run("(await read('src', {outline: true})).items.map(it => it.path + ' ' + it.qualifiedName)");
     assert_eq!(
         names.result(),
         json!(["src/cart.py Cart", "src/cart.py Cart.add", "src/cart.py Cart.json", "src/util.rs twice"])
     );
-    assert_has(names.text(), "note: the outline leaves out src/a.rb, for");
+    assert_has(names.text(), "note: the outline leaves out src/a.lua, for");
     assert_eq!(
         shop().run("read('src', {outline: true})").text(),
         "src/cart.py\n2-7 class Cart\n 3-4 def add(self)\n 6-7 def json(self)\nsrc/util.rs\n2 fn twice()"
@@ -81,6 +81,7 @@ fn selectors_serve_toml_yaml_and_json_lines() {
         assert_has(whole("a.yaml", text).text(), note);
     }
     whole("a.yaml", "a: 1\na: 2\n").fails("invalid_json", "repeated");
+    assert_eq!(whole("a.toml", "a = '''x\r\ny'''").result(), json!({"a": "x\ny"}));
     whole("a.toml", "a = \n").fails("invalid_json", "TOML");
     whole("a.jsonl", "1\n{\n").fails("invalid_json", "line 2");
     let doubling: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
@@ -123,5 +124,5 @@ fn an_unknown_option_lists_those_of_its_form() {
     report.fails("invalid_argument", "Did you mean filesOnly?");
     assert!(!report.text().contains("outline"));
     assert!(!shop().run("bash('true', {shell: 'sh'})").text().contains("sessionId"));
-    shop().run("read({pattern: 'a'})").fails("invalid_argument", "grep");
+    shop().run("read({regex: 'a'})").fails("invalid_argument", "grep");
 }

@@ -76,7 +76,8 @@ fn blobs_are_folded_in_the_text_alone() {
         assert_eq!((report.result(), &report["truncated"]["text"]), (json!(text), &json!(true)));
         assert!(report.text().len() < 200 && report.text().ends_with('z'), "{}", report.text());
     }
-    let hashes = format!("{}\n", "0123456789abcdef".repeat(4)).repeat(40);
+    let hashes = format!("{}\n", "0123456789abcdef".repeat(4)).repeat(40)
+        + &"src/main/java/com/example/application/services/internal/billing/Module1\n".repeat(30);
     assert_eq!(Workspace::new().file("f", &hashes).run("read('f')").text(), hashes);
 }
 

@@ -29,14 +29,14 @@ fn a_guess_that_keeps_its_frame_by_chance_names_what_it_removes() {
 #[test]
 fn a_declaration_is_guessed_and_a_use_is_not() {
     for (file, text, is_declared) in [
-        ("a.cs", "class A {\n  public int Total(int a)\n  {\n  }\n}\n", true),
-        ("a.cs", "class A {\n  private List<int> Total { get; set; }\n}\n", true),
-        ("a.cs", "void Total() {\n}\n", true),
-        ("a.rb", "def self.Total\nend\n", true),
-        ("a.sh", "Total() {\n  :\n}\n", true),
+        ("a.vala", "class A {\n  public int Total(int a)\n  {\n  }\n}\n", true),
+        ("a.vala", "class A {\n  private List<int> Total { get; set; }\n}\n", true),
+        ("a.vala", "void Total() {\n}\n", true),
+        ("a.cr", "def self.Total\nend\n", true),
+        ("a.zsh", "Total() {\n  :\n}\n", true),
         ("Makefile", "Total: other\n\techo\n", true),
         ("a.yml", "a:\n  Total: 1\n", true),
-        ("a.cs", "var x = Total(1);\nreturn Total(2);\nTotal(3);\nawait Total(4);\nif (Total(5)) {\n", false),
+        ("a.vala", "var x = Total(1);\nreturn Total(2);\nTotal(3);\nawait Total(4);\nif (Total(5)) {\n", false),
         ("a.pl", "Total(2);\n# sub Total is gone\nTotal::inner();\n", false),
         ("a.lua", "Total:method()\nTotal == 1\n", false),
         ("a.txt", "We use the class Total here.\n", false),
