@@ -128,6 +128,9 @@ impl Change {
 impl Everywhere {
     fn run(&self, files: &Files, notes: &Notes) -> Result<String> {
         let paths = self.candidates(files, notes)?;
+        if let Change::Syntax(rewrite) = &self.change {
+            notes.add_all(rewrite.pattern.note());
+        }
         let revisions = files.change(&paths, |before| {
             let (mut after, mut revisions) = (Vec::new(), Vec::new());
             for (path, state) in paths.iter().zip(before) {

@@ -38,6 +38,7 @@ fn parse(options: &mut Options) -> Result<Call> {
                 );
             }
         }
+        notes.add_all(pattern.note());
         Ok(Value::list(hits))
     }))
 }

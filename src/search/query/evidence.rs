@@ -119,7 +119,7 @@ fn neighbours(centres: &[Span], area: &Area<'_>) -> Result<Vec<Evidence>> {
             span.what.line = line;
             found.push(Evidence {
                 span,
-                why: format!("{} {name}", if centre.what.is_callable() { "calls" } else { "uses" }),
+                why: format!("{} {name} (by name alone)", if centre.what.is_callable() { "calls" } else { "uses" }),
             });
         }
         // Only a name with one definition, in this file or else anywhere, surely means that one.
@@ -145,7 +145,7 @@ fn neighbours(centres: &[Span], area: &Area<'_>) -> Result<Vec<Evidence>> {
             callees
                 .filter(|callee| !callee.overlaps(centre))
                 .take(NEIGHBOURS)
-                .map(|span| Evidence { span, why: format!("called by {name}") }),
+                .map(|span| Evidence { span, why: format!("called by {name} (by name alone)") }),
         );
     }
     Ok(found)

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use ast_grep_core::{
     AstGrep, Pattern, PatternError,
     matcher::{PatternBuilder, PatternNode},
+    meta_var::MetaVariable,
     tree_sitter::{LanguageExt, StrDoc},
 };
 use regex::Regex;
@@ -52,6 +53,8 @@ pub struct Compiled {
     pub readings: Vec<Pattern>,
     /// The names and literals that every match holds.
     pub words: Vec<String>,
+    /// A `$A` stands among a macro's arguments, which are only tokens.
+    pub captures_a_token: bool,
 }
 
 /// `None` if `source` is not one piece of code in `language`.
@@ -82,7 +85,9 @@ pub fn compile(source: &str, language: &'static Language, deadline: &Deadline) -
         let theirs = words_of(&other.node);
         words.retain(|word| theirs.contains(word));
     }
-    Some(Compiled { readings, words })
+    let tokens = language.macro_tokens.map(|(_, tokens)| (language.grammar)().id_for_node_kind(tokens, true));
+    let captures_a_token = tokens.is_some_and(|tokens| has_variable_in(&readings[0].node, tokens));
+    Some(Compiled { readings, words, captures_a_token })
 }
 
 fn is_block(kind: &str, is_root: bool) -> bool {
@@ -101,6 +106,14 @@ fn is_sound(node: Node<'_>, text: &str, sigil: char) -> bool {
         });
     }
     node.children(&mut node.walk()).filter(Node::has_error).all(|child| is_sound(child, text, sigil))
+}
+
+fn has_variable_in(node: &PatternNode, kind: u16) -> bool {
+    let PatternNode::Internal { kind_id, children } = node else { return false };
+    let is_single = |it: &PatternNode| {
+        matches!(it, PatternNode::MetaVar { meta_var: MetaVariable::Capture(..) | MetaVariable::Dropped(_) })
+    };
+    children.iter().any(|child| (*kind_id == kind && is_single(child)) || has_variable_in(child, kind))
 }
 
 fn words_of(node: &PatternNode) -> Vec<String> {

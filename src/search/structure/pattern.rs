@@ -143,6 +143,14 @@ impl Pattern {
         Match { range: start..end, captures: self.names.iter().map(capture).collect() }
     }
 
+    /// After a search: what it may have missed.
+    pub fn note(&self) -> Option<String> {
+        let is_narrow = self.compiled.iter().filter_map(OnceLock::get).flatten().any(|it| it.captures_a_token);
+        is_narrow.then(|| {
+            "note: among a macro's arguments, $A matches one token, so not f(x) or a.b. Write $$$A there".into()
+        })
+    }
+
     /// After a search, which has shown what languages there are.
     pub fn expect_parsed(&self) -> Result<()> {
         if self.has_parsed.load(Relaxed) {

@@ -97,3 +97,13 @@ fn a_pattern_that_cannot_be_meant_is_refused() {
     }
     assert_has(workspace.run("edit({pattern: 'f($A)', to: 'g($A'})").text(), "check: b.js no longer parses");
 }
+
+#[test]
+fn a_variable_among_a_macros_tokens_gets_a_note() {
+    let source = "fn f() { assert_eq!(0, g(1, 2)); }";
+    assert_has(Workspace::new().file("a.rs", source).run("read({pattern: 'assert_eq!(0, $X)'})").text(), "Write $$$A");
+    assert_eq!(
+        rewritten("a.rs", source, "assert_eq!(0, $$$X)", "assert_eq!($$$X, 0)"),
+        "fn f() { assert_eq!(g(1, 2), 0); }"
+    );
+}

@@ -33,7 +33,11 @@ fn evidence_adds_callers_and_callees_within_its_budget() {
     let workspace = service().file("long.py", format!("def long():\n{}", "    x = 1\n".repeat(2000)));
     assert_eq!(
         workspace.run("(await read({query: 'check', evidence: true})).spans.map(s => s.name + ' ' + s.why)").result(),
-        json!(["check has that name", "handle calls check", "load_key called by check"])
+        json!([
+            "check has that name",
+            "handle calls check (by name alone)",
+            "load_key called by check (by name alone)"
+        ])
     );
     let code = "const found = await read({query: 'long', evidence: true, maxChars: 500}), [{lines: [first, last], text}] = found.spans;
         return [JSON.stringify(found).length <= 500, text == await read('long.py', first, last - first + 1)]";

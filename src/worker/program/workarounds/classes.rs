@@ -150,11 +150,14 @@ impl Classes<'_, '_, '_> {
                         names.extend(self.work.symbol(name).map(|_| name.name.to_string()));
                         name.name == "arguments"
                     }
+                    // The key is not run as strict code, so a failed assignment would not throw.
+                    AstKind::AssignmentExpression(it) => it.left.is_member_expression(),
+                    AstKind::UpdateExpression(it) => it.argument.is_member_expression(),
                     other => search::is_function(other),
                 },
             );
             if is_beyond_help {
-                self.work.refuse(method.key.span(), "a method's computed name cannot hold a function or `arguments` here: put the name in a variable first");
+                self.work.refuse(method.key.span(), "a method's computed name cannot hold a function, `arguments` or a change to a property here: put the name in a variable first");
             }
         }
         if !names.is_empty() {

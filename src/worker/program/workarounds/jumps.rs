@@ -4,7 +4,7 @@
 //! so a `finally` block that catches another, or waits, loses it.
 //! Fault jumps-through-finally: two kinds of jump through nested `finally` blocks take each other's way.
 
-use oxc_ast::ast::*;
+use oxc_ast::{AstKind, ast::*};
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
 use oxc_syntax::scope::ScopeFlags;
@@ -13,6 +13,7 @@ use super::{
     Work,
     loops::{self, Head, Protocol},
     regions::{Closed, Construct, Jump, Regions},
+    search,
 };
 use crate::worker::program::edits::Layer;
 
@@ -20,6 +21,8 @@ pub struct Jumps<'w, 's> {
     work: &'w mut Work<'s>,
     regions: Regions,
     in_async_generator: bool,
+    /// In a `finally` block that a real `return` may be passing through.
+    holds_a_return: bool,
     /// The statement whose value `eval` gives. Spelling it out would lose that value.
     last_of_script: Option<Span>,
 }
@@ -27,7 +30,7 @@ pub struct Jumps<'w, 's> {
 impl<'w, 's> Jumps<'w, 's> {
     pub fn new(work: &'w mut Work<'s>, program: &Program<'_>) -> Self {
         let last_of_script = program.body.last().map(GetSpan::span);
-        Self { work, regions: Regions::default(), in_async_generator: false, last_of_script }
+        Self { work, regions: Regions::default(), in_async_generator: false, holds_a_return: false, last_of_script }
     }
 
     fn within(&mut self, construct: Construct, walk: impl FnOnce(&mut Self)) -> Closed {
@@ -37,10 +40,25 @@ impl<'w, 's> Jumps<'w, 's> {
     }
 
     fn in_function(&mut self, is_async_generator: bool, walk: impl FnOnce(&mut Self)) {
-        let outer = (std::mem::take(&mut self.regions), self.in_async_generator);
+        let outer =
+            (std::mem::take(&mut self.regions), self.in_async_generator, std::mem::take(&mut self.holds_a_return));
         self.in_async_generator = is_async_generator;
         walk(self);
-        (self.regions, self.in_async_generator) = outer;
+        (self.regions, self.in_async_generator, self.holds_a_return) = outer;
+    }
+
+    /// Fault return-buried-by-error: what is being returned waits on the stack, where an error that is caught
+    /// meanwhile leaves other values on top of it. A function's end sweeps those away.
+    fn run_apart(&mut self, statement: &TryStatement<'_>) {
+        let needs_its_function = |node| match node {
+            AstKind::ReturnStatement(_) | AstKind::BreakStatement(_) | AstKind::ContinueStatement(_) => true,
+            AstKind::VariableDeclaration(declaration) => declaration.kind.is_var(),
+            AstKind::ForOfStatement(each) => each.r#await,
+            other => search::is_pause(other),
+        };
+        if !search::runs(|search| search.visit_try_statement(statement), needs_its_function) {
+            self.work.edits.wrap_in(Layer::Statement, statement.span, "{if(0)()=>this;(()=>{", "})()}");
+        }
     }
 
     fn jump(&mut self, span: Span, jump: Option<Jump>) {
@@ -99,6 +117,9 @@ impl<'a> Visit<'a> for Jumps<'_, '_> {
     }
 
     fn visit_try_statement(&mut self, it: &TryStatement<'a>) {
+        if self.holds_a_return && it.handler.is_some() {
+            self.run_apart(it);
+        }
         let Some(finalizer) = it.finalizer.as_ref().filter(|_| self.last_of_script != Some(it.span)) else {
             return walk::walk_try_statement(self, it);
         };
@@ -108,7 +129,10 @@ impl<'a> Visit<'a> for Jumps<'_, '_> {
                 jumps.visit_catch_clause(handler);
             }
         });
+        let outer = self.holds_a_return;
+        self.holds_a_return |= returns_natively;
         self.visit_block_statement(finalizer);
+        self.holds_a_return = outer;
 
         let (way, value, label) = (names.way, names.value, names.label);
         let (outer_try, outer_finally) = if returns_natively { ("try{", "}finally") } else { ("", "") };

@@ -42,11 +42,16 @@ pub fn holds<'a>(visit: impl FnOnce(&mut Search<'_, 'a>), mut wanted: impl FnMut
     search.found
 }
 
-/// Whether evaluating `expression` reaches a `wanted` node. The bodies of its functions do not count.
-pub fn evaluates<'a>(expression: &Expression<'a>, mut wanted: impl FnMut(AstKind<'a>) -> bool) -> bool {
+/// The same, but the bodies of functions do not count.
+pub fn runs<'a>(visit: impl FnOnce(&mut Search<'_, 'a>), mut wanted: impl FnMut(AstKind<'a>) -> bool) -> bool {
     let mut search = Search { wanted: &mut wanted, enters_functions: false, found: false };
-    search.visit_expression(expression);
+    visit(&mut search);
     search.found
+}
+
+/// Whether evaluating `expression` reaches a `wanted` node.
+pub fn evaluates<'a>(expression: &Expression<'a>, wanted: impl FnMut(AstKind<'a>) -> bool) -> bool {
+    runs(|search| search.visit_expression(expression), wanted)
 }
 
 /// Whether `expression` calls, assigns or waits.
