@@ -14,7 +14,7 @@ use crate::{
         error::{Code, Failure, Result},
         json,
     },
-    downstream::ServerEntry,
+    downstream::{ServerEntry, language::LanguageSettings},
     report,
     shell::{ShellMode, TrackMode},
     workspace::{self, paths},
@@ -42,6 +42,7 @@ pub struct Config {
     pub max_guests: NonZeroUsize,
     pub max_journal_mb: NonZeroUsize,
     pub mcp_servers: BTreeMap<String, ServerEntry>,
+    pub language_servers: LanguageSettings,
     /// The file that these settings came from.
     #[serde(skip)]
     pub file: Option<PathBuf>,
@@ -73,6 +74,7 @@ impl Default for Config {
             max_guests: limit(16),
             max_journal_mb: limit(1024),
             mcp_servers: BTreeMap::new(),
+            language_servers: LanguageSettings::default(),
             file: None,
             warning: None,
         }

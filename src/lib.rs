@@ -18,6 +18,7 @@ mod guest;
 mod ipc;
 mod mcp;
 mod os;
+mod refactor;
 mod regexp;
 mod report;
 mod request;

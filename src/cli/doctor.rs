@@ -31,6 +31,7 @@ pub async fn doctor(config: Config) -> Result<Status> {
         rows.push(("commands", command.text().lines().next().unwrap_or_default().into()));
         rows.push(("tracking", services.shell.tracking.describe()));
         rows.extend(grants(policy));
+        rows.extend(languages(&services));
     }
     services.close().await;
     output::print(&rows.iter().map(|(name, value)| format!("{name:10} {value}\n")).collect::<String>())?;
@@ -87,10 +88,21 @@ fn grants(policy: &Policy) -> Vec<Row> {
     };
     let mut rows = vec![("network", network)];
     let Some(writable) = policy.writable() else { return rows };
-    for (index, path) in writable.enumerate() {
-        rows.push((if index == 0 { "writable" } else { "" }, path.display().to_string()));
-    }
+    rows.extend(listed("writable", writable.map(|path| path.display().to_string())));
     let left_open = "reads, chmod and timestamps, Unix sockets, signals, and granted files that other programs run";
     rows.push(("left open", left_open.into()));
     rows
+}
+
+fn languages(services: &Services) -> Vec<Row> {
+    let mut servers = services.languages.describe();
+    if servers.is_empty() {
+        servers.push("no language server was found, so refs and rename go by syntax".into());
+    }
+    listed("languages", servers).collect()
+}
+
+/// A row for each, of which the first has the name.
+fn listed(name: &'static str, values: impl IntoIterator<Item = String>) -> impl Iterator<Item = Row> {
+    values.into_iter().enumerate().map(move |(index, value)| (if index == 0 { name } else { "" }, value))
 }

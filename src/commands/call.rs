@@ -85,6 +85,14 @@ impl Task {
         Self::new(Access::Read, Effect::Reads, work(async |_| Err(failure)))
     }
 
+    /// For a question to a language server, for which a checkpoint may have to go to disk.
+    pub fn asking<F>(run: impl FnOnce(Scope) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<Value>> + Send + 'static,
+    {
+        Self::new(Access::Read, Effect::ChangesFiles, work(run))
+    }
+
     /// `change` runs off the thread that keeps deadlines, and gives the call's receipt.
     pub fn changing(access: Access, change: impl FnOnce(&Files, &Notes) -> Result<String> + Send + 'static) -> Self {
         let run = |scope: Scope| blocking(move || Ok(change(&scope.files, &scope.notes)?.into()));

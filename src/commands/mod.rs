@@ -4,6 +4,7 @@ mod bash;
 mod call;
 mod change;
 mod form;
+mod meaning;
 mod notes;
 mod open_checkpoint;
 mod options;

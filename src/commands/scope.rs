@@ -3,7 +3,12 @@
 use std::sync::Arc;
 
 use super::{notes::Notes, open_checkpoint::Checkpoint};
-use crate::{base::deadline::Deadline, downstream::Servers, shell::Shell, workspace::Files};
+use crate::{
+    base::deadline::Deadline,
+    downstream::{Servers, language::LanguageServers},
+    shell::Shell,
+    workspace::Files,
+};
 
 #[derive(Clone)]
 pub struct Scope {
@@ -11,6 +16,7 @@ pub struct Scope {
     pub files: Files,
     pub shell: Arc<Shell>,
     pub servers: Arc<Servers>,
+    pub languages: Arc<LanguageServers>,
     pub notes: Arc<Notes>,
     /// Also comes when the program ends.
     pub deadline: Deadline,

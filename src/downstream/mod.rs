@@ -1,14 +1,13 @@
-//! Other MCP servers, whose tools a program can call. Nothing here knows of JavaScript.
+//! The servers that supernova starts and asks. Nothing here knows of JavaScript.
 
-mod connection;
-mod servers;
-mod settings;
-mod signature;
-mod transport;
+mod child;
+pub mod language;
+mod mcp;
+mod on_demand;
 
 pub use rmcp::model::Tool;
 
-pub use self::{
+pub use self::mcp::{
     servers::{Server, Servers, only_reads},
     settings::ServerEntry,
     signature::signature,

@@ -51,6 +51,7 @@ pub async fn run(submitted: Submitted, logs: Logs, place: Place, shared: Arc<Sha
         files,
         shell: services.shell.clone(),
         servers: services.servers.clone(),
+        languages: services.languages.clone(),
         notes: Arc::default(),
         dry_run: services.config.dry_run,
         follows_recovery: shared.follows_recovery,

@@ -16,7 +16,7 @@ use crate::{
         sync::lock,
     },
     config::{self, Config},
-    downstream::Servers,
+    downstream::{Servers, language::LanguageServers},
     guest::Guests,
     report::Report,
     shell::{self, Policy, Shell, ShellMode, Tracking},
@@ -29,6 +29,7 @@ pub struct Services {
     pub workspace: Arc<Workspace>,
     pub shell: Arc<Shell>,
     pub servers: Arc<Servers>,
+    pub languages: Arc<LanguageServers>,
     pub guests: Arc<Guests>,
     /// What recovery did, until a report has said it.
     pub recovered: Mutex<Recovered>,
@@ -70,6 +71,7 @@ impl Services {
         let tracking = Tracking::new(config.track, config.shell == ShellMode::Open)?;
         let shell = Arc::new(Shell::new(shell_policy(&config, &workspace)?, tracking, executable, workspace.clone()));
         Ok(Arc::new(Self {
+            languages: Arc::new(LanguageServers::new(config.language_servers.clone(), shell.clone())),
             config,
             workspace,
             shell,
@@ -123,7 +125,7 @@ impl Services {
 
     /// Ends the jobs and other servers, and removes scratch.
     pub async fn close(&self) {
-        tokio::join!(self.shell.jobs.stop_all(), self.servers.close());
+        tokio::join!(self.shell.jobs.stop_all(), self.servers.close(), self.languages.close());
         self.workspace.scratch.remove();
     }
 }

@@ -5,6 +5,7 @@ mod files;
 mod query;
 mod structure;
 mod syntax;
+mod usage;
 
 pub use self::{
     files::{
@@ -13,7 +14,7 @@ pub use self::{
         globs::Globs,
         grep::Grep,
         hits::Hits,
-        names::{files_holding, glob},
+        names::{files_holding, glob, stamps},
     },
     query::{
         about::about,
@@ -21,6 +22,7 @@ pub use self::{
         evidence::{Evidence, evidence},
         lookup::{Status, look_up, look_up_all},
         outline::outlines,
+        symbol::Symbol,
     },
     structure::{
         find::{PatternHit, find_pattern},
@@ -31,5 +33,13 @@ pub use self::{
         check::{Syntax, Verdict},
         data_as_json::to_json,
         declarations::Declaration,
+        kind::Kind,
+        language::Language,
+        languages::LANGUAGES,
+    },
+    usage::{
+        census::Census,
+        mention::{Mention, Role},
+        source::{Source, Words, places_of, text_of},
     },
 };

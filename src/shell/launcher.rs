@@ -51,7 +51,7 @@ pub struct Shell {
     pub tracking: Tracking,
     pub jobs: Jobs,
     executable: PathBuf,
-    pub(super) workspace: Arc<Workspace>,
+    pub workspace: Arc<Workspace>,
     bash: OnceLock<String>,
     spare: Mutex<Option<Spare>>,
     idle: Mutex<Vec<Reaper>>,
@@ -124,14 +124,30 @@ impl Shell {
         }
     }
 
+    /// For a language server, which is confined like a command but lives on.
+    pub fn reaper_for_server(&self, may_write_workspace: bool) -> Result<Reaper> {
+        self.workspace.scratch.path()?;
+        let mut confinement = self.policy.confinement();
+        if let Some(writable) = confinement.writable.as_mut().filter(|_| !may_write_workspace) {
+            writable.retain(|granted| *granted != self.workspace.root);
+        }
+        Reaper::start(&self.executable, &confinement).map_err(|error| Failure::io("start a server's reaper", error))
+    }
+
     pub(super) async fn spawn(
         &self,
         reaper: Reaper,
-        mut launch: Launch,
+        launch: Launch,
         stdio: [OwnedFd; 3],
         deadline: &Deadline,
     ) -> Result<Process> {
         deadline.check()?;
+        // Giving up at once would leave the command running for a moment after its call has ended.
+        deadline.with_grace(START_GRACE, reaper.run(self.unattended(launch), stdio)).await?
+    }
+
+    /// With the environment that every command gets.
+    pub fn unattended(&self, mut launch: Launch) -> Launch {
         let scratch = self.workspace.scratch.location();
         let mut env: Vec<_> =
             UNATTENDED.iter().map(|(name, value)| (name.to_string(), OsString::from(value))).collect();
@@ -144,7 +160,6 @@ impl Shell {
             env.push(("TMPDIR".into(), scratch.join("tmp").into()));
         }
         launch.env.splice(..0, env);
-        // Giving up at once would leave the command running for a moment after its call has ended.
-        deadline.with_grace(START_GRACE, reaper.run(launch, stdio)).await?
+        launch
     }
 }

@@ -12,7 +12,10 @@ mod stream;
 mod track;
 
 pub use self::{
-    confine::policy::{Policy, ShellChoices, ShellMode},
+    confine::{
+        grants::installed,
+        policy::{Policy, ShellChoices, ShellMode},
+    },
     foreground::{Ending, Output},
     jobs::state::{Job, JobSnapshot, Until},
     launcher::Shell,

@@ -23,6 +23,7 @@ pub use self::{
         loaded::{FileState, LoadedFile},
         paths,
         scratch::Scratch,
+        stamp::Stamp,
     },
     files::{diff, ledger::Ledger, program_files::Files, reading::PathKind, window::Window},
     input::{read_named_file, read_text},

@@ -1,6 +1,7 @@
 //! One workspace: its folder, its scratch folder and its journal.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
@@ -9,6 +10,7 @@ use super::{
     disk::{
         paths::{self, relative_name},
         scratch::Scratch,
+        transition::Transition,
     },
     files::seen::Seen,
     journal::store::Journal,
@@ -16,8 +18,12 @@ use super::{
 use crate::base::{
     error::{Failure, Result, fail},
     memory::MemoryBudget,
-    raw_path, text,
+    raw_path,
+    sync::lock,
+    text,
 };
+
+const MAX_REMEMBERED: usize = 10_000;
 
 pub struct WorkspaceChoices<'a> {
     pub root: &'a Path,
@@ -43,6 +49,8 @@ pub struct Workspace {
     pub(super) seen: Mutex<Seen>,
     /// What any has written whole, and so knows without reading it.
     pub(super) written: Mutex<Seen>,
+    /// The files that this server's edits and commands have changed.
+    changed: Mutex<BTreeSet<PathBuf>>,
     pub memory: Arc<MemoryBudget>,
 }
 
@@ -72,6 +80,7 @@ impl Workspace {
             protected,
             seen: Mutex::default(),
             written: Mutex::default(),
+            changed: Mutex::default(),
             memory: Arc::default(),
             root,
         })
@@ -87,6 +96,24 @@ impl Workspace {
             );
         }
         Ok(())
+    }
+
+    pub(super) fn remember_changed(&self, transitions: &[Transition]) {
+        let mut changed = lock(&self.changed);
+        for change in transitions.iter().filter(|it| it.is_of_file() && !it.ignored && !self.is_scratch(&it.path)) {
+            // Once it is full it stays so, since it then lacks some.
+            match change.after {
+                _ if changed.len() >= MAX_REMEMBERED => return,
+                Some(_) => changed.insert(change.path.clone()),
+                None => changed.remove(&change.path),
+            };
+        }
+    }
+
+    /// The files changed through this server, or `None` if there were too many to remember.
+    pub fn changed_files(&self) -> Option<BTreeSet<PathBuf>> {
+        let changed = lock(&self.changed);
+        (changed.len() < MAX_REMEMBERED).then(|| changed.clone())
     }
 
     /// Under `--confine-reads`, not even the names outside may be told.

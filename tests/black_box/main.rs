@@ -8,6 +8,7 @@ mod habits;
 mod library;
 mod losses;
 mod prerequisites;
+mod refactor;
 mod requests;
 mod shell;
 mod support;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 
-use super::{replace::replacement, revision::Revision};
+use super::{replace::replacement, revision::Revision, splices};
 use crate::{
     base::{
         error::{Result, fail},
@@ -37,8 +37,6 @@ pub const PATTERN: Form = Form {
     parse,
     listing: None,
 };
-
-const MAX_NAMED_FILES: usize = 20;
 
 struct Everywhere {
     place: Place,
@@ -144,14 +142,7 @@ impl Everywhere {
         if revisions.is_empty() {
             return self.change.explain_no_match(&self.place.patterns);
         }
-        let matches = revisions.iter().map(|(_, revision)| revision.edited.changes).sum();
-        let each = revisions.iter().map(|(name, revision)| format!("{name} ({})", revision.edited.changes));
-        let mut receipt = format!(
-            "{} in {}: {}",
-            text::count(matches, "match"),
-            text::count(revisions.len(), "file"),
-            text::some_of(each, MAX_NAMED_FILES)
-        );
+        let mut receipt = splices::summary(&revisions, "match");
         receipt.extend(revisions.iter().map(|(name, revision)| revision.check(name, files, notes)));
         Ok(notes.receipt(receipt))
     }

@@ -2,12 +2,16 @@
 
 pub mod checkpoint;
 mod everywhere;
+mod imports;
+mod moves;
 mod patch;
 mod receipt;
 mod relocate;
+mod rename;
 mod replace;
 mod revision;
 pub mod side_effects;
+mod splices;
 pub mod write;
 
 use super::{
@@ -23,8 +27,15 @@ use crate::{
     edit_text::view::View,
 };
 
-const FORMS: &[Form] =
-    &[relocate::REMOVE, relocate::MOVE, patch::FORM, everywhere::PATTERN, everywhere::TEXT, replace::FORM];
+const FORMS: &[Form] = &[
+    relocate::REMOVE,
+    relocate::MOVE,
+    patch::FORM,
+    rename::FORM,
+    everywhere::PATTERN,
+    everywhere::TEXT,
+    replace::FORM,
+];
 
 pub fn parse_edit(mut args: Vec<Value>) -> Result<Call> {
     let view = args.first_mut().map(take_view).transpose()?.flatten();

@@ -37,6 +37,7 @@ impl<'v> Hit<'v> {
                 // They are parts of the text.
                 ("captures", Value::Record(_)) if value_has_text => {}
                 ("in", Value::Text(name)) if name.is_empty() => {}
+                ("sure", Value::Bool(true)) if value_has_text => {}
                 // A view, or anything else that a line would not hold.
                 ("status", _) | (_, Value::List(_) | Value::Record(_)) => return None,
                 _ => hit.others.push((name.clone(), value.clone())),

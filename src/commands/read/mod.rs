@@ -2,6 +2,7 @@
 
 mod about;
 mod bare;
+mod diagnostics;
 mod each;
 mod evidence;
 mod extensions;
@@ -16,6 +17,7 @@ mod lines;
 mod outline;
 mod part;
 mod pattern;
+mod refs;
 mod symbol;
 mod views;
 mod whole;
@@ -31,6 +33,8 @@ pub const FORMS: &[Form] = &[
     indexed::FORM,
     help::TOOLS,
     history::FORM,
+    refs::FORM,
+    diagnostics::FORM,
     outline::FORM,
     evidence::FORM,
     about::FORM,

@@ -1,15 +1,22 @@
 //! The searches that give the names of files.
 
-use std::{path::Path, sync::Mutex};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
 
 use super::{
     area::Area,
     content::{Content, Visited},
 };
-use crate::base::{
-    error::{Result, fail},
-    limits::{MAX_ENTRIES, MAX_FILE_BYTES},
-    sync::lock,
+use crate::{
+    base::{
+        error::{Result, fail},
+        limits::{MAX_ENTRIES, MAX_FILE_BYTES},
+        sync::lock,
+    },
+    workspace::Stamp,
 };
 
 pub fn glob(area: &Area<'_>) -> Result<Vec<String>> {
@@ -57,4 +64,20 @@ pub fn files_holding(
         }
     })?;
     Ok(std::mem::take(&mut *lock(&names)))
+}
+
+/// Of the files on disk that count.
+pub fn stamps(area: &Area<'_>, counts: impl Fn(&Path) -> bool + Sync) -> Result<HashMap<PathBuf, Stamp>> {
+    let stamps = Mutex::new(HashMap::new());
+    area.visit(|| {
+        |file: Visited<'_>| {
+            if counts(file.path)
+                && let Ok(stat) = rustix::fs::stat(file.path)
+            {
+                lock(&stamps).insert(file.path.to_owned(), Stamp::of(&stat));
+            }
+            Ok(())
+        }
+    })?;
+    Ok(std::mem::take(&mut *lock(&stamps)))
 }

@@ -163,6 +163,8 @@ impl Document {
             owners: Vec::new(),
             signature: String::new(),
             line,
+            name_at: 0,
+            bytes: 0..0,
             lines,
             doc_line: lines.0,
             depth: 0,

@@ -22,7 +22,7 @@ use crate::{
             area::{Area, Gap},
             content::{Content, Visited},
         },
-        syntax::{kind::Kind, language::Language},
+        syntax::{declarations::Declaration, kind::Kind, language::Language},
     },
 };
 
@@ -103,27 +103,36 @@ impl Symbol {
         Some(Self { name: owners.pop()?, owners, spelled: spelled.into() })
     }
 
-    /// How well `span` is this symbol: 0 is not at all.
-    fn fit(&self, span: &Span) -> u8 {
-        let name = span.what.name.trim_start_matches('#');
+    /// Its own name as it was written, such as `#count` or `empty?`.
+    pub fn word(&self) -> &str {
+        &self.spelled[self.spelled.rfind(&self.name).unwrap_or(0)..]
+    }
+
+    pub fn owner(&self) -> Option<&str> {
+        self.owners.last().map(String::as_str)
+    }
+
+    /// How well `what`, in the file of this name, is this symbol: 0 is not at all.
+    pub fn fit(&self, what: &Declaration, file: &str) -> u8 {
+        let name = what.name.trim_start_matches('#');
         let is_spelled = self.spelled.ends_with(name) && name.trim_end_matches(['!', '?', '=']) == self.name;
-        if span.what.name == self.spelled && !self.owners.is_empty() {
+        if what.name == self.spelled && !self.owners.is_empty() {
             return 5;
         }
-        if !(span.what.name == self.name || name == self.name || is_spelled) || span.what.kind == Kind::Impl {
+        if !(what.name == self.name || name == self.name || is_spelled) || what.kind == Kind::Impl {
             return 0;
         }
         // A module is often a file or a folder.
         let in_path = |owner: &String| {
-            matches!(owner.as_str(), "crate" | "self") || span.document.name.split(['/', '.']).any(|step| step == owner)
+            matches!(owner.as_str(), "crate" | "self") || file.split(['/', '.']).any(|step| step == owner)
         };
         let standing = match &self.owners[..] {
-            owners if span.what.owners.ends_with(owners) => 4,
-            owners if owners.iter().all(|owner| span.what.owners.contains(owner) || in_path(owner)) => 2,
+            owners if what.owners.ends_with(owners) => 4,
+            owners if owners.iter().all(|owner| what.owners.contains(owner) || in_path(owner)) => 2,
             _ => return 0,
         };
-        let is_stub = [".pyi", ".d.ts"].iter().any(|ending| span.document.name.ends_with(ending));
-        standing + u8::from(span.what.is_definition && !is_stub) + 4 * u8::from(is_spelled && name != self.name)
+        let is_stub = [".pyi", ".d.ts"].iter().any(|ending| file.ends_with(ending));
+        standing + u8::from(what.is_definition && !is_stub) + 4 * u8::from(is_spelled && name != self.name)
     }
 
     pub fn find(&self, area: &Area<'_>) -> Result<Matches> {
@@ -152,7 +161,9 @@ impl Symbol {
             let own = || documents.iter().filter(|document| paths.contains(document.path()));
             let is_left_out = |path: &PathBuf| !parsed.contains(path) && minified.binary_search(path).is_err();
             let mut incomplete = paths.iter().any(is_left_out) || own().any(|document| document.declarations.is_none());
-            let mut spans = best(own().flat_map(|document| document.declared()), |span| symbol.fit(span));
+            let mut spans = best(own().flat_map(|document| document.declared()), |span| {
+                symbol.fit(&span.what, &span.document.name)
+            });
             if spans.is_empty() && !incomplete {
                 (spans, incomplete) = symbol.in_other_text(area, finder, used_in_code.load(Relaxed))?;
             }

@@ -1,6 +1,6 @@
 //! The declarations in a syntax tree, by its language's table.
 
-use std::time::Instant;
+use std::{ops::Range, time::Instant};
 
 use tree_sitter::{Node, Tree};
 
@@ -23,6 +23,9 @@ pub struct Declaration {
     pub signature: String,
     /// Where its name stands.
     pub line: usize,
+    /// The offset of its name, and those of its own node.
+    pub name_at: usize,
+    pub bytes: Range<usize>,
     /// With attributes and decorators.
     pub lines: (usize, usize),
     /// Where the comments above it start, or `lines.0`.
@@ -53,8 +56,15 @@ pub fn parse(language: &Language, text: &str, deadline: &Deadline) -> Option<Vec
 
 pub fn of_tree(tree: &Tree, language: &Language, text: &str, deadline: &Deadline) -> Option<Vec<Declaration>> {
     let mut reader = Reader { language, found: Vec::new(), deadline, gives_up_at: Instant::now() + 2 * MAX_PARSE_TIME };
-    reader.read(tree, text, 0, &[], 0)?;
+    reader.read(tree, text, Start::default(), &[], 0)?;
     Some(reader.found)
+}
+
+/// How much of the file lies before a text.
+#[derive(Clone, Copy, Default)]
+struct Start {
+    lines: usize,
+    bytes: usize,
 }
 
 struct Reader<'l> {
@@ -65,8 +75,8 @@ struct Reader<'l> {
 }
 
 impl Reader<'_> {
-    /// `text` starts `lines_before` lines into the file, inside the declarations with the indexes `outer`.
-    fn read(&mut self, tree: &Tree, text: &str, lines_before: usize, outer: &[usize], macros: usize) -> Option<()> {
+    /// `text` lies inside the declarations with the indexes `outer`.
+    fn read(&mut self, tree: &Tree, text: &str, start: Start, outer: &[usize], macros: usize) -> Option<()> {
         let mut open: Vec<(usize, usize)> = outer.iter().map(|index| (*index, usize::MAX)).collect();
         let (mut cursor, mut path) = (tree.walk(), Vec::new());
         loop {
@@ -84,12 +94,14 @@ impl Reader<'_> {
                 // In a macro the syntax may only look like Rust, as in `bitflags!`, and the grammar gives up early.
                 let closing = (macros > 0 && node.has_error()).then(|| closing_line(node, text)).flatten();
                 let last = declaration.lines.1.max(closing.unwrap_or(0));
-                let shift = |line| line + lines_before;
+                let shift = |line| line + start.lines;
                 open.push((self.found.len(), node.end_byte()));
                 self.found.push(Declaration {
                     line: shift(declaration.line),
                     lines: (shift(declaration.lines.0), shift(last)),
                     doc_line: shift(declaration.doc_line),
+                    name_at: start.bytes + declaration.name_at,
+                    bytes: start.bytes + node.start_byte()..start.bytes + node.end_byte(),
                     ..declaration
                 });
             } else if let Some((call, tokens)) = self.language.macro_tokens.filter(|(_, tokens)| *tokens == node.kind())
@@ -108,7 +120,11 @@ impl Reader<'_> {
                     && macros < 4
                     && let Some(inner) = self.language.parse(inside, self.deadline)
                 {
-                    self.read(&inner, inside, lines_before + node.start_position().row, &enclosing(), macros + 1);
+                    let start = Start {
+                        lines: start.lines + node.start_position().row,
+                        bytes: start.bytes + node.start_byte() + 1,
+                    };
+                    self.read(&inner, inside, start, &enclosing(), macros + 1);
                 }
             }
             if descend && cursor.goto_first_child() {
@@ -191,6 +207,8 @@ impl Reader<'_> {
             owners,
             signature,
             line: named.name.start_position().row + 1,
+            name_at: named.name.start_byte() + source(named.name).find(name).unwrap_or(0),
+            bytes: node.byte_range(),
             lines: (first, last_line(without_borrowed_semicolon(whole, text))),
             doc_line,
             depth: enclosing.len(),

@@ -28,6 +28,8 @@ pub fn headings(text: &str) -> Vec<Declaration> {
             doc_line: line,
             depth: open.len(),
             is_definition: true,
+            name_at: 0,
+            bytes: 0..0,
         });
         open.push((found.len() - 1, level));
     }

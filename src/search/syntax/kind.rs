@@ -59,6 +59,10 @@ impl Kind {
         matches!(self, Self::Class | Self::Struct | Self::Enum | Self::Impl | Self::Trait | Self::Interface)
     }
 
+    pub fn has_members(self) -> bool {
+        self.has_methods() || matches!(self, Self::Type | Self::Union)
+    }
+
     pub fn is_callable(self) -> bool {
         matches!(self, Self::Function | Self::Method)
     }

@@ -8,7 +8,7 @@ use std::{
 
 use tree_sitter::{ParseOptions, Parser, Tree};
 
-use super::kind::Kind;
+use super::{kind::Kind, name_rules::NameRules};
 use crate::base::deadline::Deadline;
 
 /// Larger files are generated or data, and slow to parse.
@@ -28,6 +28,11 @@ type Blanking = for<'t> fn(&'t str) -> Cow<'t, str>;
 pub struct Language {
     pub name: &'static str,
     pub extensions: Names,
+    /// As language servers call it. Empty where the files also hold markup, which its server cannot read.
+    pub id: &'static str,
+    /// The `id` of the language whose names and server it shares.
+    pub family: &'static str,
+    pub name_rules: &'static NameRules,
     pub grammar: fn() -> tree_sitter::Language,
     /// Leaves the code of a file that also holds markup.
     pub code_in: Blanking,

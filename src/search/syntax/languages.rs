@@ -6,6 +6,7 @@ use super::{
     blanking,
     kind::Kind,
     language::{Language, Step},
+    name_rules,
 };
 
 pub static LANGUAGES: [Language; 16] =
@@ -24,6 +25,9 @@ const BARE: (&str, &str) = ("", "");
 const BASE: Language = Language {
     name: "",
     extensions: &[],
+    id: "",
+    family: "",
+    name_rules: &name_rules::BASE,
     grammar: || tree_sitter_c::LANGUAGE.into(),
     code_in: blanking::nothing,
     without_distractions: blanking::nothing,
@@ -58,6 +62,9 @@ const BASE: Language = Language {
 const RUST: Language = Language {
     name: "Rust",
     extensions: &["rs"],
+    id: "rust",
+    family: "rust",
+    name_rules: &name_rules::RUST,
     grammar: || tree_sitter_rust::LANGUAGE.into(),
     declarations: &[
         ("function_item", Kind::Function),
@@ -103,6 +110,9 @@ const RUST: Language = Language {
 const JAVASCRIPT: Language = Language {
     name: "JavaScript",
     extensions: &["js", "jsx", "mjs", "cjs"],
+    id: "javascript",
+    family: "typescript",
+    name_rules: &name_rules::JAVASCRIPT,
     grammar: || tree_sitter_javascript::LANGUAGE.into(),
     declarations: &[
         ("function_declaration", Kind::Function),
@@ -154,25 +164,28 @@ const JAVASCRIPT: Language = Language {
 const TYPESCRIPT: Language = Language {
     name: "TypeScript",
     extensions: &["ts", "mts", "cts"],
+    id: "typescript",
     grammar: || tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
-
     ..JAVASCRIPT
 };
 
 const TSX: Language = Language {
     name: "TSX",
     extensions: &["tsx"],
+    id: "typescriptreact",
     grammar: || tree_sitter_typescript::LANGUAGE_TSX.into(),
-
     ..JAVASCRIPT
 };
 
 const COMPONENT: Language =
-    Language { extensions: &["vue", "svelte"], code_in: blanking::all_but_scripts, ..TYPESCRIPT };
+    Language { extensions: &["vue", "svelte"], id: "", code_in: blanking::all_but_scripts, ..TYPESCRIPT };
 
 const PYTHON: Language = Language {
     name: "Python",
     extensions: &["py", "pyi"],
+    id: "python",
+    family: "python",
+    name_rules: &name_rules::PYTHON,
     grammar: || tree_sitter_python::LANGUAGE.into(),
     declarations: &[
         ("function_definition", Kind::Function),
@@ -195,6 +208,9 @@ const PYTHON: Language = Language {
 const GO: Language = Language {
     name: "Go",
     extensions: &["go"],
+    id: "go",
+    family: "go",
+    name_rules: &name_rules::GO,
     grammar: || tree_sitter_go::LANGUAGE.into(),
     declarations: &[
         ("function_declaration", Kind::Function),
@@ -218,6 +234,9 @@ const GO: Language = Language {
 const JAVA: Language = Language {
     name: "Java",
     extensions: &["java"],
+    id: "java",
+    family: "java",
+    name_rules: &name_rules::JAVA,
     grammar: || tree_sitter_java::LANGUAGE.into(),
     declarations: &[
         ("class_declaration", Kind::Class),
@@ -242,6 +261,9 @@ const JAVA: Language = Language {
 const C: Language = Language {
     name: "C",
     extensions: &["c"],
+    id: "c",
+    family: "cpp",
+    name_rules: &name_rules::C,
     grammar: || tree_sitter_c::LANGUAGE.into(),
     without_distractions: blanking::c_macros,
     declarations: &[
@@ -276,14 +298,17 @@ const C: Language = Language {
 const CPP: Language = Language {
     name: "C++",
     extensions: &["h", "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "ipp"],
+    id: "cpp",
     grammar: || tree_sitter_cpp::LANGUAGE.into(),
-
     ..C
 };
 
 const C_SHARP: Language = Language {
     name: "C#",
     extensions: &["cs"],
+    id: "csharp",
+    family: "csharp",
+    name_rules: &name_rules::C_SHARP,
     grammar: || tree_sitter_c_sharp::LANGUAGE.into(),
     declarations: &[
         ("namespace_declaration", Kind::Module),
@@ -312,6 +337,9 @@ const C_SHARP: Language = Language {
 const RUBY: Language = Language {
     name: "Ruby",
     extensions: &["rb", "rake", "gemspec"],
+    id: "ruby",
+    family: "ruby",
+    name_rules: &name_rules::RUBY,
     grammar: || tree_sitter_ruby::LANGUAGE.into(),
     declarations: &[
         ("module", Kind::Module),
@@ -330,6 +358,9 @@ const RUBY: Language = Language {
 const PHP: Language = Language {
     name: "PHP",
     extensions: &["php"],
+    id: "php",
+    family: "php",
+    name_rules: &name_rules::PHP,
     grammar: || tree_sitter_php::LANGUAGE_PHP.into(),
     declarations: &[
         ("namespace_definition", Kind::Module),
@@ -357,6 +388,9 @@ const PHP: Language = Language {
 const KOTLIN: Language = Language {
     name: "Kotlin",
     extensions: &["kt", "kts"],
+    id: "kotlin",
+    family: "kotlin",
+    name_rules: &name_rules::KOTLIN,
     grammar: || tree_sitter_kotlin_ng::LANGUAGE.into(),
     declarations: &[
         ("class_declaration", Kind::Class),
@@ -382,6 +416,9 @@ const KOTLIN: Language = Language {
 const SWIFT: Language = Language {
     name: "Swift",
     extensions: &["swift"],
+    id: "swift",
+    family: "swift",
+    name_rules: &name_rules::SWIFT,
     grammar: || tree_sitter_swift::LANGUAGE.into(),
     declarations: &[
         ("class_declaration", Kind::Class),
@@ -406,6 +443,9 @@ const SWIFT: Language = Language {
 const SHELL: Language = Language {
     name: "shell",
     extensions: &["sh", "bash"],
+    id: "shellscript",
+    family: "shellscript",
+    name_rules: &name_rules::SHELL,
     grammar: || tree_sitter_bash::LANGUAGE.into(),
     declarations: &[("function_definition", Kind::Function)],
     names: &["word"],

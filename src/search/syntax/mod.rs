@@ -11,5 +11,6 @@ pub mod headings;
 pub mod kind;
 pub mod language;
 pub mod languages;
+pub mod name_rules;
 mod naming;
 mod yaml_as_json;

@@ -24,9 +24,28 @@ const DEVICES: [&str; 9] = [
     "/dev/shm",
 ];
 
-/// A tool; the variable that moves its folder; the folder, in the home or (`@`) the cache folder; and
+/// Variables that move a tool's cache out of the user's cache folder.
+const MOVED_CACHES: [&str; 15] = [
+    "YARN_CACHE_FOLDER",
+    "DENO_DIR",
+    "COREPACK_HOME",
+    "PIP_CACHE_DIR",
+    "UV_CACHE_DIR",
+    "POETRY_CACHE_DIR",
+    "PRE_COMMIT_HOME",
+    "GOCACHE",
+    "GOMODCACHE",
+    "GOLANGCI_LINT_CACHE",
+    "COMPOSER_CACHE_DIR",
+    "CCACHE_DIR",
+    "PLAYWRIGHT_BROWSERS_PATH",
+    "CYPRESS_CACHE_FOLDER",
+    "npm_config_store_dir",
+];
+
+/// A tool; the variable that moves its folder; the folder, in the home or (`@`) the data folder; and
 /// the parts of it to grant, of which folders end in `/`. Never a part that holds settings or programs on PATH.
-const CACHES: [(&str, &str, &str, &[&str]); 22] = [
+const CACHES: [(&str, &str, &str, &[&str]); 11] = [
     (
         "cargo",
         "CARGO_HOME",
@@ -35,19 +54,12 @@ const CACHES: [(&str, &str, &str, &[&str]); 22] = [
     ),
     ("rustup", "RUSTUP_HOME", ".rustup", &["tmp/", "downloads/"]),
     ("npm", "npm_config_cache", ".npm", &[]),
-    ("yarn", "YARN_CACHE_FOLDER", "@yarn", &[]),
     ("yarn", "", ".yarn/berry", &[]),
-    ("pnpm", "", ".local/share/pnpm/store", &[]),
-    ("pnpm", "", "@pnpm", &[]),
+    // It fetches the version of itself that a project names.
+    ("pnpm", "PNPM_HOME", "@pnpm", &["store/", ".tools/"]),
     ("bun", "BUN_INSTALL_CACHE_DIR", ".bun/install/cache", &[]),
-    ("deno", "DENO_DIR", "@deno", &[]),
-    ("corepack", "COREPACK_HOME", "@node/corepack", &[]),
-    ("npm", "", "@node-gyp", &[]),
-    ("python3", "PIP_CACHE_DIR", "@pip", &[]),
-    ("uv", "UV_CACHE_DIR", "@uv", &[]),
-    ("poetry", "POETRY_CACHE_DIR", "@pypoetry", &[]),
-    ("pre-commit", "PRE_COMMIT_HOME", "@pre-commit", &[]),
-    ("go", "GOCACHE", "@go-build", &[]),
+    // And uv the Python.
+    ("uv", "UV_PYTHON_INSTALL_DIR", "@uv/python", &[]),
     ("go", "GOPATH", "go", &["pkg/"]),
     ("mvn", "", ".m2", &["repository/", "wrapper/"]),
     (
@@ -57,8 +69,6 @@ const CACHES: [(&str, &str, &str, &[&str]); 22] = [
         &["caches/", "daemon/", "native/", "wrapper/", "workers/", "notifications/", ".tmp/"],
     ),
     ("dotnet", "NUGET_PACKAGES", ".nuget/packages", &[]),
-    ("composer", "COMPOSER_CACHE_DIR", "@composer", &[]),
-    ("ccache", "CCACHE_DIR", "@ccache", &[]),
 ];
 
 pub type Inode = (u64, u64);
@@ -120,11 +130,16 @@ fn caches() -> Vec<Cache> {
             .filter(|path| path.is_absolute())
     };
     let home = paths::home();
+    let standard = |name: &str, default: &str| variable(name).or_else(|| Some(home.as_ref()?.join(default)));
     let usual = |default: &str| match default.strip_prefix('@') {
-        Some(name) => Some(variable("XDG_CACHE_HOME").or_else(|| Some(home.as_ref()?.join(".cache")))?.join(name)),
+        Some(name) => Some(standard("XDG_DATA_HOME", ".local/share")?.join(name)),
         None => Some(home.as_ref()?.join(default)),
     };
-    let mut found = Vec::new();
+    // Some set XDG_CACHE_HOME to their home folder, and some programs take no notice of it.
+    let whole = [variable("XDG_CACHE_HOME"), home.as_ref().map(|home| home.join(".cache"))];
+    let folders = whole.into_iter().flatten().chain(MOVED_CACHES.into_iter().filter_map(variable));
+    let folders = folders.filter(|folder| home.as_ref().is_none_or(|home| !home.starts_with(folder)));
+    let mut found: Vec<_> = folders.map(|path| Cache { path, is_folder: true }).collect();
     for (tool, moved_by, default, parts) in CACHES {
         let moved = variable(moved_by).or_else(|| variable(&moved_by.to_uppercase()));
         let Some(folder) = moved.or_else(|| usual(default)) else { continue };
@@ -179,7 +194,15 @@ impl Grants {
 
     fn caches(&self) -> &[Cache] {
         self.caches.get_or_init(|| {
-            caches().into_iter().filter_map(|cache| Some(Cache { path: self.admit(&cache.path)?, ..cache })).collect()
+            let mut admitted: Vec<Cache> = Vec::new();
+            for cache in caches() {
+                let is_granted =
+                    |folder: &Path| admitted.iter().any(|it| paths::real_on_disk(folder).starts_with(&it.path));
+                if !cache.path.ancestors().any(is_granted) {
+                    admitted.extend(self.admit(&cache.path).map(|path| Cache { path, ..cache }));
+                }
+            }
+            admitted
         })
     }
 

@@ -102,6 +102,7 @@ impl Files {
     /// An error ends the checkpoint that the command ran in.
     pub fn account_for(&self, tracked: Tracked) -> Result<()> {
         self.confess(&tracked);
+        self.workspace.remember_changed(&tracked.step.transitions);
         let Tracked { step, bytes, shortage, unrecorded, refusal, .. } = tracked;
         clock::stay_after(step.transitions.iter().map(|change| change.ended).max().unwrap_or(0));
         let counted = Counted { step, bytes, shortage, unrecorded };

@@ -21,7 +21,7 @@ use crate::{
 impl Files {
     /// Without `to`, it is removed. Returns the files that were in it.
     pub fn relocate_folder(&self, from: &Path, to: Option<&Path>) -> Result<Vec<PathBuf>> {
-        let is_dry_run = self.layers.len() > usize::from(self.trial.is_some());
+        let is_dry_run = self.is_dry_run();
         // An overlay holds only files, so a checkpoint goes to disk, as it does for a command.
         if self.trial.is_some() && !is_dry_run {
             self.put_on_trial()?;

@@ -24,7 +24,7 @@ impl Ledger {
         lock(&self.saved).iter().cloned().collect()
     }
 
-    pub(super) fn note(&self, line: String) {
+    pub fn note(&self, line: String) {
         let mut notes = lock(&self.notes);
         if !notes.contains(&line) {
             notes.push(line);

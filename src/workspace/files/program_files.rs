@@ -56,6 +56,14 @@ impl Files {
         Self { layers, trial: Some(Arc::default()), ..self.clone() }
     }
 
+    pub fn is_in_checkpoint(&self) -> bool {
+        self.trial.is_some()
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.layers.len() > usize::from(self.is_in_checkpoint())
+    }
+
     pub fn for_call(&self) -> Self {
         Self { lease: Lease::new(&self.workspace.memory).into(), ..self.clone() }
     }

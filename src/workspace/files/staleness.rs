@@ -32,6 +32,7 @@ impl Files {
 
     /// The program itself made these changes, so they make nothing that it has read stale.
     pub(super) fn note_own(&self, transitions: &[Transition]) {
+        self.workspace.remember_changed(transitions);
         for Transition { path, before, after, .. } in transitions {
             let (before, after) = (hash_of(before), hash_of(after));
             for seen in [&self.ledger.seen, &self.workspace.seen] {

@@ -1,24 +1,20 @@
 //! The configured servers, each started on first use.
 
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use rmcp::model::Tool;
-use tokio::sync::watch;
 
 use super::{
     connection::Connection,
     settings::{ServerEntry, Site},
-    transport::Stderr,
 };
-use crate::base::{
-    deadline::Deadline,
-    error::{Code, Result, fail},
-    sync::lock,
-    text,
+use crate::{
+    base::{
+        deadline::Deadline,
+        error::{Result, fail},
+        text,
+    },
+    downstream::on_demand::OnDemand,
 };
 
 pub struct Servers(BTreeMap<String, Arc<Server>>);
@@ -27,14 +23,7 @@ pub struct Server {
     pub name: String,
     settings: ServerEntry,
     site: Site,
-    latest: Mutex<Option<Start>>,
-}
-
-/// One attempt to start a server. Every call that arrives meanwhile shares its outcome.
-#[derive(Clone)]
-struct Start {
-    outcome: watch::Receiver<Option<Result<Arc<Connection>>>>,
-    stderr: Stderr,
+    running: OnDemand<Connection>,
 }
 
 /// The one of `known` that is `wanted`, which may have `_` for `-`.
@@ -56,7 +45,7 @@ impl Servers {
                     name: name.clone(),
                     settings: settings.clone(),
                     site: site.clone(),
-                    latest: Mutex::default(),
+                    running: OnDemand::default(),
                 }),
             )
         };
@@ -83,51 +72,15 @@ impl Servers {
     }
 
     pub async fn close(&self) {
-        let started = self.all().filter_map(|server| lock(&server.latest).take()?.outcome.borrow().clone()?.ok());
-        let connections: Vec<_> = started.collect();
-        for connection in &connections {
-            connection.close();
-        }
-        for connection in connections {
-            connection.ended().await;
-        }
+        OnDemand::close_all(self.0.values().map(|server| &server.running).collect()).await;
     }
 }
 
 impl Server {
-    /// The start that is under way or still good, or else a new one. It goes on if its callers give up.
-    fn start(self: &Arc<Self>) -> Start {
-        let mut latest = lock(&self.latest);
-        let is_good = |start: &Start| {
-            start
-                .outcome
-                .borrow()
-                .as_ref()
-                .is_none_or(|outcome| outcome.as_ref().is_ok_and(|connection| connection.is_open()))
-        };
-        if let Some(start) = latest.as_ref().filter(|start| is_good(start)) {
-            return start.clone();
-        }
-        let ((sender, outcome), server, stderr) = (watch::channel(None), self.clone(), Stderr::default());
-        let start = latest.insert(Start { outcome, stderr: stderr.clone() }).clone();
-        tokio::spawn(async move {
-            sender
-                .send(Some(Connection::open(&server.name, &server.settings, &server.site, stderr).await.map(Arc::new)))
-        });
-        start
-    }
-
     pub async fn connection(self: &Arc<Self>, deadline: &Deadline) -> Result<Arc<Connection>> {
-        let Start { mut outcome, stderr } = self.start();
-        let started = deadline.within(async { outcome.wait_for(Option::is_some).await.ok()?.clone() }).await;
-        let started = started.map_err(|failure| {
-            failure.and(format!(
-                " while the server {} was starting. It goes on starting: try again, or send a larger timeoutMs{}",
-                self.name,
-                stderr.quote()
-            ))
-        })?;
-        started.unwrap_or_else(|| Err(Code::Unavailable.because(format!("the server {} did not start", self.name))))
+        let server = self.clone();
+        let open = |stderr| async move { Connection::open(&server.name, &server.settings, &server.site, stderr).await };
+        self.running.get(&format!("the server {}", self.name), deadline, open).await
     }
 
     pub fn allows(&self, tool: &str) -> bool {

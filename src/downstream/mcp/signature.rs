@@ -21,7 +21,7 @@ pub fn signature(server: &str, tool: &Tool) -> String {
     };
     let comment: String =
         tool.description.iter().flat_map(|text| text.trim().lines()).map(|line| format!("// {line}\n")).collect();
-    let effect = if super::only_reads(tool) { "" } else { " // may change things" };
+    let effect = if super::servers::only_reads(tool) { "" } else { " // may change things" };
     let result = tool.output_schema.as_deref().map_or("string | Array<string | Image>".into(), type_of);
     format!(
         "{comment}tools{}{}(args: {}): Promise<{result}>{effect}",

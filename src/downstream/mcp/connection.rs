@@ -22,11 +22,17 @@ use rmcp::{
 
 use super::{
     settings::{ServerEntry, Site},
-    transport::{self, Life, Stderr},
+    transport,
 };
-use crate::base::{
-    deadline::Deadline,
-    error::{Code, Failure, Result, fail},
+use crate::{
+    base::{
+        deadline::Deadline,
+        error::{Code, Failure, Result, fail},
+    },
+    downstream::{
+        child::{Life, Stderr},
+        on_demand::Running,
+    },
 };
 
 /// Long enough for `npx` to download a server.
@@ -56,6 +62,12 @@ impl ClientHandler for Client {
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
         self.list_changed.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Running for Connection {
+    fn life(&self) -> &Life {
+        &self.life
     }
 }
 
@@ -94,18 +106,6 @@ impl Connection {
             }
         }
         Err(unavailable(&refusal.unwrap_or_default()))
-    }
-
-    pub(super) fn is_open(&self) -> bool {
-        self.life.is_open()
-    }
-
-    pub(super) fn close(&self) {
-        self.life.close();
-    }
-
-    pub(super) async fn ended(&self) {
-        self.life.epitaph().await;
     }
 
     async fn failure(&self, what: &str, error: ServiceError) -> Failure {

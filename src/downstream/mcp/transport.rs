@@ -1,12 +1,8 @@
-//! A server's process and pipes. It runs under a reaper, so it ends with supernova whatever happens.
+//! The lines to and from an MCP server.
 //!
-//! OutputCleaner on stdout is passed over, and a reply that is too large or unreadable fails its own call alone.
+//! Noise on stdout is passed over, and a reply that is too large or unreadable fails its own call alone.
 
-use std::{
-    io,
-    sync::{Arc, LazyLock, Mutex},
-    time::Duration,
-};
+use std::{io, sync::LazyLock};
 
 use regex::Regex;
 use rmcp::{
@@ -15,8 +11,7 @@ use rmcp::{
     transport::Transport,
 };
 use serde_json::json;
-use tokio::sync::{mpsc, watch};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::mpsc;
 
 use super::settings::{ServerEntry, Site};
 use crate::{
@@ -24,88 +19,26 @@ use crate::{
         blocking::blocking_if_bulky,
         error::{Failure, Result},
         limits::MAX_FILE_BYTES,
-        sync::lock,
         text,
     },
-    shell::{Confinement, Launch, Process, Reaper, Stream},
+    downstream::child::{self, Input, Life, Stderr},
+    shell::{Confinement, Launch, Reaper, Stream},
     workspace::paths,
 };
 
 /// The JSON-RPC code of the error that stands in for an oversized reply.
 pub const TOO_LARGE: i32 = -32_413;
-const KEPT_STDERR: usize = 1500;
 /// Of each end of an oversized line, where its id may be.
 const KEPT_ENDS: usize = 200;
-/// For a server to end by itself once its input is closed.
-const GRACE: Duration = Duration::from_millis(200);
-
-/// The end of what a server has written besides protocol.
-#[derive(Clone, Default)]
-pub struct Stderr(Arc<Mutex<Vec<u8>>>);
-
-impl Stderr {
-    fn push(&self, bytes: &[u8]) {
-        let mut kept = lock(&self.0);
-        kept.extend_from_slice(&bytes[bytes.len().saturating_sub(KEPT_STDERR)..]);
-        let surplus = kept.len().saturating_sub(KEPT_STDERR);
-        kept.drain(..surplus);
-    }
-
-    /// For the end of an error message.
-    pub fn quote(&self) -> String {
-        let text = String::from_utf8_lossy(&lock(&self.0)).into_owned();
-        if text.trim().is_empty() {
-            String::new()
-        } else {
-            format!("\nIts stderr ends:\n{}", crate::base::control_codes::clean(text.trim()))
-        }
-    }
-}
-
-/// Dropping it ends the server.
-pub struct Life {
-    closed: CancellationToken,
-    ending: watch::Receiver<Option<String>>,
-}
-
-impl Life {
-    pub fn is_open(&self) -> bool {
-        !self.closed.is_cancelled()
-    }
-
-    pub fn close(&self) {
-        self.closed.cancel();
-    }
-
-    /// Ends the server if it has not ended, and says how it did. Its stderr is then whole.
-    pub async fn epitaph(&self) -> String {
-        self.close();
-        self.ending.clone().wait_for(Option::is_some).await.ok().and_then(|how| how.clone()).unwrap_or_default()
-    }
-}
-
-impl Drop for Life {
-    fn drop(&mut self) {
-        self.close();
-    }
-}
 
 pub struct Pipes {
-    outgoing: mpsc::UnboundedSender<Vec<u8>>,
+    outgoing: Input,
     incoming: mpsc::Receiver<ServerJsonRpcMessage>,
 }
 
 pub async fn start(settings: &ServerEntry, site: &Site, stderr: Stderr) -> Result<(Pipes, Life)> {
-    let streams = || {
-        io::Result::Ok((
-            Stream::to_command()?,
-            Stream::from_command()?,
-            Stream::from_command()?,
-            Reaper::start(&site.executable, &Confinement::default())?,
-        ))
-    };
-    let ((input, their_input), (output, their_output), (errors, their_errors), reaper) =
-        streams().map_err(|error| Failure::io("make its pipes", error))?;
+    let reaper = Reaper::start(&site.executable, &Confinement::default())
+        .map_err(|error| Failure::io("start its reaper", error))?;
     let env = settings.env.iter().map(|(name, value)| (name.clone(), value.into()));
     let env = env.chain([("PWD".into(), site.root.clone().into())]).collect();
     let program = paths::expand_home(settings.command.as_ref()).display().to_string();
@@ -116,47 +49,11 @@ pub async fn start(settings: &ServerEntry, site: &Site, stderr: Stderr) -> Resul
         env,
         on_terminal: false,
     };
-    let process = reaper.run(launch, [their_input, their_output, their_errors]).await?;
 
-    let ((outgoing, mut to_write), (to_client, incoming), (ended, ending)) =
-        (mpsc::unbounded_channel::<Vec<u8>>(), mpsc::channel(16), watch::channel(None));
-    let closed = CancellationToken::new();
-    let life = Life { closed: closed.clone(), ending };
-    tokio::spawn(async move {
-        let writing = async move {
-            while let Some(line) = to_write.recv().await
-                && input.write_all(&line).await.is_ok()
-            {}
-        };
-        let noting = async {
-            let mut buffer = Vec::new();
-            loop {
-                stderr.push(errors.read(&mut buffer).await);
-            }
-        };
-        tokio::select! {
-            biased;
-            () = read_messages(&output, &to_client, &stderr) => {}
-            () = closed.cancelled() => {}
-            () = writing => {}
-            never = noting => never,
-        }
-        closed.cancel();
-        let how = finish(process).await;
-        errors.drain(&mut Vec::new(), |bytes| stderr.push(bytes));
-        ended.send(Some(how))
-    });
+    let ((to_client, incoming), noise) = (mpsc::channel(16), stderr.clone());
+    let read = |output, _| async move { read_messages(&output, &to_client, &noise).await };
+    let (outgoing, life) = child::start(reaper, launch, stderr, read).await?;
     Ok((Pipes { outgoing, incoming }, life))
-}
-
-async fn finish(mut process: Process) -> String {
-    match tokio::time::timeout(GRACE, process.ended()).await {
-        Ok(exit) => exit.map_or("it was killed".into(), |exit| format!("it exited with code {}", exit.code)),
-        Err(_) => {
-            process.stop().await;
-            "it closed its pipe".into()
-        }
-    }
 }
 
 /// Returns at the end of the stream, or at a lost reply that no call can be matched to.

@@ -1,0 +1,97 @@
+//! `edit({path, moveTo, imports:true})`: a move, and the imports of it and in it, as one change.
+
+use std::path::{Path, PathBuf};
+
+use super::{moves::Move, splices};
+use crate::{
+    base::{
+        blocking::blocking,
+        error::{Code, Failure, Result},
+        text,
+        value::Value,
+    },
+    commands::{notes::Notes, scope::Scope},
+    refactor::{FileEdits, Mending, Problem, mend_imports, problems_in},
+    workspace::Files,
+};
+
+const MAX_NAMED_ERRORS: usize = 10;
+
+pub async fn move_with_imports(input: String, to: String, scope: Scope) -> Result<Value> {
+    let files = scope.files.clone();
+    let planned = blocking(move || Move::plan(&input, &to, &files)).await?;
+    let mending = mend_imports(&planned.from, &planned.to, &scope.languages, &scope.files).await;
+    let Mending { mut edits, concerned, notes } = mending.map_err(with_way_out)?;
+    scope.notes.add_all(notes);
+    let before = problems_in(concerned.clone(), &scope.languages, &scope.files).await.map_err(with_way_out)?.0;
+
+    let moved = |path: &Path| planned.place_of(path);
+    let before: Vec<_> = before.into_iter().map(|problem| (moved(&problem.path), problem.message)).collect();
+    let concerned: Vec<_> = concerned.iter().map(|path| moved(path)).collect();
+    for file in &mut edits {
+        file.path = moved(&file.path);
+    }
+    let (files, notes) = (scope.files.clone(), scope.notes.clone());
+    let mut receipt = blocking(move || make(&planned, &edits, &files, &notes)).await?;
+
+    // Servers mend what they can, and say nothing of the rest.
+    if !scope.dry_run {
+        let doubt = match problems_in(concerned, &scope.languages, &scope.files).await {
+            Ok((after, notes)) => {
+                scope.notes.add_all(notes);
+                new_errors(before, after, &scope.files)
+            }
+            Err(failure) => {
+                Some(format!("the move was made, but its imports could not be checked ({})", failure.code.name()))
+            }
+        };
+        receipt.extend(doubt.map(|doubt| scope.notes.caution(doubt)));
+    }
+    Ok(scope.notes.receipt(receipt).into())
+}
+
+fn with_way_out(failure: Failure) -> Failure {
+    match failure.code {
+        Code::Unavailable => failure.prefixed("nothing was moved").and("\nWithout imports:true it moves as it is"),
+        _ => failure,
+    }
+}
+
+fn make(planned: &Move, edits: &[FileEdits], files: &Files, notes: &Notes) -> Result<String> {
+    let own = if files.is_in_checkpoint() { files.clone() } else { files.for_checkpoint() };
+    let notes_before = notes.changes();
+    let made = planned.make(&own, notes).and_then(|moved| {
+        let revisions = splices::apply(edits, &own);
+        if files.is_in_checkpoint() && revisions.is_err() {
+            planned.reversed().make(&own, notes)?;
+        }
+        let revisions = revisions?;
+        if !files.is_in_checkpoint() {
+            own.commit_checkpoint()?;
+        }
+        Ok((moved, revisions))
+    });
+    if made.is_err() && !files.is_in_checkpoint() {
+        notes.rewind(notes_before);
+        own.roll_back_checkpoint()?;
+    }
+    let (moved, revisions) = made?;
+    if revisions.is_empty() {
+        return Ok(format!("{moved}; the language server found no import to mend"));
+    }
+    let checks: String = revisions.iter().map(|(name, revision)| revision.check(name, files, notes)).collect();
+    Ok(format!("{moved}, and mended {}{checks}", splices::summary(&revisions, "place")))
+}
+
+fn new_errors(mut before: Vec<(PathBuf, String)>, mut after: Vec<Problem>, files: &Files) -> Option<String> {
+    after.retain(|problem| {
+        let known = before.iter().position(|(path, message)| *path == problem.path && *message == problem.message);
+        known.map(|index| before.swap_remove(index)).is_none() && problem.is_error()
+    });
+    let lines = after.iter().take(MAX_NAMED_ERRORS).map(|Problem { path, line, message, .. }| {
+        let first_line = message.lines().next().unwrap_or_default();
+        format!("\n{}:{line}: {}", files.workspace.name(path), text::shorten(first_line, 200))
+    });
+    let lines: String = lines.collect();
+    (!after.is_empty()).then(|| format!("the move left {}:{lines}", text::count(after.len(), "new error")))
+}

@@ -1,0 +1,181 @@
+//! Which declaration `Type.name` stands for.
+
+use std::{collections::BTreeSet, path::Path};
+
+use super::verdict::Spot;
+use crate::{
+    base::{
+        error::{Result, fail},
+        text,
+    },
+    search::{Census, Declaration, Kind, Language, Mention, Role, Source, Symbol},
+};
+
+pub struct Target {
+    /// Its declaration first, then its overloads, prototypes and constructors.
+    pub spots: Vec<Spot>,
+    /// With its owners.
+    pub name: String,
+    pub language: &'static Language,
+    /// The type of which it is a member.
+    pub holder: Option<String>,
+    pub is_callable: bool,
+}
+
+fn declared(spot: Spot, census: &Census) -> Option<&Declaration> {
+    let (source, mention) = spot.look_up(census);
+    source.declared_by(mention)
+}
+
+impl Target {
+    /// `within` is a file or a folder that chooses between equals.
+    pub fn find(symbol: &Symbol, within: Option<&Path>, census: &Census) -> Result<Self> {
+        let is_within = |spot: &Spot| within.is_none_or(|place| spot.look_up(census).0.path.starts_with(place));
+        let spots: Vec<_> = Spot::all(census).filter(is_within).collect();
+        let mut found = best_declarations(symbol, &spots, within.is_some(), census);
+        if found.is_empty() {
+            found = fields(symbol, &spots, census);
+        }
+        let Some(first) = found.first().copied() else { return missing(symbol, within.is_some(), census) };
+        let is_twin = |spot: &Spot| spot.source == first.source && name_of(*spot, census) == name_of(first, census);
+        if !found.iter().all(is_twin) {
+            found.dedup_by_key(|spot| (spot.source, name_of(*spot, census)));
+            let (word, all) = (symbol.word(), describe(&found, census));
+            fail!(Ambiguous, "{word} may be {all}. Give it as Type.{word}, or pass the path of its file");
+        }
+        let ((source, mention), what) = (first.look_up(census), declared(first, census));
+        let Some(language) = source.language else { return missing(symbol, false, census) };
+        if what.is_some_and(|what| what.kind == Kind::Module && !what.is_definition) {
+            fail!(InvalidArgument, "{} names a file. Use edit({{path, moveTo, imports:true}})", symbol.word());
+        }
+        let mut target = Self {
+            spots: found,
+            name: name_of(first, census),
+            language,
+            holder: mention.holder.as_ref().map(|holder| holder.name.clone()),
+            is_callable: what.is_some_and(Declaration::is_callable),
+        };
+        let companions =
+            Spot::all(census).filter(|spot| !target.spots.contains(spot) && target.goes_with(*spot, census));
+        target.spots.extend(companions.collect::<Vec<_>>());
+        Ok(target)
+    }
+
+    pub fn source<'c>(&self, census: &'c Census) -> &'c Source {
+        self.spots[0].look_up(census).0
+    }
+
+    pub fn declaration<'c>(&self, census: &'c Census) -> Option<&'c Declaration> {
+        declared(self.spots[0], census)
+    }
+
+    /// Whether this is another declaration of the same thing.
+    fn goes_with(&self, spot: Spot, census: &Census) -> bool {
+        let (home, (source, mention)) = (self.source(census), spot.look_up(census));
+        let (Some(own), Some(what)) = (self.declaration(census), source.declared_by(mention)) else { return false };
+        let rules = self.language.name_rules;
+        if !source.is_of(self.language.family) {
+            return false;
+        }
+        let is_rival = |other: &Declaration| {
+            other.is_definition && other.name == own.name && other.owners == own.owners && source.path != home.path
+        };
+        let is_constructor = rules.has_implicit_self && own.kind.has_members() && what.owners.last() == Some(&own.name);
+        let stem = |source: &Source| source.name.split('.').next().map(str::to_owned);
+        let is_announced = !what.is_definition && self.language.has_prototypes && rules.imports.is_empty();
+        let is_stub =
+            stem(source) == stem(home) && [".pyi", ".d.ts"].iter().any(|ending| source.name.ends_with(ending));
+        let is_same = what.owners == own.owners && self.may_be_same_sort(source, mention);
+        (is_constructor || is_same && (source.path == home.path || is_announced || is_stub))
+            && !source.declarations.iter().any(is_rival)
+    }
+
+    /// False for a field where the target is a method, and the reverse, if the language keeps those apart.
+    pub fn may_be_same_sort(&self, source: &Source, mention: &Mention) -> bool {
+        if !self.language.name_rules.keeps_fields_apart || self.holder.is_none() {
+            return true;
+        }
+        if let Some(what) = source.declared_by(mention) {
+            return what.is_callable() == self.is_callable;
+        }
+        let after = source.text[mention.at..].trim_start_matches(text::is_name_char).trim_start();
+        let is_path = source.text[..mention.at].ends_with("::");
+        match self.is_callable {
+            true => is_path || (mention.role != Role::Key && after.starts_with(['(', '<', '{', ':'])),
+            false => is_path || !after.starts_with('('),
+        }
+    }
+
+    /// The other declarations of its name, in its family of languages.
+    pub fn namesakes(&self, census: &Census) -> Vec<Spot> {
+        let is_namesake = |spot: &Spot| {
+            let (source, mention) = spot.look_up(census);
+            let is_import = source.imports.iter().any(|import| import.contains(&mention.at));
+            source.is_of(self.language.family)
+                && source.declared_by(mention).is_some()
+                && !is_import
+                && !self.spots.contains(spot)
+        };
+        Spot::all(census).filter(is_namesake).collect()
+    }
+}
+
+/// Among equals that the caller has narrowed down, the outermost is meant, since there is no other way to name it.
+fn best_declarations(symbol: &Symbol, spots: &[Spot], has_path: bool, census: &Census) -> Vec<Spot> {
+    let is_narrowed = has_path || symbol.owner().is_some();
+    let rank = |spot: &Spot| {
+        let what = declared(*spot, census)?;
+        let fit = symbol.fit(what, &spot.look_up(census).0.name);
+        (fit > 0).then_some((fit, std::cmp::Reverse(if is_narrowed { what.owners.len() } else { 0 })))
+    };
+    let best = spots.iter().filter_map(rank).max();
+    spots.iter().copied().filter(|spot| best.is_some() && rank(spot) == best).collect()
+}
+
+/// A field has no declaration in outlines, and in some languages none at all.
+fn fields(symbol: &Symbol, spots: &[Spot], census: &Census) -> Vec<Spot> {
+    let is_field = |spot: &Spot| {
+        let holder = spot.look_up(census).1.holder.as_ref();
+        holder.is_some_and(|holder| Some(holder.name.as_str()) == symbol.owner())
+    };
+    let mut found: Vec<_> = spots.iter().copied().filter(is_field).collect();
+    if found.iter().any(|spot| spot.look_up(census).1.role == Role::Key) {
+        found.retain(|spot| spot.look_up(census).1.role == Role::Key);
+    }
+    found
+}
+
+fn name_of(spot: Spot, census: &Census) -> String {
+    match (declared(spot, census), &spot.look_up(census).1.holder) {
+        (Some(what), _) => what.qualified_name(),
+        (None, Some(holder)) => format!("{}.{}", holder.name, census.words.old),
+        (None, None) => census.words.old.clone(),
+    }
+}
+
+pub fn describe(spots: &[Spot], census: &Census) -> String {
+    let each = spots.iter().map(|spot| {
+        let (source, mention) = spot.look_up(census);
+        format!("{} ({})", name_of(*spot, census), source.place_of(mention.at))
+    });
+    text::some_of(each, 8)
+}
+
+fn missing<T>(symbol: &Symbol, has_path: bool, census: &Census) -> Result<T> {
+    let (word, place) = (symbol.word(), if has_path { "at that path" } else { "in the workspace" });
+    let wanted = symbol.owner().map_or(word.into(), |owner| format!("{owner}.{word}"));
+    let declarations: Vec<_> = Spot::all(census).filter(|spot| declared(*spot, census).is_some()).collect();
+    let holders =
+        Spot::all(census).filter_map(|spot| Some(format!("{}.{word}", spot.look_up(census).1.holder.as_ref()?.name)));
+    let others = match describe(&declarations, census) {
+        none if none.is_empty() => text::some_of(holders.collect::<BTreeSet<_>>(), 8),
+        declarations => declarations,
+    };
+    if others.is_empty() {
+        fail!(
+            NotFound,
+            "{wanted} is not declared {place}. For a local, a parameter or a library's name, use read({{grep}}) and edit with {{word:true}}"
+        );
+    }
+    fail!(NotFound, "{wanted} is not declared {place}. There is {others}")
+}
