@@ -101,16 +101,17 @@ def judge(language: str, trial: Trial, where: Workspace, server: Mcp) -> tuple[b
             continue
         broken = errors(trial, where.root) - known
         unsure = receipt.partition(" unsure:\n")[2].partition("\nleft ")[0]
-        unlisted = {place for place in broken if f"\n{place}: " not in f"\n{unsure}"}
-        outcomes["silent" if unlisted else "listed" if broken else "whole"] += 1
-        if unlisted:
-            print(f"    {method.qualified} broke {sorted(unlisted)}\n{receipt}")
+        warnings = f"\n{unsure}\n" + receipt.partition("\ncheck: the rename left")[2]
+        is_listed = any(f"\n{place}: " in warnings for place in broken)
+        outcomes["listed" if is_listed else "silent" if broken else "whole"] += 1
+        if broken and not is_listed:
+            print(f"    {method.qualified} broke {sorted(broken)[:5]}, and said: {receipt.partition('check:')[2][:200]}")
         server.call("supernova", code="await undo()")
         renamed.append(method)
         if len(renamed) == RENAMES:
             break
     detail = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
-    return figure(f"{language}: renames that broke an unlisted place", outcomes["silent"], "", 0, detail), renamed
+    return figure(f"{language}: renames that broke in silence", outcomes["silent"], "", 0, detail), renamed
 
 
 class LanguageClient:

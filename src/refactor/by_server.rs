@@ -6,11 +6,11 @@ use super::{
     answers::{Answers, Leads, ask},
     by_syntax::BySyntax,
     lineage::{Lineage, TypeId, holder_of, is_library},
-    target::Target,
+    target::{Target, is_free},
     verdict::{Spot, Verdict},
 };
 use crate::{
-    base::{error::Result, text},
+    base::error::Result,
     downstream::language::{Question, Session},
     search::{Census, Mention, Role, Source, places_of},
     workspace::Files,
@@ -255,13 +255,6 @@ impl Judge<'_> {
         let is_ignored = !is_library(path, self.files) && path.exists();
         is_ignored || ending(path) == ending(&self.target.source(self.census).path)
     }
-}
-
-/// A function or a variable, and no member of an object.
-fn is_free(source: &Source, mention: &Mention) -> bool {
-    let before = source.text[..mention.at].trim_end().trim_end_matches('*').trim_end();
-    let word = &before[before.trim_end_matches(text::is_name_char).len()..];
-    ["function", "const", "let", "var", "class", "interface", "type", "enum", "namespace"].contains(&word)
 }
 
 fn is_worth_asking(spot: Spot, target: &Target, census: &Census) -> bool {

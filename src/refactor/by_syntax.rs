@@ -31,7 +31,8 @@ fn means_if(is_settled: bool) -> Verdict {
 
 impl<'s> BySyntax<'s> {
     pub fn new(census: &'s Census, target: &'s Target) -> Self {
-        let heirs = census.with_descendants(target.holder.as_deref().into_iter().collect());
+        let heirs =
+            census.with_descendants(target.holder.as_deref().into_iter().filter(|name| !name.is_empty()).collect());
         Self { census, target, home: target.source(census), heirs, is_only_one: target.namesakes(census).is_empty() }
     }
 

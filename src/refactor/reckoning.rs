@@ -121,7 +121,7 @@ impl Reckoning {
                 let places = text::some_of(&found.out_of_reach, 3);
                 fail!(
                     Conflict,
-                    "{name} overrides or implements a {word} in {places}, which is a library's or ignored. Its callers there would lose it, so nothing was renamed"
+                    "{name} overrides or implements the {word} of {places}, where a rename does not reach. Callers there would lose it, so nothing was renamed"
                 )
             }
             Basis::Syntax(Unserved(why)) if let others @ [_, ..] = &self.target.namesakes(&self.census)[..] => {
@@ -146,6 +146,18 @@ impl Reckoning {
         let bases = text::some_of(unknown, 3);
         (!bases.is_empty())
             .then(|| format!("{name} may have overridden a {word} of {bases}, which could not be looked into"))
+    }
+
+    /// The files in which a rename may break what only fits the target by its shape, with no occurrence to show it.
+    pub fn files_to_check(&self) -> Vec<PathBuf> {
+        let (family, rules) = (self.target.language.family, self.target.language.name_rules);
+        let may_fit =
+            !rules.literals.is_empty() || (!rules.structural.is_empty() && self.verdicts.contains(&Verdict::Unsure));
+        if self.target.holder.is_none() || !may_fit || matches!(self.basis, Basis::Syntax(_)) {
+            return Vec::new();
+        }
+        let in_code = self.occurrences().filter(|it| it.verdict != Verdict::Prose && it.source.is_served_by(family));
+        BTreeSet::from_iter(in_code.map(|it| it.source.path.clone())).into_iter().collect()
     }
 
     /// `{name}` is a key and a variable, of which only one gets the new name.

@@ -52,7 +52,7 @@ impl Target {
             spots: found,
             name: name_of(first, census),
             language,
-            holder: mention.holder.as_ref().map(|holder| holder.name.clone()),
+            holder: mention.holder.as_ref().map(|holder| holder.name.clone()).or_else(|| object_of(source, mention)),
             is_callable: what.is_some_and(Declaration::is_callable),
         };
         let companions =
@@ -178,4 +178,24 @@ fn missing<T>(symbol: &Symbol, has_path: bool, census: &Census) -> Result<T> {
         );
     }
     fail!(NotFound, "{wanted} is not declared {place}. There is {others}")
+}
+
+/// A function or a variable, and no member of an object.
+pub fn is_free(source: &Source, mention: &Mention) -> bool {
+    let before = source.text[..mention.at].trim_end().trim_end_matches('*').trim_end();
+    let word = &before[before.trim_end_matches(text::is_name_char).len()..];
+    ["function", "const", "let", "var", "class", "interface", "type", "enum", "namespace"].contains(&word)
+}
+
+/// The name of the object literal of which it is a method, which may be empty.
+fn object_of(source: &Source, mention: &Mention) -> Option<String> {
+    let (rules, what) = (source.language?.name_rules, source.declared_by(mention)?);
+    let owner = what.owners.last().map(String::as_str);
+    let statement = &source.text[source.line_around(mention.at)];
+    let is_exported = rules.exports.is_some_and(|exports| owner == Some(exports) || statement.contains(exports));
+    let is_in_exports = rules
+        .exports
+        .is_some_and(|exports| source.text[..mention.at].contains(&format!("{exports} = {{")) && owner.is_none());
+    let is_member = !rules.literals.is_empty() && !is_free(source, mention) && what.is_callable();
+    (is_member && !is_exported && !is_in_exports).then(|| owner.unwrap_or_default().into())
 }

@@ -1,21 +1,18 @@
 //! `edit({path, moveTo, imports:true})`: a move, and the imports of it and in it, as one change.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{moves::Move, splices};
+use super::{aftermath, moves::Move, splices};
 use crate::{
     base::{
         blocking::blocking,
         error::{Code, Failure, Result},
-        text,
         value::Value,
     },
     commands::{notes::Notes, scope::Scope},
     refactor::{FileEdits, Mending, Problem, mend_imports, problems_in},
     workspace::Files,
 };
-
-const MAX_NAMED_ERRORS: usize = 10;
 
 pub async fn move_with_imports(input: String, to: String, scope: Scope) -> Result<Value> {
     let files = scope.files.clone();
@@ -26,7 +23,7 @@ pub async fn move_with_imports(input: String, to: String, scope: Scope) -> Resul
     let before = problems_in(concerned.clone(), &scope.languages, &scope.files).await.map_err(with_way_out)?.0;
 
     let moved = |path: &Path| planned.place_of(path);
-    let before: Vec<_> = before.into_iter().map(|problem| (moved(&problem.path), problem.message)).collect();
+    let mut before: Vec<_> = before.into_iter().map(|problem| (moved(&problem.path), problem.message)).collect();
     let concerned: Vec<_> = concerned.iter().map(|path| moved(path)).collect();
     for file in &mut edits {
         file.path = moved(&file.path);
@@ -34,18 +31,13 @@ pub async fn move_with_imports(input: String, to: String, scope: Scope) -> Resul
     let (files, notes) = (scope.files.clone(), scope.notes.clone());
     let mut receipt = blocking(move || make(&planned, &edits, &files, &notes)).await?;
 
-    // Servers mend what they can, and say nothing of the rest.
+    let is_new = |problem: &Problem| {
+        let known = before.iter().position(|(path, message)| *path == problem.path && *message == problem.message);
+        known.map(|index| before.swap_remove(index)).is_none()
+    };
+    // In a dry run, the server still finds the file in its old place.
     if !scope.dry_run {
-        let doubt = match problems_in(concerned, &scope.languages, &scope.files).await {
-            Ok((after, notes)) => {
-                scope.notes.add_all(notes);
-                new_errors(before, after, &scope.files)
-            }
-            Err(failure) => {
-                Some(format!("the move was made, but its imports could not be checked ({})", failure.code.name()))
-            }
-        };
-        receipt.extend(doubt.map(|doubt| scope.notes.caution(doubt)));
+        receipt += &aftermath::check("move", concerned, is_new, &scope).await;
     }
     Ok(scope.notes.receipt(receipt).into())
 }
@@ -81,17 +73,4 @@ fn make(planned: &Move, edits: &[FileEdits], files: &Files, notes: &Notes) -> Re
     }
     let checks: String = revisions.iter().map(|(name, revision)| revision.check(name, files, notes)).collect();
     Ok(format!("{moved}, and mended {}{checks}", splices::summary(&revisions, "place")))
-}
-
-fn new_errors(mut before: Vec<(PathBuf, String)>, mut after: Vec<Problem>, files: &Files) -> Option<String> {
-    after.retain(|problem| {
-        let known = before.iter().position(|(path, message)| *path == problem.path && *message == problem.message);
-        known.map(|index| before.swap_remove(index)).is_none() && problem.is_error()
-    });
-    let lines = after.iter().take(MAX_NAMED_ERRORS).map(|Problem { path, line, message, .. }| {
-        let first_line = message.lines().next().unwrap_or_default();
-        format!("\n{}:{line}: {}", files.workspace.name(path), text::shorten(first_line, 200))
-    });
-    let lines: String = lines.collect();
-    (!after.is_empty()).then(|| format!("the move left {}:{lines}", text::count(after.len(), "new error")))
 }

@@ -1,5 +1,6 @@
 //! `write`, `edit` and checkpoints.
 
+mod aftermath;
 pub mod checkpoint;
 mod everywhere;
 mod imports;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::splices;
+use super::{aftermath, splices};
 use crate::{
     base::{blocking::blocking, error::Result, text},
     commands::{
@@ -13,8 +13,8 @@ use crate::{
         options::Options,
         scope::Scope,
     },
-    refactor::{Occurrence, Reckoning, Verdict},
-    search::Symbol,
+    refactor::{Occurrence, Problem, Reckoning, Verdict},
+    search::{Symbol, places_of},
     workspace::Files,
 };
 
@@ -44,8 +44,14 @@ fn parse(options: &mut Options) -> Result<Call> {
     }
     let target = subject.query.clone();
     let run = async move |scope: Scope| {
+        let names = [subject.symbol.word().to_owned(), new.clone()];
         let reckoning = subject.reckon(Some(new.clone()), &scope.files, &scope).await?;
-        blocking(move || Ok(rename(&reckoning, &new, &scope.files, &scope.notes)?.into())).await
+        let (files, notes) = (scope.files.clone(), scope.notes.clone());
+        let renaming = blocking(move || Ok((rename(&reckoning, &new, &files, &notes)?, reckoning.files_to_check())));
+        let (receipt, doubtful) = renaming.await?;
+        let is_about_it = |problem: &Problem| names.iter().any(|name| !places_of(name, &problem.message).is_empty());
+        let errors = aftermath::check("rename", doubtful, is_about_it, &scope).await;
+        Ok(scope.notes.receipt(receipt + &errors).into())
     };
     Ok(Call::new(target, Task::new(Access::ChangeAny, Effect::ChangesFiles, work(run))))
 }
@@ -70,7 +76,7 @@ fn rename(reckoning: &Reckoning, new: &str, files: &Files, notes: &Notes) -> Res
     }
     receipt.extend(reckoning.caution().map(|caution| notes.caution(caution)));
     receipt.extend(revisions.iter().map(|(name, revision)| revision.check(name, files, notes)));
-    Ok(notes.receipt(receipt))
+    Ok(receipt)
 }
 
 fn listing(sort: &str, left: &[Occurrence<'_>], limit: usize) -> String {

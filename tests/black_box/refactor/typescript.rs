@@ -114,3 +114,28 @@ fn a_move_mends_imports_of_it_and_in_it() {
     assert_eq!(workspace.sh("find . -type f | sort | xargs md5sum"), before);
     assert_eq!(server.run("return (await read({diagnostics: true, path: '.'})).length").unwrap(), "0");
 }
+
+#[test]
+fn a_method_of_a_literal_goes_with_its_interface() {
+    let Some(workspace) = workspace() else { return };
+    assert_renames(
+        &workspace,
+        "clock.now",
+        "time",
+        &[(
+            "a.ts",
+            "interface Clock { «now»: () => number }
+export const clock: Clock = { «now»() { return Date.now() } };
+clock.«now»();
+",
+        )],
+    );
+}
+
+#[test]
+fn a_class_that_only_fitted_by_its_shape_is_reported() {
+    let Some(workspace) = workspace() else { return };
+    let text = "class Door { «open»() {} }\nclass Tin { open() {} }\nexport const tin: Tin = new Door();\n";
+    let report = assert_renames(&workspace, "Door.open", "swing", &[("a.ts", text)]);
+    assert_has(report.text(), "check: the rename left 1 error:\na.ts:3: Property 'open' is missing");
+}
