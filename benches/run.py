@@ -6,7 +6,7 @@ import sys
 
 from common import PROJECT
 
-NAMES = ["peers", "tokens", "engine", "source", "refactor", "files", "shell", "tracking", "scaling", "soak"]
+NAMES = ["peers", "tokens", "engine", "source", "refactor", "files", "shell", "tracking", "guards", "scaling", "soak"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -11,6 +11,7 @@ from common import BINARY, Mcp, Workspace, figure, workspace
 
 ROUNDS = 11
 SUITE_PACKAGE = "toolz==1.0.0"
+SUITE = "../venv/bin/python -m pytest -q --doctest-modules toolz"
 CRATE = """[package]
 name = "sample"
 version = "0.1.0"
@@ -31,28 +32,35 @@ def seconds(server: Mcp, command: str) -> float:
     return time.perf_counter() - start
 
 
-def against_off(where: Workspace, name: str, command: str, at_most: float | None, reset: str = ":") -> bool:
-    """The two take turns, and each goes first as often as the other. Noise only adds time, so the best counts."""
-    with Mcp([BINARY, "mcp"], where) as tracked, Mcp([BINARY, "mcp", "--track", "off"], where) as plain:
-        times: dict[Mcp, list[float]] = {tracked: [], plain: []}
+def best_times(where: Workspace, flags: list[list[str]], command: str, reset: str = ":") -> tuple[float, float]:
+    """Two servers take turns, and each goes first as often as the other. Noise only adds time, so the best counts."""
+    with Mcp([BINARY, "mcp", *flags[0]], where) as first, Mcp([BINARY, "mcp", *flags[1]], where) as second:
+        times: dict[Mcp, list[float]] = {first: [], second: []}
         for turn in range(ROUNDS + 1):
-            for server in (tracked, plain) if turn % 2 else (plain, tracked):
+            for server in (first, second) if turn % 2 else (second, first):
                 shell(where, reset)
                 times[server].append(seconds(server, command))
-        ours, theirs = (min(times[server]) for server in (tracked, plain))
+    return min(times[first]), min(times[second])
+
+
+def against_off(where: Workspace, name: str, command: str, at_most: float | None, reset: str = ":") -> bool:
+    ours, theirs = best_times(where, [[], ["--track", "off"]], command, reset)
     return figure(name, ours / theirs, "x", at_most, f"{ours:.3f} s against {theirs:.3f} s")
+
+
+def add_suite(where: Workspace) -> None:
+    shell(
+        where,
+        f"""python3 -m venv ../venv; ../venv/bin/pip install -q pytest
+        ../venv/bin/pip install -q --no-compile --target . {SUITE_PACKAGE}; git init -q; git add -A""",
+    )
 
 
 def test_suite() -> bool:
     with workspace() as where:
-        shell(
-            where,
-            f"""python3 -m venv ../venv; ../venv/bin/pip install -q pytest
-            ../venv/bin/pip install -q --no-compile --target . {SUITE_PACKAGE}; git init -q; git add -A""",
-        )
-        return against_off(
-            where, "a pytest suite (toolz)", "../venv/bin/python -m pytest -q --doctest-modules toolz", 1.05
-        )
+        add_suite(where)
+        return against_off(where, "a pytest suite (toolz)", SUITE, 1.05)
+
 
 
 def cargo_build() -> bool:

@@ -23,6 +23,7 @@ mod regexp;
 mod report;
 mod request;
 mod search;
+mod secrets;
 mod shell;
 mod worker;
 mod workspace;

@@ -4,6 +4,7 @@ pub mod blocking;
 pub mod control_codes;
 pub mod deadline;
 pub mod error;
+pub mod glob_syntax;
 pub mod json;
 pub mod limits;
 pub mod memory;

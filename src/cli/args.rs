@@ -103,6 +103,12 @@ pub struct WorkspaceFlags {
     /// JSON settings, which flags override [default: $XDG_CONFIG_HOME/supernova/config.json]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Show [hidden NAME] for secrets from the environment and .env files, and for private keys
+    #[arg(long)]
+    mask_secrets: bool,
+    /// Mask secrets, and protect git's hooks and config, and the files that editors and agents take commands from
+    #[arg(long)]
+    guard: bool,
 }
 
 #[derive(Args)]
@@ -133,6 +139,12 @@ pub struct SettingFlags {
     /// Deny commands IP sockets
     #[arg(long)]
     no_network: bool,
+    /// Let no program or command change these paths (may be repeated)
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<String>,
+    /// Nor read them (may be repeated)
+    #[arg(long, value_name = "GLOB")]
+    hide: Vec<String>,
 }
 
 impl WorkspaceFlags {
@@ -141,7 +153,12 @@ impl WorkspaceFlags {
         if let Some(warning) = &file.warning {
             output::tell(warning);
         }
-        Ok(Config { root: self.root.clone().or(file.root), ..file })
+        Ok(Config {
+            root: self.root.clone().or(file.root),
+            mask_secrets: self.mask_secrets || file.mask_secrets,
+            guard: self.guard || file.guard,
+            ..file
+        })
     }
 }
 
@@ -157,6 +174,9 @@ impl SettingFlags {
             track: self.track.unwrap_or(file.track),
             allow_write: if self.allow_write.is_empty() { file.allow_write } else { self.allow_write.clone() },
             no_network: self.no_network || file.no_network,
+            // A flag never takes a guard away.
+            protect: [file.protect, self.protect.clone()].concat(),
+            hide: [file.hide, self.hide.clone()].concat(),
             ..file
         })
     }

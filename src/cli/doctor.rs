@@ -5,12 +5,13 @@ use super::{
     process::{Status, executable},
 };
 use crate::{
-    base::error::Result,
+    base::{error::Result, text},
     config::{self, Config},
     os,
     report::Report,
     request::{Caller, Request, Services, answer},
     shell::{Policy, ShellMode},
+    workspace::guard::rule::Flag,
 };
 
 type Row = (&'static str, String);
@@ -23,6 +24,7 @@ pub async fn doctor(config: Config) -> Result<Status> {
     let mut rows = places(&services);
     rows.push(("guest", sealing(&guest, &services.config)));
     rows.push(("read", reads(&services.config).into()));
+    rows.extend(guards(&services));
     let policy = &services.shell.policy;
     rows.push(("shell", confinement(policy, &services.config)));
     if !policy.is_off() {
@@ -71,8 +73,32 @@ fn reads(config: &Config) -> &'static str {
     }
 }
 
+fn guards(services: &Services) -> Vec<Row> {
+    let globs = |flags: &[Flag], otherwise: &str| {
+        let origins = services.workspace.guarded.rules().iter().map(|rule| &rule.origin);
+        let mut globs = Vec::new();
+        for origin in origins.filter(|origin| flags.contains(&origin.flag)) {
+            let line = format!("{} ({})", text::printable(origin.given.trim_start_matches("./")), origin.flag.name());
+            globs.extend((!globs.contains(&line)).then_some(line));
+        }
+        if globs.is_empty() { vec![otherwise.into()] } else { globs }
+    };
+    let secrets = match services.secrets.as_ref().map(|secrets| secrets.names()) {
+        None => "shown as they are (--mask-secrets or --guard masks them)".into(),
+        Some(names) if names.is_empty() => "private keys are masked; no variable suggests a secret".into(),
+        Some(names) => format!("masked: private keys, {}", text::some_of(names, 30)),
+    };
+    let mut rows = vec![("secrets", secrets)];
+    rows.extend(listed("hidden", globs(&[Flag::Hide], "nothing (--hide GLOB)")));
+    rows.extend(listed("protected", globs(&[Flag::Protect, Flag::Guard], "nothing (--protect GLOB, --guard)")));
+    let obstacle = services.shell.policy.obstacle_to_guarding.as_ref();
+    rows.extend(obstacle.map(|obstacle| ("", format!("but --guard does not hold for commands, because {obstacle}"))));
+    rows
+}
+
 fn confinement(policy: &Policy, config: &Config) -> String {
     match policy.mode {
+        ShellMode::Confined if let Some(gap) = os::gap_in_confinement() => format!("confined, but {gap}"),
         ShellMode::Confined => format!("confined by {}", os::write_confiner().unwrap_or_default()),
         ShellMode::Off => "off".into(),
         _ if config.shell == ShellMode::Open => "open: commands write wherever you can".into(),

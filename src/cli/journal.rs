@@ -16,20 +16,27 @@ use crate::{
         value::{Value, fields},
     },
     config::{self, Config},
-    request::open_workspace,
+    request::{open_workspace, secrets_of},
+    secrets::Masking,
     workspace::{Direction, Journal, PastRequest, UndoOrder, Undone, Workspace, diff},
 };
 
 const LIMITS: &str = "undo does not cover ignored folders, .git, or what jobs and untracked shell commands changed";
 
 /// Without `--root`, the nearest folder from here upwards that has a journal.
-fn open(args: &JournalFlags) -> Result<Workspace> {
+fn open(args: &JournalFlags) -> Result<(Workspace, Masking)> {
     let config = args.place.config()?;
     let nearest = || {
         let (here, state) = (std::env::current_dir().ok()?, config::state_folder()?);
         here.ancestors().find(|folder| Journal::new(Some(&state), folder, 0).has_records()).map(Path::to_owned)
     };
-    open_workspace(&Config { root: config.root.clone().or_else(nearest), ..config })
+    let config = Config { root: config.root.clone().or_else(nearest), ..config };
+    let workspace = open_workspace(&config)?;
+    let secrets = secrets_of(&config, &workspace);
+    if let Some(secrets) = &secrets {
+        secrets.refresh();
+    }
+    Ok((workspace, Masking::new(secrets)))
 }
 
 /// Returns whether it dealt with an interrupted change.
@@ -41,10 +48,18 @@ fn recover(workspace: &Workspace, may_change: bool) -> bool {
     recovered.has_settled
 }
 
+fn mask(request: &mut PastRequest, masking: &Masking) {
+    request.about.summary = masking.text(std::mem::take(&mut request.about.summary));
+    request.files = std::mem::take(&mut request.files).into_iter().map(|name| masking.text(name)).collect();
+}
+
 pub fn history(args: &JournalFlags) -> Result<Status> {
-    let workspace = open(args)?;
+    let (workspace, masking) = open(args)?;
     recover(&workspace, true);
-    let requests = workspace.history()?;
+    let mut requests = workspace.history()?;
+    for request in &mut requests {
+        mask(request, &masking);
+    }
     if args.json {
         output::print(&Value::list(requests.iter().map(PastRequest::fields)).to_json())?;
         return Ok(None);
@@ -63,8 +78,9 @@ pub fn history(args: &JournalFlags) -> Result<Status> {
 }
 
 pub fn restore(direction: Direction, args: &Restore) -> Result<Status> {
-    let restored = open(&args.journal).and_then(|workspace| Ok((restore_in(&workspace, direction, args)?, workspace)));
-    let (mut undone, workspace) = match restored {
+    let restored = open(&args.journal)
+        .and_then(|(workspace, masking)| Ok((restore_in(&workspace, direction, args)?, workspace, masking)));
+    let (mut undone, workspace, masking) = match restored {
         Err(failure) if args.journal.json => {
             let error = fields!["code" => failure.code.name(), "message" => failure.message];
             output::print(&Value::from(fields!["ok" => false, "error" => error]).to_json())?;
@@ -74,6 +90,8 @@ pub fn restore(direction: Direction, args: &Restore) -> Result<Status> {
     };
     let (diff, left_out) =
         if args.dry_run { diff::of_transitions(undone.transitions.iter(), &workspace) } else { Default::default() };
+    let diff = masking.text(diff);
+    mask(&mut undone.request, &masking);
     undone.notes.extend(left_out);
     if args.journal.json {
         let mut answer = [fields!["ok" => true], undone.request.fields()].concat();

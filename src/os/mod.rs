@@ -1,7 +1,9 @@
 //! The one seam for what is not POSIX. A port to another system adds a sibling of `linux`.
 
+mod attempt;
 #[cfg(target_os = "linux")]
 mod linux;
+pub use self::attempt::*;
 #[cfg(target_os = "linux")]
 pub use linux::*;
 

@@ -32,13 +32,16 @@ pub struct ByServer {
 impl ByServer {
     pub async fn gather(target: &Target, census: &Census, session: &mut Session, files: &Files) -> Result<Self> {
         let spots: Vec<_> = Spot::all(census).filter(|spot| is_worth_asking(*spot, target, census)).collect();
-        let answers = ask(Question::Definition, &spots, census, session).await?;
+        let mut answers = ask(Question::Definition, &spots, census, session).await?;
+        let rules = target.language.name_rules;
+        if target.holder.is_some() && rules.bases.is_empty() && session.answers(Question::Declaration) {
+            add_what_is_implemented(&mut answers, census, session).await?;
+        }
         let lineage = Lineage::trace(target, census, session, files).await?;
         let kin = target.spots.iter().copied().collect();
         let mut found =
             Self { answers, lineage, kin, related: BTreeSet::new(), out_of_reach: Vec::new(), fitted: Vec::new() };
         found.widen(target, census);
-        let rules = target.language.name_rules;
         // Where no type says what it implements, only the server can.
         if target.holder.is_some() && rules.bases.is_empty() && !rules.structural.is_empty() {
             found.add_implementations(census, session, files).await?;
@@ -135,6 +138,18 @@ impl ByServer {
         let signature = self.lineage.declaration(id).map_or("", |what| &what.signature);
         !rules.bases.is_empty() && rules.structural.iter().any(|word| !places_of(word, signature).is_empty())
     }
+}
+
+/// The definition of a method in a Rust `impl` may be itself, but its declaration is the trait's.
+async fn add_what_is_implemented(answers: &mut Answers, census: &Census, session: &mut Session) -> Result<()> {
+    let is_declaration = |spot: &Spot| matches!(spot.look_up(census).1.role, Role::Declaration(_));
+    let declarations: Vec<_> = answers.keys().copied().filter(is_declaration).collect();
+    for (spot, above) in ask(Question::Declaration, &declarations, census, session).await? {
+        let leads = answers.entry(spot).or_default();
+        leads.spots.extend(above.spots);
+        leads.beyond.extend(above.beyond);
+    }
+    Ok(())
 }
 
 /// From a use to an import, and on through those that pass it on.

@@ -54,6 +54,10 @@ impl Logs {
         self.lines.iter()
     }
 
+    pub fn kept_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        self.lines.iter_mut()
+    }
+
     pub fn is_truncated(&self) -> bool {
         self.dropped > 0 || self.cut
     }

@@ -23,6 +23,7 @@ use crate::{
         sync::lock,
     },
     report::{Logs, Outcome, Outcomes, Report},
+    secrets::Masking,
     workspace::{About, Files, Recovered, diff},
 };
 
@@ -32,18 +33,20 @@ const PARALLEL_PROGRAMS: usize = 8;
 pub async fn answer(services: &Arc<Services>, request: Result<Request>, caller: Caller) -> Report {
     match request {
         Ok(request) => run(services.clone(), request, caller).await,
-        Err(failure) => services.refuse(failure),
+        Err(failure) => services.refuse(failure).await,
     }
 }
 
 async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Report {
     let (config, workspace) = (&services.config, &services.workspace);
     let timeout = request.timeout.unwrap_or(Duration::from_millis(config.timeout_ms.get() as u64));
-    let summary = match &request.entries[0].source {
+    let summary: &str = match &request.entries[0].source {
         Source::Code(code) => code,
         Source::File(file) => file.as_str(),
     };
-    let about = About::new(summary, caller.is_server.then(|| services.server_id.clone()));
+    let masking = Masking::new(services.secrets.clone());
+    let summary = masking.refreshed().await.text(summary.into());
+    let about = About::new(&summary, caller.is_server.then(|| services.server_id.clone()));
     let deadline = Deadline::after(timeout, caller.cancel.child_token()).pausable(request.timeout.is_none());
     let files = Files::new(workspace.clone(), about, config.dry_run, deadline);
     let started = Instant::now();
@@ -55,6 +58,7 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
         services: services.clone(),
         caller,
         files,
+        masking,
         images: Mutex::default(),
         started,
         calls: AtomicUsize::new(0),
@@ -85,15 +89,17 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
     } else {
         Outcomes::Single(Box::new(entries.pop().flatten().unwrap_or_default()))
     };
+    shared.masking.refreshed().await;
     let bytes = if config.dry_run { usize::MAX } else { outcomes.bytes() };
     let reporting = blocking_if_bulky(bytes, move || Ok(report(outcomes, &shared)));
     reporting.await.unwrap_or_else(|failure| Report::refusal(failure, usize::MAX))
 }
 
 /// Takes as long as the results are large.
-fn report(outcomes: Outcomes, shared: &Shared) -> Report {
+fn report(mut outcomes: Outcomes, shared: &Shared) -> Report {
     let Services { config, workspace, .. } = &*shared.services;
-    let diff = shared.files.layers.first().map(|overlay| diff::of_overlay(overlay, workspace));
+    let diff = shared.files.layers.first().map(|overlay| shared.masking.text(diff::of_overlay(overlay, workspace)));
+    shared.masking.outcomes(&mut outcomes);
     let keep = |whole: &str| {
         if !shared.caller.is_server && workspace.scratch.kept().is_none() {
             return None;

@@ -107,7 +107,13 @@ impl Calls {
         let first_argument = args.first().and_then(|first| first.get("path").unwrap_or(first).as_text());
         let first_argument = text::shorten(first_argument.unwrap_or_default(), 100).into_owned();
         let (bytes, is_in_checkpoint) = (if verb.ends_checkpoint() { 0 } else { bytes }, open.is_some());
-        let parse = move || verb.parse(args, open.as_ref());
+        let masking = self.shared.masking.clone();
+        let parse = move || {
+            if verb != Verb::Read && !verb.ends_checkpoint() {
+                masking.refuse_marker(&args)?;
+            }
+            verb.parse(args, open.as_ref())
+        };
         let call = if bytes < BULKY_BYTES { parse() } else { Ok(Call::parsing(first_argument.clone(), parse)) };
         match call.and_then(|call| self.make_room(bytes).map(|()| call)) {
             Ok(Call { target, plan }) => {
@@ -179,20 +185,31 @@ impl Calls {
                 "this call came from a checkpoint's callback after the checkpoint had ended. Await it inside the callback",
             ));
         }
-        let activity = format!("{} {target}", verb.name());
+        let activity = self.shared.masking.text(format!("{} {target}", verb.name()));
         self.shared.caller.activity.begin(activity.clone());
         let opens = task.opens.map(|options| Checkpoint::new(options, &scope.files, &scope.notes));
         let trace_index = self.add_to_trace(verb, target);
         self.running.insert(id, Running { verb, trace_index, activity, effect: task.effect, opens });
 
         let (shared, start_ms) = (self.shared.clone(), self.shared.elapsed_ms());
+        let may_make_secrets = shared.caller.logs.is_some() && matches!(verb, Verb::Bash | Verb::Tag);
         let (deadline, lease, work) = (scope.deadline.clone(), scope.files.lease.clone(), (task.work)(scope));
         self.tasks.spawn(async move {
             let (outcome, end_ms) = (work.await, shared.elapsed_ms());
+            // A log line may be printed before the request ends, with a secret that this call has just made.
+            if may_make_secrets {
+                shared.masking.refreshed().await;
+            }
             let (ok, bytes) = (outcome.is_ok(), outcome.as_ref().map_or(0, Value::bytes));
             let reply = match outcome {
                 Err(failure) if ends_program(&failure, &deadline) => Err(failure),
-                outcome => blocking_if_bulky(bytes, move || Ok(Reply::new(id, outcome, Some(lease)))).await,
+                outcome => {
+                    let replying = blocking_if_bulky(bytes, move || {
+                        shared.masking.learn_from(&outcome);
+                        Ok(Reply::new(id, outcome, Some(lease)))
+                    });
+                    replying.await
+                }
             };
             Event::Done { id, reply, ok, start_ms, end_ms }
         });

@@ -90,6 +90,10 @@ pub async fn run(submitted: Submitted, logs: Logs, place: Place, shared: Arc<Sha
     let leaves_jobs = outcome.error.is_some() && shared.caller.is_server;
     let abandoned = if leaves_jobs { scope.notes.jobs_started() } else { Vec::new() };
     outcome.notices.extend(services.shell.jobs.mentions(&abandoned));
+    outcome.notices.extend(services.shell.tell_of_jobs_denials());
+    if let Some(error) = &outcome.error {
+        outcome.notices.retain(|notice| !error.message.contains(notice));
+    }
     outcome.notices.extend(scope.files.ledger.take_notes());
     outcome.saved = scope.files.ledger.saved();
     outcome.changed = shared.changed(scope.files.ledger, true).await;
@@ -164,6 +168,8 @@ impl Execution {
     }
 
     async fn log(&mut self, stream: LogStream, line: String, live: Option<&Sender<(LogStream, String)>>) -> Result<()> {
+        let masking = self.shared.masking.clone();
+        let line = blocking_if_bulky(line.len(), move || Ok(masking.text(line))).await?;
         if let Some(live) = live {
             let _ = self.scope.deadline.within(live.send((stream, line.clone()))).await;
         }

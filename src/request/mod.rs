@@ -13,5 +13,5 @@ pub use self::{
     admit::{Dialect, Request},
     batch::answer,
     caller::{Activity, Caller},
-    services::{Services, open_workspace},
+    services::{Services, open_workspace, secrets_of},
 };

@@ -19,8 +19,12 @@ use crate::{
     downstream::{Servers, language::LanguageServers},
     guest::Guests,
     report::Report,
+    secrets::{Masking, Secrets},
     shell::{self, Policy, Shell, ShellMode, Tracking},
-    workspace::{self, Recovered, Workspace},
+    workspace::{
+        self, Recovered, Workspace,
+        guard::rule::{Flag, Origin},
+    },
 };
 
 /// What every request of a server or run shares.
@@ -31,6 +35,7 @@ pub struct Services {
     pub servers: Arc<Servers>,
     pub languages: Arc<LanguageServers>,
     pub guests: Arc<Guests>,
+    pub secrets: Option<Arc<Secrets>>,
     /// What recovery did, until a report has said it.
     pub recovered: Mutex<Recovered>,
     /// Marks this server's requests in the journal.
@@ -39,7 +44,11 @@ pub struct Services {
 }
 
 pub fn open_workspace(config: &Config) -> Result<Workspace> {
+    let hidden = config.hide.iter().map(|glob| (Flag::Hide, glob));
+    let globs = hidden.chain(config.protect.iter().map(|glob| (Flag::Protect, glob)));
     Workspace::open(workspace::WorkspaceChoices {
+        guarded: globs.map(|(flag, glob)| Origin { flag, given: glob.clone() }).collect(),
+        guards_runnable: config.guard,
         root: config.root.as_deref().unwrap_or(Path::new(".")),
         scratch: config.scratch.as_deref(),
         state: config::state_folder(),
@@ -49,6 +58,12 @@ pub fn open_workspace(config: &Config) -> Result<Workspace> {
         confine_reads: config.confine_reads,
     })
     .map_err(|failure| failure.coded(Code::InvalidRequest))
+}
+
+/// `None` unless they are to be masked.
+pub fn secrets_of(config: &Config, workspace: &Workspace) -> Option<Arc<Secrets>> {
+    let of_servers = config.mcp_servers.values().flat_map(|server| server.env.clone());
+    (config.mask_secrets || config.guard).then(|| Secrets::new(&workspace.root, of_servers).into())
 }
 
 fn shell_policy(config: &Config, workspace: &Workspace) -> Result<Policy> {
@@ -72,6 +87,7 @@ impl Services {
         let shell = Arc::new(Shell::new(shell_policy(&config, &workspace)?, tracking, executable, workspace.clone()));
         Ok(Arc::new(Self {
             languages: Arc::new(LanguageServers::new(config.language_servers.clone(), shell.clone())),
+            secrets: secrets_of(&config, &workspace),
             config,
             workspace,
             shell,
@@ -114,7 +130,8 @@ impl Services {
         blocking_if_bulky(json.len(), move || services.admit(&json, dialect)).await
     }
 
-    pub fn refuse(&self, failure: Failure) -> Report {
+    pub async fn refuse(&self, mut failure: Failure) -> Report {
+        failure.message = Masking::new(self.secrets.clone()).refreshed().await.text(failure.message);
         Report::refusal(failure.coded(Code::InvalidRequest), self.config.max_return_chars.get())
     }
 

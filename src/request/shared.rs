@@ -17,6 +17,7 @@ use crate::{
     },
     guest::wire::Finished,
     report::{ChangedFile, ImageBudget},
+    secrets::Masking,
     workspace::{Files, Ledger},
 };
 
@@ -26,6 +27,7 @@ pub struct Shared {
     pub caller: Caller,
     /// Each program has its own ledger in these.
     pub files: Files,
+    pub masking: Masking,
     pub images: Mutex<ImageBudget>,
     pub follows_recovery: bool,
     pub started: Instant,

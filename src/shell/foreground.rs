@@ -21,6 +21,7 @@ use crate::{
     workspace::{
         Scratch,
         baseline::assignment::{Assignment, Tracked},
+        guard::guarded::Denial,
     },
 };
 
@@ -50,6 +51,8 @@ pub struct Output {
     pub is_lossy: bool,
     /// The scratch file that holds the output that overflowed, and how many bytes the command wrote.
     pub overflow: Option<(Result<String>, usize)>,
+    /// The guarded paths that it was refused.
+    pub denials: Vec<Denial>,
 }
 
 struct Capture<'s> {
@@ -86,7 +89,7 @@ impl Capture<'_> {
         }
     }
 
-    fn finish(mut self, ending: Ending) -> Output {
+    fn finish(mut self, ending: Ending, denials: Vec<Denial>) -> Output {
         let chars = || self.streams.iter().map(|bytes| text::chars(&String::from_utf8_lossy(bytes))).sum::<usize>();
         if self.log.is_none() && self.bytes > MAX_CHARS && chars() > MAX_CHARS {
             self.overflow();
@@ -100,6 +103,7 @@ impl Capture<'_> {
             stdout,
             stderr,
             is_lossy,
+            denials,
             overflow: self.log.map(|log| (log.map(|(_, name)| name), self.bytes)),
         }
     }
@@ -181,11 +185,12 @@ impl Shell {
         };
         // What it changed is needed whatever became of it, so this outlasts the deadline.
         let tracked = deadline.with_grace(TRACKING_GRACE, process.tracked()).await;
-        if exit.is_some_and(|exit| exit.survivors == 0) && tracked.is_ok() {
+        let denials = process.denials().await;
+        if exit.is_some_and(|exit| exit.survivors == 0) && tracked.is_ok() && denials.is_some() {
             self.release(process.into_reaper());
         }
         stdout.drain(&mut out_buffer, |bytes| capture.take(0, bytes));
         stderr.drain(&mut error_buffer, |bytes| capture.take(1, bytes));
-        Ok((capture.finish(ending), tracked.ok().flatten()))
+        Ok((capture.finish(ending, denials.unwrap_or_default()), tracked.ok().flatten()))
     }
 }

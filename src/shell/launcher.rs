@@ -87,7 +87,7 @@ impl Shell {
     /// Bash as supernova's own PATH finds it, since a command may be given a PATH without it.
     pub fn bash(&self) -> &str {
         self.bash.get_or_init(|| {
-            let found = grants::installed("bash");
+            let found = grants::installed("bash").next();
             found.as_deref().and_then(Path::to_str).unwrap_or("/bin/bash").into()
         })
     }
@@ -110,7 +110,7 @@ impl Shell {
                 return Ok(reaper);
             }
         }
-        let confinement = self.policy.confinement();
+        let confinement = self.policy.confinement(&self.workspace.guarded);
         let spare = lock(&self.spare).take().and_then(|spare| spare.confine(&confinement).ok());
         spare
             .map_or_else(|| Reaper::start(&self.executable, &confinement), Ok)
@@ -127,7 +127,7 @@ impl Shell {
     /// For a language server, which is confined like a command but lives on.
     pub fn reaper_for_server(&self, may_write_workspace: bool) -> Result<Reaper> {
         self.workspace.scratch.path()?;
-        let mut confinement = self.policy.confinement();
+        let mut confinement = self.policy.confinement(&self.workspace.guarded);
         if let Some(writable) = confinement.writable.as_mut().filter(|_| !may_write_workspace) {
             writable.retain(|granted| *granted != self.workspace.root);
         }

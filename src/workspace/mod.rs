@@ -8,6 +8,7 @@ pub mod baseline;
 mod commit;
 mod disk;
 mod files;
+pub mod guard;
 mod input;
 mod journal;
 mod root;
@@ -20,6 +21,7 @@ pub use self::{
         undo::{Direction, UndoOrder, Undone},
     },
     disk::{
+        descent,
         loaded::{FileState, LoadedFile},
         paths,
         scratch::Scratch,

@@ -13,10 +13,15 @@ use super::{
         transition::Transition,
     },
     files::seen::Seen,
+    guard::{
+        guarded::{Access, Denial, Guarded},
+        rule::{Flag, Origin, Rule},
+        runnable,
+    },
     journal::store::Journal,
 };
 use crate::base::{
-    error::{Failure, Result, fail},
+    error::{Code, Failure, Result, fail},
     memory::MemoryBudget,
     raw_path,
     sync::lock,
@@ -35,6 +40,9 @@ pub struct WorkspaceChoices<'a> {
     pub protected: Vec<PathBuf>,
     pub read_only: bool,
     pub confine_reads: bool,
+    /// The globs of `--protect` and `--hide`.
+    pub guarded: Vec<Origin>,
+    pub guards_runnable: bool,
 }
 
 pub struct Workspace {
@@ -44,6 +52,7 @@ pub struct Workspace {
     pub read_only: bool,
     pub(super) confine_reads: bool,
     pub(super) protected: Vec<PathBuf>,
+    pub guarded: Guarded,
     pub journal: Journal,
     /// What any program on this server has read.
     pub(super) seen: Mutex<Seen>,
@@ -54,6 +63,22 @@ pub struct Workspace {
     pub memory: Arc<MemoryBudget>,
 }
 
+fn guard_rules(settings: &WorkspaceChoices<'_>, root: &Path, own: &[PathBuf]) -> Result<Vec<Rule>> {
+    let mut rules = Vec::new();
+    for origin in &settings.guarded {
+        rules.extend(origin.rules(root)?);
+    }
+    // The journal holds what files held before.
+    let hiding = settings.guarded.iter().find(|origin| origin.flag == Flag::Hide);
+    if let (Some(hiding), Some(state)) = (hiding, &settings.state) {
+        rules.extend(hiding.rules_at(state, None));
+    }
+    if settings.guards_runnable {
+        rules.extend(runnable::rules(root, own)?);
+    }
+    Ok(rules)
+}
+
 impl Workspace {
     pub fn open(settings: WorkspaceChoices<'_>) -> Result<Self> {
         let root = paths::expand_home(settings.root)
@@ -62,19 +87,17 @@ impl Workspace {
         if !root.is_dir() {
             fail!(InvalidRequest, "the workspace {} is not a folder", root.display());
         }
-        let protected = settings
+        let protected: Vec<_> = settings
             .protected
             .iter()
             .chain(&settings.state)
             .filter_map(|path| std::path::absolute(path).ok())
             .collect();
+        let state = settings.state.as_deref().map(paths::real_on_disk);
         Ok(Self {
+            guarded: Guarded::new(guard_rules(&settings, &root, &protected)?, &root, state.as_deref()),
             scratch: Scratch::new(settings.scratch, &root)?,
-            journal: Journal::new(
-                settings.state.as_deref().map(paths::real_on_disk).as_deref(),
-                &root,
-                settings.max_journal_bytes,
-            ),
+            journal: Journal::new(state.as_deref(), &root, settings.max_journal_bytes),
             read_only: settings.read_only,
             confine_reads: settings.confine_reads,
             protected,
@@ -118,7 +141,18 @@ impl Workspace {
 
     /// Under `--confine-reads`, not even the names outside may be told.
     pub fn may_read(&self, path: &Path) -> bool {
-        !self.confine_reads || self.contains(path)
+        (!self.confine_reads || self.contains(path)) && !self.hides(path)
+    }
+
+    pub fn hides(&self, path: &Path) -> bool {
+        self.guarded.hides_anything() && self.guarded.denial_of_content(path, Access::Read).is_some()
+    }
+
+    /// The error for `denial`, if there is one.
+    pub(super) fn refuse(&self, denial: Option<Denial>) -> Result<()> {
+        let Some(denial) = denial else { return Ok(()) };
+        let name = self.name(&denial.path);
+        Err(Code::Denied.because(format!("cannot {} {}: {}", denial.verb(), text::printable(&name), denial.reason())))
     }
 
     /// How a real path is written to a program.

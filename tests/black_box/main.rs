@@ -4,6 +4,7 @@ mod architecture;
 mod changes;
 mod docs;
 mod finding;
+mod guards;
 mod habits;
 mod library;
 mod losses;

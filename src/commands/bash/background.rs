@@ -46,7 +46,7 @@ async fn start(line: CommandLine, on_terminal: bool, scope: Scope) -> Result<Val
     }
     scope.files.recorder.note_untracked();
     let launch = Launch { on_terminal, ..line.launch(&scope.files, &scope.shell).await? };
-    scope.notes.add_all(scope.shell.policy.warning());
+    scope.notes.add_all(scope.shell.policy.warnings());
     let lifetime = line.timeout.unwrap_or(JOB_LIFETIME);
     let job = scope.shell.start_job(launch, line.label(), lifetime, &scope.deadline).await?;
     lock(&scope.notes.jobs_started).push(job.clone());

@@ -33,6 +33,8 @@ pub struct Ran {
     pub stdout: String,
     pub stderr: String,
     cwd: PathBuf,
+    /// The notes on the guarded paths that it was refused.
+    refusals: Vec<String>,
 }
 
 /// Any form of `bash`. It is a barrier unless it says `parallel:true`.
@@ -72,7 +74,7 @@ pub async fn expect_success(line: &CommandLine, scope: &Scope) -> Result<Ran> {
         return Ok(ran);
     }
     let denials = ran.denials(scope).await?;
-    let Ran { code, stdout, stderr, cwd } = ran;
+    let Ran { code, stdout, stderr, cwd, .. } = ran;
     let (output, files) = (together(&stdout, &stderr), scope.files.clone());
     let mut parts = vec![format!("`{}` exited with code {code}", line.label()), output.clone()];
     let sources = blocking(move || Ok(places::sources_mentioned(&control_codes::clean(&output), &cwd, &files))).await?;
@@ -89,10 +91,14 @@ pub async fn expect_success(line: &CommandLine, scope: &Scope) -> Result<Ran> {
 
 pub async fn run_to_end(line: &CommandLine, scope: &Scope) -> Result<Ran> {
     let launch = line.launch(&scope.files, &scope.shell).await?;
-    scope.notes.add_all(scope.shell.policy.warning());
+    scope.notes.add_all(scope.shell.policy.warnings());
     let (cwd, label) = (launch.cwd.clone(), line.label());
     let _pause = line.timeout.and_then(|timeout| scope.deadline.pause(timeout));
-    let Output { ending, stdout, stderr, is_lossy, overflow } = tracked::run(line, launch, scope).await?;
+    let Output { ending, stdout, stderr, is_lossy, overflow, denials: refused } =
+        tracked::run(line, launch, scope).await?;
+    // Whatever its exit code, since a pipe or `|| true` may hide the failure.
+    let refusals = scope.shell.tell_of(&refused, &format!("`{label}`"));
+    scope.notes.add_all(refusals.clone());
     for stream in [&stdout, &stderr] {
         lock(&scope.notes.cleaner).note_command(stream);
     }
@@ -104,12 +110,12 @@ pub async fn run_to_end(line: &CommandLine, scope: &Scope) -> Result<Ran> {
         if overflow.is_none() || (line.verifies && exit.code == 0) {
             scope.notes.add_all(cures::for_missing_program(line, exit.code, &stderr, &cwd, scope).await?);
             scope.notes.add_all(cures::for_scratch_path(line, exit.code, &stderr));
-            return Ok(Ran { code: exit.code, stdout, stderr, cwd });
+            return Ok(Ran { code: exit.code, stdout, stderr, cwd, refusals });
         }
     }
     let shown = together(&stdout, &stderr);
     // A command that is refused the network may well retry until its time is up.
-    let denials = denials(shown.clone(), None, &cwd, scope).await?;
+    let denials = if refusals.is_empty() { denials(shown.clone(), None, &cwd, scope).await? } else { refusals };
     let mut failure = cut_short(ending, &label, scope.deadline.is_pausable);
     for part in overflow.map(where_output_went).into_iter().chain([shown]).chain(denials) {
         if !part.is_empty() {
@@ -171,6 +177,9 @@ impl Ran {
     }
 
     pub async fn denials(&self, scope: &Scope) -> Result<Vec<String>> {
+        if !self.refusals.is_empty() {
+            return Ok(self.refusals.clone());
+        }
         denials(self.together(), Some(self.code), &self.cwd, scope).await
     }
 }

@@ -71,7 +71,9 @@ fn rename(reckoning: &Reckoning, new: &str, files: &Files, notes: &Notes) -> Res
     receipt += &listing("unsure", &unsure, MAX_UNSURE_LINES);
     receipt += &listing("in comments, strings or other files", &prose, MAX_PROSE_LINES);
     if !unsure.is_empty() {
-        let places = text::some_of(unsure.iter().map(|it| it.source.place_of(it.mention.at)), 5);
+        let mut places: Vec<_> = unsure.iter().map(|it| it.source.place_of(it.mention.at)).collect();
+        places.dedup();
+        let places = text::some_of(places, 5);
         notes.caution(format!("what may mean {name} was not renamed at {places}"));
     }
     receipt.extend(reckoning.caution().map(|caution| notes.caution(caution)));

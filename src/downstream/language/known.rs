@@ -1,6 +1,7 @@
 //! The servers that need no config, and what each needs to give whole answers.
 
 use std::{
+    collections::HashSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -106,9 +107,13 @@ impl Program {
             let is_recent = |path: &PathBuf| {
                 known.least_version == 0 || package_version(path).is_none_or(|version| version >= known.least_version)
             };
-            let args = known.args.iter().map(ToString::to_string).collect();
-            found.extend(own.chain(installed(known.program)).find(is_recent).map(|path| Self { path, args, known }));
+            // A version manager's stub may stand before the real one.
+            for path in own.chain(installed(known.program)).filter(is_recent) {
+                found.push(Self { path, args: known.args.iter().map(ToString::to_string).collect(), known });
+            }
         }
+        let mut seen = HashSet::new();
+        found.retain(|program| seen.insert(program.path.canonicalize().ok()));
         found
     }
 }

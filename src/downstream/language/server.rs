@@ -81,6 +81,7 @@ fn introduction(root: &Path, known: &Known) -> Value {
             },
             "textDocument": {
                 "definition": {"linkSupport": true},
+                "declaration": {"linkSupport": true},
                 "implementation": {"linkSupport": true},
                 "diagnostic": {},
                 "publishDiagnostics": {"versionSupport": true},

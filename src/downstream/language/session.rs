@@ -44,6 +44,7 @@ pub struct Session {
 #[derive(Clone, Copy)]
 pub enum Question {
     Definition,
+    Declaration,
     Implementation,
 }
 
@@ -57,6 +58,7 @@ impl Question {
     fn capability_and_method(self) -> (&'static str, &'static str) {
         match self {
             Self::Definition => ("/definitionProvider", "textDocument/definition"),
+            Self::Declaration => ("/declarationProvider", "textDocument/declaration"),
             Self::Implementation => ("/implementationProvider", "textDocument/implementation"),
         }
     }

@@ -1,18 +1,23 @@
 //! What the kernel enforces: seccomp for workers and sockets, Landlock for commands' writes.
 
-use std::{io, mem::offset_of, path::Path};
+use std::{io, mem::offset_of, os::fd::OwnedFd, path::Path};
 
 use landlock::{ABI, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus};
-use rustix::fs::{self, FileType, Mode, OFlags, ResolveFlags};
+use rustix::{
+    fs::{self, FileType, OFlags},
+    net,
+};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
     sock_filter,
 };
 
+use super::files::open_without_symlinks;
+
 /// What seals workers and denies sockets, for messages.
 pub const CALL_FILTER: &str = "seccomp";
 /// What [`write_confiner`] needs, for messages.
-pub const WRITE_CONFINER: &str = "Landlock 3 (Linux 6.2)";
+pub const WRITE_CONFINER: &str = "Landlock 2 (Linux 5.19)";
 
 /// Leaves the process able to compute, use the descriptors that it has, and exit.
 pub fn seal_worker() -> io::Result<()> {
@@ -90,43 +95,54 @@ pub fn deny_ip_sockets() -> io::Result<()> {
     seccompiler::apply_filter(&program).map_err(io::Error::other)
 }
 
+/// Found by trying it on a thread that ends at once. gVisor runs filters, but answers no questions about them.
 pub fn can_deny_ip_sockets() -> bool {
-    let action = libc::SECCOMP_RET_ERRNO;
-    // SAFETY: this operation only reads the one `u32` that it is pointed at.
-    unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_GET_ACTION_AVAIL, 0, &raw const action) == 0 }
+    let is_denied =
+        || deny_ip_sockets().is_ok() && net::socket(net::AddressFamily::INET, net::SocketType::STREAM, None).is_err();
+    let trial = std::thread::Builder::new().stack_size(256 * 1024).spawn(is_denied);
+    trial.is_ok_and(|trial| trial.join().unwrap_or(false))
 }
 
-/// What confines writes here, if anything can. Before version 3, Landlock cannot stop `truncate`.
-pub fn write_confiner() -> Option<String> {
+fn landlock_version() -> i64 {
     const ASK_VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory and makes no descriptor.
     let version =
         unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0usize, ASK_VERSION) };
-    (version >= 3).then(|| format!("Landlock {version}"))
+    // Lets tests reach what an older kernel gets.
+    let feigned = std::env::var("SUPERNOVA_TEST_LANDLOCK").ok().filter(|_| cfg!(debug_assertions));
+    feigned.and_then(|feigned| feigned.parse().ok()).unwrap_or(version).min(version)
+}
+
+/// What confines writes here, if anything can. Landlock 1 would forbid every move to another folder.
+pub fn write_confiner() -> Option<String> {
+    let version = landlock_version();
+    (version >= 2).then(|| format!("Landlock {version}"))
+}
+
+/// What the confiner here does not stop, as a clause.
+pub fn gap_in_confinement() -> Option<&'static str> {
+    (landlock_version() == 2).then_some("Landlock 2 does not stop truncate(2) from shortening a file (Linux 6.2 does)")
 }
 
 /// Refuses writes outside `granted`, to this process and all that it starts. A path that is
 /// missing, or has come to lead through a symlink, is not granted.
-pub fn limit_writes_to(granted: &[impl AsRef<Path>]) -> io::Result<()> {
-    let writes = AccessFs::from_write(ABI::V3);
+///
+/// The descriptors must stay open. A rule is tied to an inode, and 9p makes a new one for a path that nobody holds.
+pub fn limit_writes_to(granted: &[impl AsRef<Path>]) -> io::Result<Vec<OwnedFd>> {
+    let version = if landlock_version() == 2 { ABI::V2 } else { ABI::V3 };
+    let writes = AccessFs::from_write(version);
     // A device node made in a granted folder would open a whole disk.
     let rights = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-    let rules = granted.iter().filter_map(|path| {
-        let place = fs::openat2(
-            fs::CWD,
-            path.as_ref(),
-            OFlags::PATH | OFlags::CLOEXEC,
-            Mode::empty(),
-            ResolveFlags::NO_SYMLINKS,
-        )
-        .ok()?;
-        let is_folder = FileType::from_raw_mode(fs::fstat(&place).ok()?.st_mode) == FileType::Directory;
-        let rights = if is_folder { rights } else { rights & AccessFs::from_file(ABI::V3) };
+    let open = |path: &Path| open_without_symlinks(path, OFlags::PATH | OFlags::CLOEXEC).ok();
+    let places: Vec<_> = granted.iter().filter_map(|path| open(path.as_ref())).collect();
+    let rules = places.iter().filter_map(|place| {
+        let is_folder = FileType::from_raw_mode(fs::fstat(place).ok()?.st_mode) == FileType::Directory;
+        let rights = if is_folder { rights } else { rights & AccessFs::from_file(version) };
         Some(Ok::<_, RulesetError>(PathBeneath::new(place, rights)))
     });
     let restrict = || Ruleset::default().handle_access(writes)?.create()?.add_rules(rules)?.restrict_self();
     match restrict().map_err(io::Error::other)?.ruleset {
         RulesetStatus::NotEnforced => Err(io::Error::other("this kernel does not enforce Landlock")),
-        _ => Ok(()),
+        _ => Ok(places),
     }
 }

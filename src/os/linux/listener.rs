@@ -16,7 +16,8 @@ use rustix::{
     io::Errno,
 };
 
-use super::watched_calls::{PathArguments, Shape, may_write, pause_changes, shape_of};
+use super::watched_calls::{PathArguments, Shape, may_write, pause_calls, shape_of};
+use crate::os::attempt::{Attempt, Pauses, Spelled};
 
 pub struct Listener {
     socket: OwnedFd,
@@ -26,33 +27,6 @@ pub struct Listener {
 
 /// A thread that waits to make a call.
 pub struct Paused(libc::seccomp_notif);
-
-/// A path as a process gave it.
-pub struct Spelled {
-    /// The real folder that it starts from.
-    pub base: PathBuf,
-    pub rest: PathBuf,
-    pub follows_link: bool,
-}
-
-pub enum Attempt {
-    Alter(Spelled),
-    Create(Spelled),
-    Remove(Spelled),
-    Link {
-        from: Spelled,
-        to: Spelled,
-    },
-    Rename {
-        from: Spelled,
-        to: Spelled,
-        is_exchange: bool,
-    },
-    Mount,
-    /// It may change a file, and there is no telling which. This completes "which …".
-    Unseen(&'static str),
-    Harmless,
-}
 
 impl AsFd for Listener {
     fn as_fd(&self) -> BorrowedFd<'_> {
@@ -105,9 +79,12 @@ impl Listener {
             return if paused.0.data.nr == -1 { Attempt::Harmless } else { Attempt::Unseen("is a 32-bit program") };
         };
         self.roots_differ |= matches!(shape, Shape::ChangeRoot);
+        let only_reads = matches!(shape, Shape::Open { flags, .. } if !may_write(paused.0.data.args[flags] as i32));
         match paused.decode(shape, self.roots_differ) {
             Ok(attempt) => attempt,
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Attempt::Unseen("lets nobody look at it"),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !only_reads => {
+                Attempt::Unseen("lets nobody look at it")
+            }
             // With a bad pointer or descriptor, the call itself will fail.
             Err(_) => Attempt::Harmless,
         }
@@ -137,7 +114,8 @@ impl Paused {
         let open = |at: PathArguments, flags: i32| {
             let is_exclusive = flags & libc::O_CREAT != 0 && flags & libc::O_EXCL != 0;
             io::Result::Ok(match may_write(flags) {
-                false => Attempt::Harmless,
+                false if flags & libc::O_PATH != 0 => Attempt::Harmless,
+                false => Attempt::Read(path(at, flags & libc::O_NOFOLLOW == 0)?),
                 true if is_exclusive => Attempt::Create(path(at, false)?),
                 true => Attempt::Alter(path(at, flags & libc::O_NOFOLLOW == 0)?),
             })
@@ -150,7 +128,7 @@ impl Paused {
                 self.read_memory(arguments[2], bytemuck::cast_slice_mut(&mut how))?;
                 let mut attempt = open(PathArguments { folder: Some(0), path: 1 }, how[0] as i32)?;
                 if how[2] & libc::RESOLVE_IN_ROOT != 0
-                    && let Attempt::Alter(spelled) | Attempt::Create(spelled) = &mut attempt
+                    && let Attempt::Read(spelled) | Attempt::Alter(spelled) | Attempt::Create(spelled) = &mut attempt
                 {
                     spelled.base = self.descriptor(arguments[0] as i32)?;
                 }
@@ -162,6 +140,7 @@ impl Paused {
                 Attempt::Alter(Spelled { base, rest: PathBuf::new(), follows_link: false })
             }
             Shape::Create(at) => Attempt::Create(path(at, false)?),
+            Shape::CreateSymlink(at) => Attempt::CreateSymlink(path(at, false)?),
             Shape::Remove(at) => Attempt::Remove(path(at, false)?),
             Shape::Link { from, to } => {
                 let follows_link = from.folder.is_some() && arguments[4] as i32 & libc::AT_SYMLINK_FOLLOW != 0;
@@ -242,7 +221,7 @@ pub fn obstacle_to_watching() -> Option<String> {
 fn watch_a_thread() -> io::Result<()> {
     let (sender, listeners) = std::sync::mpsc::channel();
     std::thread::Builder::new().stack_size(64 * 1024).spawn(move || {
-        let _ = sender.send(pause_changes());
+        let _ = sender.send(pause_calls(Pauses::Changes));
         // No folder has this name, so the call changes nothing.
         let _ = rustix::fs::rmdir("");
     })?;

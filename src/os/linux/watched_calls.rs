@@ -9,6 +9,7 @@ use std::{
 use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, seccomp_data, sock_filter};
 
 use super::confine::architecture;
+use crate::os::attempt::Pauses;
 
 /// Which arguments of a call name a path: the descriptor of the folder that it starts from, and the path itself.
 #[derive(Clone, Copy)]
@@ -29,6 +30,7 @@ pub enum Shape {
     Alter(PathArguments),
     AlterDescriptor,
     Create(PathArguments),
+    CreateSymlink(PathArguments),
     Remove(PathArguments),
     Link {
         from: PathArguments,
@@ -73,7 +75,7 @@ const CALLS: &[(i64, Shape)] = &[
     (libc::SYS_fsetxattr, Shape::AlterDescriptor),
     (libc::SYS_mkdirat, Shape::Create(at(0))),
     (libc::SYS_mknodat, Shape::Create(at(0))),
-    (libc::SYS_symlinkat, Shape::Create(at(1))),
+    (libc::SYS_symlinkat, Shape::CreateSymlink(at(1))),
     (libc::SYS_unlinkat, Shape::Remove(at(0))),
     (libc::SYS_linkat, Shape::Link { from: at(0), to: at(2) }),
     (libc::SYS_renameat2, Shape::Rename { from: at(0), to: at(2), flags: Some(4) }),
@@ -95,7 +97,7 @@ const OLD_CALLS: &[(i64, Shape)] = &[
     (libc::SYS_chmod, Shape::Alter(plain(0))),
     (libc::SYS_mkdir, Shape::Create(plain(0))),
     (libc::SYS_mknod, Shape::Create(plain(0))),
-    (libc::SYS_symlink, Shape::Create(plain(1))),
+    (libc::SYS_symlink, Shape::CreateSymlink(plain(1))),
     (libc::SYS_unlink, Shape::Remove(plain(0))),
     (libc::SYS_rmdir, Shape::Remove(plain(0))),
     (libc::SYS_link, Shape::Link { from: plain(0), to: plain(1) }),
@@ -115,7 +117,7 @@ pub fn may_write(open_flags: i32) -> bool {
     open_flags & WRITING != 0 && open_flags & (libc::O_PATH | libc::O_DIRECTORY) == 0
 }
 
-fn filter() -> io::Result<Vec<sock_filter>> {
+fn filter(pauses: Pauses) -> io::Result<Vec<sock_filter>> {
     let step = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, k, jt, jf };
     let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
     let answer = |action: u32| step(BPF_RET, action, 0, 0);
@@ -133,7 +135,7 @@ fn filter() -> io::Result<Vec<sock_filter>> {
     ];
     for (number, shape) in CALLS.iter().chain(OLD_CALLS) {
         let body = match shape {
-            Shape::Open { flags, .. } => {
+            Shape::Open { flags, .. } if pauses == Pauses::Changes => {
                 let flags = load(offset_of!(seccomp_data, args) + 8 * flags);
                 vec![flags, step(BPF_JMP | BPF_JSET, WRITING as u32, 0, 1), pause, allow]
             }
@@ -146,11 +148,11 @@ fn filter() -> io::Result<Vec<sock_filter>> {
     Ok(program)
 }
 
-/// From now on, this thread and all that it starts pause before each call that can change a file, until whoever
-/// holds the descriptor answers.
-pub fn pause_changes() -> io::Result<OwnedFd> {
+/// From now on, this thread and all that it starts pause before each such call, until whoever holds the descriptor
+/// answers.
+pub fn pause_calls(pauses: Pauses) -> io::Result<OwnedFd> {
     rustix::thread::set_no_new_privs(true)?;
-    let mut program = filter()?;
+    let mut program = filter(pauses)?;
     let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr() };
     let install = |flags: libc::c_ulong| {
         // SAFETY: the kernel only reads the program, which outlives the call.

@@ -38,6 +38,7 @@ pub enum Gap {
     Huge,
     Minified,
     Outside,
+    Hidden,
 }
 
 impl Gap {
@@ -51,6 +52,7 @@ impl Gap {
             Self::Huge => " whole, as this pattern needs: it is too large. Use bash, with grep -P",
             Self::Minified => " as code: its lines are too long. Use {grep}",
             Self::Outside => ", which leads out of the workspace (--confine-reads)",
+            Self::Hidden => ", which supernova was told to hide (--hide)",
         }
     }
 }

@@ -7,9 +7,9 @@ use std::{
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-use super::glob_syntax::{foreign_syntax, spelled_starts, with_literal_brackets};
 use crate::base::{
     error::{Code, Failure, Result, fail},
+    glob_syntax::{foreign_syntax, spelled_starts, with_literal_brackets},
     text,
 };
 

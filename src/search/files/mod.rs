@@ -2,7 +2,6 @@
 
 pub mod area;
 pub mod content;
-pub mod glob_syntax;
 pub mod globs;
 pub mod grep;
 pub mod hits;

@@ -196,6 +196,10 @@ impl<'w> Walk<'w> {
             return Ok(());
         }
         let Some(reach) = self.reach(folder, &path, kind, || globs.spelling(&spellings)) else { return Ok(()) };
+        if files.workspace.hides(&path) {
+            self.area.leave_out(spelled, Gap::Hidden);
+            return Ok(());
+        }
         let target = if kind == EntryKind::Link { self.follow(&path, folder) } else { None };
         let (real, kind) = target.as_ref().map_or((&path, kind), |(real, kind)| (real, *kind));
         let is_spelled = || globs.wanting(&spellings).iter().any(|glob| reach.is_spelled_by(*glob));
@@ -237,7 +241,7 @@ impl<'w> Walk<'w> {
         let files = self.area.files;
         let real = files.real(link, Last::Follow).filter(|real| !folder.followed.contains(real))?;
         if !files.workspace.may_read(&real) {
-            self.area.leave_out(link, Gap::Outside);
+            self.area.leave_out(link, if files.workspace.hides(&real) { Gap::Hidden } else { Gap::Outside });
             return None;
         }
         match files.kind(&real).inspect_err(|_| self.area.leave_out(link, Gap::Unreadable)).ok()? {

@@ -13,10 +13,15 @@ use regex::Regex;
 use rustix::fs::Access;
 
 use super::policy::ShellMode;
-use crate::{base::control_codes::clean, shell::launcher::Shell, workspace::paths};
+use crate::{
+    base::control_codes::clean,
+    shell::launcher::Shell,
+    workspace::{guard::guarded::Denial, paths},
+};
 
 /// The shell's exit code for a file that it cannot execute.
 const NOT_EXECUTABLE: i32 = 126;
+const NO_NEW_PRIVILEGES: &str = "\"no new privileges\" flag is set";
 const MAX_COMPLAINTS: usize = 50;
 /// How far above a bare "Permission denied" its subject may stand, as in cargo's "Caused by".
 const CONTEXT_LINES: usize = 4;
@@ -85,11 +90,30 @@ fn nearest_existing(path: &Path) -> &Path {
 }
 
 impl Shell {
+    /// A line for each flag that refused `who` something.
+    pub fn tell_of(&self, denials: &[Denial], who: &str) -> Vec<String> {
+        let mut denials = Vec::from_iter(denials);
+        denials.sort_by_key(|denial| (denial.origin.option(), denial.verb()));
+        let is_alike = |one: &&Denial, other: &&Denial| one.access == other.access && one.reason() == other.reason();
+        let line = |alike: &[&Denial]| {
+            let names = self.workspace.names(alike.iter().map(|denial| &denial.path));
+            format!("note: {who} was not allowed to {} {names}: {}", alike[0].verb(), alike[0].reason())
+        };
+        denials.chunk_by(is_alike).map(line).collect()
+    }
+
+    /// The same for what each job has been refused since this was last asked.
+    pub fn tell_of_jobs_denials(&self) -> Vec<String> {
+        self.jobs.all().iter().flat_map(|job| self.tell_of(&job.take_denials(), &format!("job {}", job.id))).collect()
+    }
+
     /// The lines that name the flags to change, if a command that failed in `cwd` was refused by us.
     pub fn denials(&self, output: &str, exit_code: Option<i32>, cwd: &Path) -> Vec<String> {
         let (is_confined, no_network) = (self.policy.mode == ShellMode::Confined, self.policy.no_network);
         if !is_confined && !no_network {
-            return Vec::new();
+            let needs_sudo = self.policy.pauses.is_some() && output.contains(NO_NEW_PRIVILEGES);
+            let note = "note: under --protect, --hide and --guard, commands cannot gain privileges";
+            return Vec::from_iter(needs_sudo.then(|| note.into()));
         }
         let output = clean(output);
         let lines: Vec<_> = output.lines().collect();
@@ -122,7 +146,7 @@ impl Shell {
             self.write_advice(&cause).filter(|_| is_confined),
             (needs_network && no_network)
                 .then(|| "commands have no network: start supernova without --no-network to allow it".into()),
-            output.contains("\"no new privileges\" flag is set").then(|| {
+            output.contains(NO_NEW_PRIVILEGES).then(|| {
                 let network = if no_network { " and without --no-network" } else { "" };
                 format!(
                     "confined commands cannot gain privileges: start supernova with --shell open{network} to allow it"

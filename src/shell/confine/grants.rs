@@ -98,9 +98,9 @@ pub fn inodes(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<Option<I
     paths.into_iter().map(|path| fs::symlink_metadata(path).ok().map(|found| (found.dev(), found.ino()))).collect()
 }
 
-/// A program on supernova's own PATH. A relative folder there would lie in the workspace, so it does not count.
-pub fn installed(program: &str) -> Option<PathBuf> {
-    which::which_all_global(program).ok()?.find(|found| found.is_absolute())
+/// Each place of a program on supernova's own PATH. A relative folder there would lie in the workspace.
+pub fn installed(program: &str) -> impl Iterator<Item = PathBuf> {
+    which::which_all_global(program).into_iter().flatten().filter(|found| found.is_absolute())
 }
 
 /// The common git folder of a linked worktree. Its `.git` file lies in the workspace, where anyone may
@@ -145,7 +145,7 @@ fn caches() -> Vec<Cache> {
         let Some(folder) = moved.or_else(|| usual(default)) else { continue };
         for part in if parts.is_empty() { &["./"] } else { parts } {
             let path: PathBuf = folder.join(part).components().collect();
-            if path.exists() || installed(tool).is_some() {
+            if path.exists() || installed(tool).next().is_some() {
                 found.push(Cache { path, is_folder: part.ends_with('/') });
             }
         }
@@ -212,6 +212,11 @@ impl Grants {
 
     pub fn covers(&self, real: &Path) -> bool {
         self.paths().any(|granted| real.starts_with(granted))
+    }
+
+    /// Whether anything in or at `real` can be written.
+    pub fn reach(&self, real: &Path) -> bool {
+        self.paths().any(|granted| overlap(&paths::real_on_disk(real), granted))
     }
 
     /// A grant needs something to hold on to. Cargo, for one, goes on unlocked if it cannot make its lock files.

@@ -3,3 +3,4 @@
 pub mod denial;
 pub mod grants;
 pub mod policy;
+pub mod sentry;

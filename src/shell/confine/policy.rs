@@ -1,19 +1,25 @@
 //! How far commands are confined: what was asked for, against what the kernel can enforce.
 
-use std::{
-    env,
-    path::PathBuf,
-    sync::atomic::{AtomicBool, Ordering},
-};
+use std::{path::PathBuf, sync::Mutex};
 
 use serde::Deserialize;
 
 use super::grants::Grants;
 use crate::{
-    base::error::{Failure, Result, fail},
-    os,
+    base::{
+        error::{Failure, Result, fail},
+        sync::lock,
+    },
+    os::{self, Pauses},
     shell::reaper::messages::Confinement,
-    workspace::{Workspace, paths},
+    workspace::{
+        Workspace,
+        guard::{
+            guarded::Guarded,
+            rule::{Flag, Rule},
+        },
+        paths,
+    },
 };
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, clap::ValueEnum)]
@@ -41,22 +47,24 @@ pub struct Policy {
     pub mode: ShellMode,
     pub no_network: bool,
     pub grants: Grants,
-    /// Confinement was wanted and is not to be had, and nobody has been told yet.
-    must_warn: AtomicBool,
-}
-
-fn can_confine() -> bool {
-    // Lets tests reach the fallback on a kernel that has Landlock.
-    let hidden = cfg!(debug_assertions) && env::var_os("SUPERNOVA_TEST_NO_LANDLOCK").is_some();
-    !hidden && os::write_confiner().is_some()
+    /// How guarded paths are kept from commands. `None` if none are.
+    pub pauses: Option<Pauses>,
+    /// Why those of `--guard` are not.
+    pub obstacle_to_guarding: Option<String>,
+    /// What was wanted and is not to be had, until somebody has been told.
+    warnings: Mutex<Vec<String>>,
 }
 
 impl Policy {
     /// Refuses a guarantee that was asked for and cannot be kept.
     pub fn new(settings: &ShellChoices<'_>, workspace: &Workspace) -> Result<Self> {
         let lack = format!("this kernel cannot enforce it: it has no {}", os::WRITE_CONFINER);
+        let gap = os::gap_in_confinement();
         let mode = match (settings.mode, workspace.read_only) {
-            (ShellMode::Auto | ShellMode::Confined, _) if can_confine() => ShellMode::Confined,
+            (ShellMode::Auto | ShellMode::Confined, true) if let Some(gap) = gap => {
+                fail!(InvalidRequest, "--read-only must hold for commands too, but {gap}. Add --shell off")
+            }
+            (ShellMode::Auto | ShellMode::Confined, _) if os::write_confiner().is_some() => ShellMode::Confined,
             (ShellMode::Confined, _) => {
                 fail!(InvalidRequest, "--shell confined was asked for, but {lack}. Use --shell open or off")
             }
@@ -90,12 +98,53 @@ impl Policy {
             }
             allowed.push(real);
         }
-        Ok(Self {
+        let grants = Grants::new(workspace, allowed);
+        let mut policy = Self {
             mode,
             no_network: settings.no_network,
-            grants: Grants::new(workspace, allowed),
-            must_warn: AtomicBool::new(settings.mode == ShellMode::Auto && mode == ShellMode::Open),
-        })
+            grants,
+            pauses: None,
+            obstacle_to_guarding: None,
+            warnings: Mutex::default(),
+        };
+        policy.guard(&workspace.guarded)?;
+        policy.warnings = policy.shortfalls(settings.mode).into();
+        Ok(policy)
+    }
+
+    fn guard(&mut self, guarded: &Guarded) -> Result<()> {
+        if self.is_off() || guarded.rules().is_empty() {
+            return Ok(());
+        }
+        let Some(obstacle) = os::obstacle_to_watching() else {
+            self.pauses = Some(if guarded.hides_anything() { Pauses::ChangesAndReads } else { Pauses::Changes });
+            return Ok(());
+        };
+        // Confinement protects what no grant reaches.
+        let is_whole = self.mode == ShellMode::Confined && os::gap_in_confinement().is_none();
+        let is_kept_anyway = |rule: &Rule| is_whole && rule.origin.flag != Flag::Hide && !self.grants.reach(&rule.base);
+        let open: Vec<_> = guarded.rules().iter().filter(|rule| !is_kept_anyway(rule)).collect();
+        if let Some(rule) = open.iter().find(|rule| rule.origin.flag != Flag::Guard) {
+            let option = rule.origin.option();
+            fail!(InvalidRequest, "{option} must hold for commands too, but {obstacle}. Add --shell off");
+        }
+        self.obstacle_to_guarding = (!open.is_empty()).then_some(obstacle);
+        Ok(())
+    }
+
+    fn shortfalls(&self, wanted: ShellMode) -> Vec<String> {
+        let of_confinement = match self.mode {
+            ShellMode::Open if wanted == ShellMode::Auto => Some(format!(
+                "commands are not confined, because this kernel has no {}. --shell open accepts that; --shell off forbids commands",
+                os::WRITE_CONFINER
+            )),
+            ShellMode::Confined => os::gap_in_confinement().map(|gap| format!("commands are confined, but {gap}")),
+            _ => None,
+        };
+        let of_guard = self.obstacle_to_guarding.as_ref().map(|obstacle| {
+            format!("--guard keeps hooks and settings from write and edit, but not from commands, because {obstacle}")
+        });
+        of_confinement.into_iter().chain(of_guard).map(|shortfall| format!("warning: {shortfall}")).collect()
     }
 
     pub fn is_off(&self) -> bool {
@@ -103,13 +152,8 @@ impl Policy {
     }
 
     /// The first time only.
-    pub fn warning(&self) -> Option<String> {
-        self.must_warn.swap(false, Ordering::Relaxed).then(|| {
-            format!(
-                "warning: commands are not confined, because this kernel has no {}. --shell open accepts that; --shell off forbids commands",
-                os::WRITE_CONFINER
-            )
-        })
+    pub fn warnings(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.warnings))
     }
 
     /// Everything that a command can write, or `None` if it is not confined.
@@ -117,11 +161,16 @@ impl Policy {
         (self.mode == ShellMode::Confined).then(|| self.grants.paths())
     }
 
-    pub fn confinement(&self) -> Confinement {
+    pub fn confinement(&self, guarded: &Guarded) -> Confinement {
         let writable = self.writable().map(|paths| paths.map(Into::into).collect());
         if writable.is_some() {
             self.grants.make_caches();
         }
-        Confinement { writable, no_network: self.no_network }
+        Confinement {
+            writable,
+            no_network: self.no_network,
+            pauses: self.pauses,
+            guarded: self.pauses.map(|_| guarded.clone()),
+        }
     }
 }

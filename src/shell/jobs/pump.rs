@@ -152,6 +152,13 @@ impl Pump {
         });
     }
 
+    /// Before the output that may tell of them.
+    async fn note_denials(&self, process: &mut Process) {
+        if let Some(denials) = process.denials().await.filter(|denials| !denials.is_empty()) {
+            self.job.state.send_modify(|state| state.add_denials(denials));
+        }
+    }
+
     async fn run(mut self, mut process: Process, output: Stream, feeding: impl Future<Output = ()>, timeout: Duration) {
         let (timer, stopping) = (tokio::time::sleep(timeout), self.job.stopping.clone());
         tokio::pin!(feeding, timer);
@@ -163,6 +170,7 @@ impl Pump {
                 () = &mut timer => break (JobStatus::TimedOut, process.stop().await),
                 () = &mut feeding => {}
                 bytes = output.read(&mut buffer) => {
+                    self.note_denials(&mut process).await;
                     self.take(bytes, false);
                     // Lets a waiting poll look before this output scrolls away.
                     tokio::task::yield_now().await;
@@ -171,6 +179,7 @@ impl Pump {
         };
         // Any other status promises that the job's command has ended.
         let status = if exit.is_some() { status } else { JobStatus::Failed };
+        self.note_denials(&mut process).await;
         output.drain(&mut buffer, |bytes| self.take(bytes, false));
         self.take(&[], true);
         self.job.state.send_modify(|state| (state.status, state.exit) = (status, exit));

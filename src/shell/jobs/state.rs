@@ -13,9 +13,11 @@ use crate::{
         text,
     },
     shell::reaper::messages::Exit,
+    workspace::guard::guarded::Denial,
 };
 
 const KEPT_CHARS: usize = 65_536;
+const MAX_DENIALS: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum JobStatus {
@@ -61,6 +63,9 @@ pub struct JobState {
     pub log_gap: Option<String>,
     /// The cursor after the last output that had bytes which are not UTF-8.
     lossy_until: usize,
+    /// The guarded paths that it has been refused, and that no program has been told of.
+    denials: Vec<Denial>,
+    was_denied: bool,
 }
 
 impl JobStatus {
@@ -87,6 +92,8 @@ impl JobState {
             input_is_closed: false,
             log_gap: None,
             lossy_until: 0,
+            denials: Vec::new(),
+            was_denied: false,
         }
     }
 
@@ -99,6 +106,15 @@ impl JobState {
         self.total += text::chars(output);
         if is_lossy {
             self.lossy_until = self.total;
+        }
+    }
+
+    pub fn add_denials(&mut self, denials: Vec<Denial>) {
+        for denial in denials {
+            self.was_denied = true;
+            if self.denials.len() < MAX_DENIALS && !self.denials.contains(&denial) {
+                self.denials.push(denial);
+            }
         }
     }
 
@@ -149,10 +165,20 @@ impl Job {
         self.state.borrow().status == JobStatus::Running
     }
 
-    /// The exit code and last output of a job that failed by itself.
+    pub fn take_denials(&self) -> Vec<Denial> {
+        let mut denials = Vec::new();
+        self.state.send_if_modified(|state| {
+            denials = std::mem::take(&mut state.denials);
+            false
+        });
+        denials
+    }
+
+    /// The exit code and last output of a job that failed by itself, unless a guard may be the cause.
     pub fn failure(&self) -> Option<(i32, String)> {
         let state = self.state.borrow();
-        let exit = state.exit.filter(|exit| state.status == JobStatus::Exited && exit.code != 0)?;
+        let exit =
+            state.exit.filter(|exit| state.status == JobStatus::Exited && exit.code != 0 && !state.was_denied)?;
         Some((exit.code, state.since(0, KEPT_CHARS).into()))
     }
 

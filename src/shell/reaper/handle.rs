@@ -20,7 +20,10 @@ use crate::{
         confine::grants::{Inode, inodes},
         track::method::Method,
     },
-    workspace::baseline::assignment::{Assignment, Tracked},
+    workspace::{
+        baseline::assignment::{Assignment, Tracked},
+        guard::guarded::Denial,
+    },
 };
 
 /// A reaper that has been started ahead of need, and not yet told how to confine itself.
@@ -35,6 +38,7 @@ pub struct Reaper {
     keeper: Channel,
     /// How the next command is tracked.
     method: Option<Method>,
+    is_guarded: bool,
     /// What its grants were when it started.
     pub grants: Vec<Option<Inode>>,
 }
@@ -55,10 +59,14 @@ impl Spare {
     }
 
     pub fn confine(self, confinement: &Confinement) -> io::Result<Reaper> {
-        let Self { mut channel, keeper } = self;
+        let Self { mut channel, mut keeper } = self;
         channel.queue(confinement)?;
         channel.flush(&[])?;
-        Ok(Reaper { channel, keeper, method: None, grants: inodes(confinement.writable.iter().flatten()) })
+        if let Some(guarded) = &confinement.guarded {
+            keeper.queue(&ToKeeper::Guard(guarded.clone()))?;
+        }
+        let (is_guarded, grants) = (confinement.guarded.is_some(), inodes(confinement.writable.iter().flatten()));
+        Ok(Reaper { channel, keeper, method: None, is_guarded, grants })
     }
 }
 
@@ -82,7 +90,7 @@ impl Reaper {
         }
         match self.keeper.receive().await.map_err(lost)? {
             FromKeeper::Ready(ready) => ready,
-            FromKeeper::Tracked(_) => Err(Code::Internal.because("the keeper is out of step")),
+            _ => Err(Code::Internal.because("the keeper is out of step")),
         }
     }
 
@@ -101,6 +109,10 @@ impl Reaper {
                 .because("the command is too long for the system. Pass long text as `input`, or in a file"),
             _ => Failure::io(format!("run {program}"), error),
         };
+        // The keeper must have its rules before the command can make a call.
+        if self.keeper.backlog() > 0 {
+            self.keeper.next::<FromKeeper>().await.map_err(cannot_start)?;
+        }
         self.channel
             .queue(&Order::Run { launch, is_watched: self.method == Some(Method::Watch) })
             .and_then(|()| self.channel.flush(&stdio.each_ref().map(AsFd::as_fd)))
@@ -147,6 +159,18 @@ impl Process {
         self.reaper.keeper.queue(&ToKeeper::Finish).ok()?;
         match self.reaper.keeper.receive().await {
             Ok(FromKeeper::Tracked(tracked)) => Some(*tracked),
+            _ => None,
+        }
+    }
+
+    /// What it has been refused since this was last asked. `None` if the keeper was lost, or does not answer.
+    pub async fn denials(&mut self) -> Option<Vec<Denial>> {
+        if !self.reaper.is_guarded {
+            return Some(Vec::new());
+        }
+        self.reaper.keeper.queue(&ToKeeper::TakeDenials).ok()?;
+        match tokio::time::timeout(Duration::from_secs(1), self.reaper.keeper.receive()).await {
+            Ok(Ok(FromKeeper::Denials(denials))) => Some(denials),
             _ => None,
         }
     }

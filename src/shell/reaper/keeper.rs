@@ -1,7 +1,7 @@
 //! The keeper: the reaper's parent, a copy of it that is not confined.
 //!
-//! A command can kill or suspend its own parent, so the keeper stands by to take over. It also tracks what
-//! commands change, and so can still record that when supernova itself has been killed.
+//! A command can kill or suspend its own parent, so the keeper stands by to take over. It also refuses
+//! them guarded paths, and tracks what they change, which it can still record when supernova itself has been killed.
 
 use std::{
     io,
@@ -27,7 +27,10 @@ use super::{
 use crate::{
     ipc::channel,
     os::{self, Listener},
-    shell::track::{method::Method, scan::Scan, tracker::Tracker, watch::Watch},
+    shell::{
+        confine::sentry::Sentry,
+        track::{method::Method, scan::Scan, tracker::Tracker, watch::Watch},
+    },
     workspace::baseline::coverage::{Coverage, RuleCache},
 };
 
@@ -38,6 +41,7 @@ struct Keeper {
     from_reaper: Option<UnixStream>,
     listener: Option<Listener>,
     tracker: Option<Box<dyn Tracker>>,
+    sentry: Option<Sentry>,
     rules: Rc<RuleCache>,
 }
 
@@ -57,7 +61,8 @@ pub fn run_reaper(orders: UnixStream, tracking: UnixStream) -> io::Result<()> {
     drop(to_keeper);
     let mut supervisor = Supervisor::new(orders)?;
     let (host, from_reaper) = (Some(tracking), Some(from_reaper));
-    let mut keeper = Keeper { reaper, host, from_reaper, listener: None, tracker: None, rules: Rc::default() };
+    let mut keeper =
+        Keeper { reaper, host, from_reaper, listener: None, tracker: None, sentry: None, rules: Rc::default() };
     keeper.serve(&supervisor.signals);
     // With nobody to answer them, paused calls fail.
     keeper.listener = None;
@@ -127,6 +132,11 @@ impl Keeper {
                 self.tell(&FromKeeper::Ready(ready));
             }
             Some(Ok(ToKeeper::Finish)) => self.finish(),
+            Some(Ok(ToKeeper::Guard(guarded))) => self.sentry = Some(Sentry::new(guarded)),
+            Some(Ok(ToKeeper::TakeDenials)) => {
+                let denials = self.sentry.as_mut().map(|sentry| std::mem::take(&mut sentry.denials));
+                self.tell(&FromKeeper::Denials(denials.unwrap_or_default()));
+            }
             _ => self.host = None,
         }
     }
@@ -139,9 +149,14 @@ impl Keeper {
             calls.extend(listener.receive());
         }
         for paused in calls {
-            let admit = |tracker: &mut Box<dyn Tracker>| tracker.admit(listener, &paused, &|| is_gone(&self.host));
-            let is_admitted = self.tracker.as_mut().is_none_or(admit);
-            let _ = listener.answer(&paused, (!is_admitted).then_some(Errno::CANCELED));
+            let attempt = listener.attempt(&paused);
+            let admit = |tracker: &mut Box<dyn Tracker>| tracker.admit(&attempt, &paused, &|| is_gone(&self.host));
+            let refusal = if self.sentry.as_mut().is_some_and(|sentry| !sentry.admits(&attempt, &paused)) {
+                Some(Errno::ACCESS)
+            } else {
+                (!self.tracker.as_mut().is_none_or(admit)).then_some(Errno::CANCELED)
+            };
+            let _ = listener.answer(&paused, refusal);
         }
     }
 

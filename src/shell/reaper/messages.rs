@@ -6,8 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     base::error::Result,
+    os::Pauses,
     shell::track::method::Method,
-    workspace::baseline::assignment::{Assignment, Tracked},
+    workspace::{
+        baseline::assignment::{Assignment, Tracked},
+        guard::guarded::{Denial, Guarded},
+    },
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -15,6 +19,11 @@ pub struct Confinement {
     /// `None` leaves writes open.
     pub writable: Option<Vec<OsString>>,
     pub no_network: bool,
+    /// What all its commands pause at, tracked or not, for the keeper to enforce `guarded`.
+    pub pauses: Option<Pauses>,
+    /// This goes to the keeper.
+    #[serde(skip)]
+    pub guarded: Option<Guarded>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,10 +75,14 @@ pub enum ToKeeper {
         may_mount: bool,
     },
     Finish,
+    Guard(Guarded),
+    /// Answered with those since the last time.
+    TakeDenials,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum FromKeeper {
     Ready(Result<()>),
     Tracked(Box<Tracked>),
+    Denials(Vec<Denial>),
 }

@@ -13,10 +13,13 @@ use std::{
 use rustix::process::{self, Pid};
 
 use super::messages::Launch;
-use crate::{ipc::channel, os};
+use crate::{
+    ipc::channel,
+    os::{self, Pauses},
+};
 
 /// A filter holds for one thread and all that it starts. So watched commands are started by a thread of their own,
-/// which pays for the filter once, and jobs by the main one.
+/// which pays for the filter once, and unguarded jobs by the main one.
 pub struct WatchedThread {
     orders: mpsc::Sender<(Launch, Vec<OwnedFd>)>,
     started: mpsc::Receiver<io::Result<Pid>>,
@@ -24,10 +27,10 @@ pub struct WatchedThread {
 
 impl WatchedThread {
     /// The `keeper` gets the descriptor on which calls are paused.
-    pub fn start(keeper: UnixStream) -> io::Result<Self> {
+    pub fn start(keeper: UnixStream, pauses: Pauses) -> io::Result<Self> {
         let ((orders, launches), (answers, started)) = (mpsc::channel::<(Launch, _)>(), mpsc::channel());
         std::thread::Builder::new().stack_size(256 * 1024).spawn(move || {
-            let watched = os::pause_changes().and_then(|listener| {
+            let watched = os::pause_calls(pauses).and_then(|listener| {
                 let mut frame = Vec::new();
                 channel::encode(&(), &mut frame)?;
                 channel::send_with_descriptors(&keeper, &frame, &[listener.as_fd()])

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    os::unix::net::UnixStream,
+    os::{fd::OwnedFd, unix::net::UnixStream},
     time::{Duration, Instant},
 };
 
@@ -16,7 +16,10 @@ use super::{
     signals::Signals,
     spawning::{WatchedThread, spawn},
 };
-use crate::{ipc::channel, os};
+use crate::{
+    ipc::channel,
+    os::{self, Pauses},
+};
 
 /// How long a stopped command has to tidy up, as git removes its lock files.
 const GRACE: Duration = Duration::from_millis(300);
@@ -33,20 +36,18 @@ pub struct Supervisor {
 
 pub fn serve(mut supervisor: Supervisor, keeper: UnixStream) -> io::Result<()> {
     let confinement: Confinement = channel::receive(&mut supervisor.host)?;
-    let confined = os::adopt_orphans()
-        .and_then(|()| confinement.writable.as_deref().map_or(Ok(()), os::limit_writes_to))
-        .and_then(|()| if confinement.no_network { os::deny_ip_sockets() } else { Ok(()) });
+    let confined = confine(&confinement);
 
     let (mut keeper, mut watched_thread) = (Some(keeper), None);
     let mut start = |launch: Launch, is_watched: bool, stdio| {
         if let Err(error) = &confined {
             return Err(io::Error::other(format!("it cannot be confined: {error}")));
         }
-        if !is_watched {
+        if !is_watched && confinement.pauses.is_none() {
             return spawn(&launch, stdio);
         }
         if let Some(keeper) = keeper.take() {
-            watched_thread = Some(WatchedThread::start(keeper)?);
+            watched_thread = Some(WatchedThread::start(keeper, confinement.pauses.unwrap_or(Pauses::Changes))?);
         }
         watched_thread.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.spawn(launch, stdio)
     };
@@ -66,6 +67,16 @@ pub fn serve(mut supervisor: Supervisor, keeper: UnixStream) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Gives what must stay open for the grants to hold.
+fn confine(confinement: &Confinement) -> io::Result<Vec<OwnedFd>> {
+    os::adopt_orphans()?;
+    let granted = confinement.writable.as_deref().map(os::limit_writes_to).transpose()?;
+    if confinement.no_network {
+        os::deny_ip_sockets()?;
+    }
+    Ok(granted.unwrap_or_default())
 }
 
 impl Supervisor {

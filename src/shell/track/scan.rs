@@ -6,7 +6,7 @@ use crate::{
         error::{Code, Failure, Result},
         text,
     },
-    os::{Listener, Paused},
+    os::{Attempt, Paused},
     workspace::baseline::{
         assignment::{Assignment, Tracked},
         compare::Baseline,
@@ -45,7 +45,7 @@ impl Scan {
 }
 
 impl Tracker for Scan {
-    fn admit(&mut self, _: &mut Listener, _: &Paused, _: &dyn Fn() -> bool) -> bool {
+    fn admit(&mut self, _: &Attempt, _: &Paused, _: &dyn Fn() -> bool) -> bool {
         true
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::tracker::Tracker;
 use crate::{
     base::error::Code,
-    os::{Attempt, Listener, Paused, Spelled},
+    os::{Attempt, Paused, Spelled},
     workspace::{
         baseline::{
             assignment::{Assignment, Tracked},
@@ -38,19 +38,19 @@ impl Watch {
         )
     }
 
-    fn touches(&mut self, attempt: Attempt, paused: &Paused) -> Option<Vec<Touch>> {
-        let real = |spelled: Spelled| self.real(&spelled, paused);
+    fn touches(&mut self, attempt: &Attempt, paused: &Paused) -> Option<Vec<Touch>> {
+        let real = |spelled: &Spelled| self.real(spelled, paused);
         let unseen = match attempt {
             Attempt::Alter(path) => return Some(vec![Touch::Alter(real(path)?)]),
-            Attempt::Create(path) => return Some(vec![Touch::Create(real(path)?)]),
+            Attempt::Create(path) | Attempt::CreateSymlink(path) => return Some(vec![Touch::Create(real(path)?)]),
             Attempt::Remove(path) => return Some(vec![Touch::Relink(real(path)?)]),
             Attempt::Link { from, to } => return Some(vec![Touch::Relink(real(from)?), Touch::Create(real(to)?)]),
             Attempt::Rename { from, to, is_exchange } => {
-                return Some(vec![Touch::Rename { from: real(from)?, to: real(to)?, is_exchange }]);
+                return Some(vec![Touch::Rename { from: real(from)?, to: real(to)?, is_exchange: *is_exchange }]);
             }
             Attempt::Mount if self.may_mount => "has its own mounts",
             Attempt::Unseen(reason) => reason,
-            Attempt::Mount | Attempt::Harmless => return None,
+            Attempt::Read(_) | Attempt::Mount | Attempt::Harmless => return None,
         };
         let unseen = format!("{}, which {unseen},", paused.program());
         let known = &mut self.touched.keeping.tracked.unseen;
@@ -62,8 +62,8 @@ impl Watch {
 }
 
 impl Tracker for Watch {
-    fn admit(&mut self, listener: &mut Listener, paused: &Paused, host_is_gone: &dyn Fn() -> bool) -> bool {
-        let Some(touches) = self.touches(listener.attempt(paused), paused) else { return true };
+    fn admit(&mut self, attempt: &Attempt, paused: &Paused, host_is_gone: &dyn Fn() -> bool) -> bool {
+        let Some(touches) = self.touches(attempt, paused) else { return true };
         let had_step = self.touched.keeping.has_step();
         let is_admitted = touches.iter().all(|touch| self.touched.admit(touch));
         // Recovery waits for a step that it can see. It may have come and gone before this one was made.

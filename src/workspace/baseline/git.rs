@@ -20,6 +20,13 @@ pub struct Repository {
     pub common: PathBuf,
 }
 
+/// The files and folders that a repository's config names.
+#[derive(Default)]
+pub struct NamedByConfig {
+    pub hooks: Option<PathBuf>,
+    pub includes: Vec<PathBuf>,
+}
+
 /// The files that git tracks. Paths given to it are relative to the repository's top.
 pub struct Index(gix_index::File);
 
@@ -86,6 +93,24 @@ impl Repository {
         self.common.join("reftable").is_dir().then_some(())?;
         let answer = self.git().args(["rev-parse", "--verify", "--quiet", "HEAD"]).output().ok()?;
         String::from_utf8(answer.stdout).ok().filter(|_| answer.status.success())
+    }
+
+    /// Nothing where git is not installed.
+    pub fn named_by_config(&self) -> NamedByConfig {
+        const KEYS: &str = r"^(core\.hookspath|include(if\..*)?\.path)$";
+        let answer = self.git().args(["config", "-z", "--show-origin", "--type=path", "--get-regexp", KEYS]).output();
+        let answer = answer.map(|answer| answer.stdout).unwrap_or_default();
+        let (mut named, mut fields) = (NamedByConfig::default(), answer.split(|byte| *byte == 0));
+        while let (Some(origin), Some(setting)) = (fields.next(), fields.next()) {
+            let Some(end) = memchr::memchr(b'\n', setting).filter(|end| end + 1 < setting.len()) else { continue };
+            let (key, value) = (&setting[..end], Path::new(OsStr::from_bytes(&setting[end + 1..])));
+            if key == b"core.hookspath" {
+                named.hooks = Some(self.top.join(value));
+            } else if let Some(file) = origin.strip_prefix(b"file:") {
+                named.includes.push(Path::new(OsStr::from_bytes(file)).with_file_name("").join(value));
+            }
+        }
+        named
     }
 
     /// A command may have written the repository's config, so git must run nothing that it names.

@@ -26,6 +26,7 @@ use crate::{
             patience::cleanup_deadline,
             transition::{NetEffect, Transition},
         },
+        guard::guarded::Access,
         journal::{
             clock,
             step::{Purpose, StepFile},
@@ -53,6 +54,8 @@ pub struct UndoOrder {
     pub server: Option<String>,
     /// The record of the request that asks, which is no earlier one.
     pub own: Option<String>,
+    /// A program asks, and not the user.
+    pub is_guarded: bool,
 }
 
 pub struct Undone {
@@ -244,6 +247,9 @@ impl Workspace {
         let mut reversal = Reversal::of(effect.changes(), self.journal.max_bytes);
         if let Some((path, error)) = reversal.unreadable.pop() {
             return Err(Failure::io(format!("read {}", self.name(&path)), error));
+        }
+        for change in effect.changes().filter(|_| order.is_guarded) {
+            self.refuse(self.guarded.denial(&change.path, Access::Change))?;
         }
         let is_shared = |back: &Transition| effect.shared.contains(&back.path);
         reversal.changed.extend(reversal.ready.extract_if(.., |back| is_shared(back)));

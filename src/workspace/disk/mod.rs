@@ -1,5 +1,6 @@
 //! Single guarded operations on the disk.
 
+pub mod descent;
 pub mod fault;
 pub mod folder;
 pub mod hash;

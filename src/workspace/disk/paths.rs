@@ -2,6 +2,7 @@
 
 use std::{
     ffi::OsString,
+    os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
 };
 
@@ -72,4 +73,22 @@ pub fn relative_name(path: &Path, root: &Path) -> String {
         }
         inside => raw_path::to_text(inside.unwrap_or(path)),
     }
+}
+
+/// The one spelling of all that name the same file where case and Unicode form are ignored.
+pub fn folded(path: &Path) -> PathBuf {
+    let Some(text) = path.to_str() else { return path.as_os_str().to_ascii_lowercase().into() };
+    icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(&text.to_lowercase()).as_ref().into()
+}
+
+/// Whether the file system of `folder` ignores case, as is usual on macOS and on WSL's Windows drives.
+pub fn ignores_case(folder: &Path) -> bool {
+    let in_other_case = |path: &Path| {
+        let name = path.file_name()?;
+        let other = [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter().find(|other| other != name)?;
+        let identity = |path: &Path| path.symlink_metadata().ok().map(|found| (found.dev(), found.ino()));
+        Some(identity(&path.with_file_name(other)) == Some(identity(path)?))
+    };
+    let entries = folder.read_dir().into_iter().flatten().flatten().take(100).map(|entry| entry.path());
+    entries.chain(folder.ancestors().map(Path::to_owned)).find_map(|path| in_other_case(&path)).unwrap_or(false)
 }

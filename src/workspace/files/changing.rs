@@ -25,6 +25,7 @@ use crate::{
             patience::lacks_descriptors,
             transition::Transition,
         },
+        guard::guarded::Access,
         journal::step::Purpose,
     },
 };
@@ -60,6 +61,7 @@ impl Files {
         let mut before = Vec::new();
         for path in paths {
             self.deadline.check()?;
+            self.workspace.refuse(self.workspace.guarded.denial(path, Access::Change))?;
             let size = path.symlink_metadata().map_or(0, |found| found.len() as usize);
             // As bytes and as text, before and after.
             self.take_memory(4 * size.min(MAX_FILE_BYTES))?;
@@ -69,6 +71,10 @@ impl Files {
         let mut changes = Vec::new();
         for ((path, before), after) in paths.iter().zip(before).zip(after) {
             changes.extend(Some(Change { path: path.clone(), before, after }).filter(Change::changes_something));
+        }
+        let is_symlink = |state: &FileState| state.as_ref().is_some_and(|file| file.link_target().is_some());
+        for link in changes.iter().filter(|change| is_symlink(&change.before) || is_symlink(&change.after)) {
+            self.workspace.refuse(self.workspace.guarded.denial_of_symlink(&link.path))?;
         }
         self.apply(changes)?;
         Ok(answer)

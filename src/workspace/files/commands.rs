@@ -185,6 +185,7 @@ impl Files {
             id,
             server: self.recorder.about.server.clone(),
             own: self.recorder.id(),
+            is_guarded: true,
             ..UndoOrder::default()
         };
         let undone = self.workspace.undo(&order)?;

@@ -26,6 +26,7 @@ impl Files {
         if self.trial.is_some() && !is_dry_run {
             self.put_on_trial()?;
         }
+        self.workspace.refuse(self.workspace.guarded.denial_of_move(from, to.unwrap_or(from)))?;
         let sources = self.all_in(from)?;
         let target = |source: &Path| Some(to?.iter().chain(source.strip_prefix(from).ok()?).collect::<PathBuf>());
         if is_dry_run {

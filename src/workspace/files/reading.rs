@@ -25,6 +25,7 @@ use crate::{
             node::is_absence,
             stamp::Stamp,
         },
+        guard::guarded::Access,
         input::not_unicode,
     },
 };
@@ -87,7 +88,11 @@ impl Files {
     }
 
     fn open_on_disk(&self, path: &Path) -> Result<(File, u64)> {
-        let opened = if self.workspace.confine_reads {
+        let hides_anything = self.workspace.guarded.hides_anything();
+        if hides_anything {
+            self.workspace.refuse(self.workspace.guarded.denial_of_content(path, Access::Read))?;
+        }
+        let opened = if self.workspace.confine_reads || hides_anything {
             Folder::of(path).and_then(|(folder, name)| folder.open_file(name))
         } else {
             File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)

@@ -8,7 +8,10 @@ use crate::{
         error::{Code, Failure, Result, fail},
         raw_path, text,
     },
-    workspace::disk::paths::{Last, expand_home, real},
+    workspace::{
+        disk::paths::{Last, expand_home, real},
+        guard::guarded::Access,
+    },
 };
 
 const SCRATCH_PREFIXES: [&str; 3] = ["local://", "$SUPERNOVA_SCRATCH_DIR/", "${SUPERNOVA_SCRATCH_DIR}/"];
@@ -53,16 +56,31 @@ impl Files {
     }
 
     pub fn real(&self, path: &Path, last: Last) -> Option<PathBuf> {
-        // The root was resolved at the start. If it has been swapped since, opening it fails.
-        real(path, last, |link| match self.staged(link) {
+        real(path, last, |link| self.link_target(link))
+    }
+
+    fn link_target(&self, link: &Path) -> Option<PathBuf> {
+        match self.staged(link) {
             Some(state) => state?.link_target(),
+            // The root was resolved at the start. If it has been swapped since, opening it fails.
             None if self.workspace.root.starts_with(link) => None,
             None => link.read_link().ok(),
-        })
+        }
+    }
+
+    /// Refuses a path that is guarded, or that leads through a symlink which is.
+    fn resolve_unguarded(&self, input: &str, last: Last, access: Access) -> Result<PathBuf> {
+        let guarded = &self.workspace.guarded;
+        if !guarded.rules().is_empty() {
+            let spelled = self.spelled(input)?;
+            let (real, on_the_way) = guarded.resolve(&spelled, last, access, |link| self.link_target(link));
+            self.workspace.refuse(on_the_way.or_else(|| guarded.denial_of_content(&real?, access)))?;
+        }
+        self.resolve(input, last)
     }
 
     pub fn resolve_for_reading(&self, input: &str) -> Result<PathBuf> {
-        let path = self.resolve(input, Last::Follow)?;
+        let path = self.resolve_unguarded(input, Last::Follow, Access::Read)?;
         if !self.workspace.may_read(&path) {
             return Err(self.outside(input, &path).and(", and --confine-reads keeps reads inside it"));
         }
@@ -71,12 +89,12 @@ impl Files {
 
     /// For a program's file, or a command's working folder.
     pub fn resolve_inside(&self, input: &str) -> Result<PathBuf> {
-        let path = self.resolve(input, Last::Follow)?;
+        let path = self.resolve_unguarded(input, Last::Follow, Access::Read)?;
         if self.workspace.contains(&path) { Ok(path) } else { Err(self.outside(input, &path)) }
     }
 
     pub fn resolve_for_changing(&self, input: &str, last: Last) -> Result<PathBuf> {
-        let (workspace, path) = (&self.workspace, self.resolve(input, last)?);
+        let (workspace, path) = (&self.workspace, self.resolve_unguarded(input, last, Access::Change)?);
         let is_protected = |protected: &PathBuf| {
             [Last::Follow, Last::Keep]
                 .into_iter()

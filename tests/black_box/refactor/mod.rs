@@ -1,6 +1,7 @@
 //! References, renames, moves with imports, and diagnostics.
 
 mod by_syntax;
+mod compiled;
 mod marked;
 mod python;
 mod servers;

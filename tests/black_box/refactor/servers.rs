@@ -69,7 +69,8 @@ fn a_named_server_that_does_not_start_is_an_error() {
 
 #[test]
 fn a_broken_server_that_was_only_found_is_a_stated_fallback() {
-    let workspace = Workspace::new().file("a.go", "package a\nfunc (a A) Run() {}\nfunc f() { x.Run() }\n");
+    let mut workspace = Workspace::new().file("a.go", "package a\nfunc (a A) Run() {}\nfunc f() { x.Run() }\n");
+    workspace.env.push(("PATH".into(), "/nowhere".into()));
     workspace.put(".venv/bin/gopls", "#!/bin/sh\necho not installed >&2; exit 1\n");
     workspace.sh("chmod +x .venv/bin/gopls");
     let report = workspace.run("return (await read({refs: 'A.Run'})).map(hit => hit.sure)");

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::scripts::{Outside, bash, with_env, without_landlock};
 use crate::{
-    prerequisites::{needs_landlock, needs_program},
+    prerequisites::{needs, needs_landlock, needs_program},
     support::{Workspace, assert_has},
 };
 
@@ -168,4 +168,27 @@ fn allow_write_must_exist_and_not_undo_read_only() {
         assert_eq!(output.status, Some(2));
         assert_has(output.stderr, "--allow-write");
     }
+}
+
+#[test]
+fn landlock_2_confines_and_says_once_what_it_lacks() {
+    let Some(()) = needs(cfg!(debug_assertions), "only a debug build can feign Landlock 2") else { return };
+    let Some(outside) = Outside::new() else { return };
+    let workspace = with_env(outside.workspace(), "SUPERNOVA_TEST_LANDLOCK", "2");
+    let mut server = workspace.mcp();
+    assert_has(server.run("bash('mkdir a b; echo > a/f; mv a/f b; ln b/f a')").unwrap(), "does not stop truncate(2)");
+    let refused = server.run("bash('echo > $OUT/f')").unwrap_err();
+    assert!(refused.contains("--allow-write") && !refused.contains("truncate"), "{refused}");
+    workspace.flags(&["--read-only"]).run("1").fails("invalid_request", "truncate");
+}
+
+#[test]
+fn any_tools_cache_is_granted_but_not_its_programs() {
+    let Some(outside) = Outside::new() else { return };
+    fs::create_dir_all(outside.path.join(".local/share/pnpm/store")).unwrap();
+    let workspace = with_env(outside.workspace(), "HOME", &outside.path);
+    let workspace =
+        ["XDG_CACHE_HOME", "XDG_DATA_HOME", "PNPM_HOME"].iter().fold(workspace, |it, name| with_env(it, name, ""));
+    bash(&workspace, "mkdir -p ~/.cache/some-linter ~/.local/share/pnpm/store/v3").result();
+    bash(&workspace, "echo > ~/.local/share/pnpm/pnpm").fails("command_failed", "--allow-write");
 }

@@ -33,7 +33,7 @@ pub fn with_env(mut workspace: Workspace, name: &str, value: impl AsRef<Path>) -
 
 pub fn without_landlock(workspace: Workspace) -> Option<Workspace> {
     needs(cfg!(debug_assertions), "only a debug build can pretend that there is no Landlock")?;
-    Some(with_env(workspace, "SUPERNOVA_TEST_NO_LANDLOCK", "1"))
+    Some(with_env(workspace, "SUPERNOVA_TEST_LANDLOCK", "0"))
 }
 
 /// Waits for a command to write a line to `file`.

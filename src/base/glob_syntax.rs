@@ -28,7 +28,7 @@ pub fn spelled_starts(glob: &str) -> Vec<String> {
 }
 
 /// `a/x` and `b/x` for `{a,b}/x`. Past a limit, the braces stay.
-fn without_braces(glob: &str) -> Vec<String> {
+pub fn without_braces(glob: &str) -> Vec<String> {
     static INNERMOST: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?:^|[^\\])\{([^{}]*)\}").expect("a valid pattern"));
     let (mut pending, mut plain) = (vec![glob.to_owned()], Vec::new());

@@ -1,0 +1,183 @@
+use serde_json::json;
+
+use crate::support::{Workspace, assert_has};
+
+const SECRET: &str = "zq7-made-up-Value-0123456789-xv";
+const KEY_LINES: [&str; 3] = [
+    "TWFkZSB1cCBmb3IgYSB0ZXN0LCBhbmQgbm8ga2V5IGF0IGFsbC4gRmlyc3QgbGlu",
+    "U2Vjb25kIGxpbmUgb2YgdGhlIG1hZGUtdXAga2V5LCBqdXN0IGFzIHVzZWxlc3Mu",
+    "VGhlIGxhc3QgbGluZSBpcyBzaG9ydGVyLg==",
+];
+
+fn workspace() -> Workspace {
+    Workspace::new().file(".env", format!("API_TOKEN={SECRET}\n")).flags(&["--mask-secrets"])
+}
+
+/// No six chars in a row of `secret` are in `text`.
+#[track_caller]
+fn assert_hidden(text: &str, secret: &str) {
+    for start in 0..=secret.len() - 6 {
+        assert!(!text.contains(&secret[start..start + 6]), "{} shows in:\n{text:.3000}", &secret[start..start + 6]);
+    }
+}
+
+#[test]
+fn a_secret_is_hidden_in_every_part_of_a_report() {
+    let workspace = workspace().file("fail.py", format!("raise Exception('{SECRET}')\n"));
+    for code in [
+        "console.log(t); console.error({[t]: t}); return {[t]: [t, new Error(t), new Map([[t, t]])]}",
+        "throw new Error(t)",
+        "await write('a.txt', `x ${t}\\n`); await edit('a.txt', 'x', 'y')",
+        "await edit('.env', 'API_TOKEN=zq7 made', '')",
+        "await read(`no/${t}.txt`)",
+        "await bash(`touch ${t}`)",
+        "await bash('echo fail.py:1: error; exit 1')",
+        "return bash('grep --color=always -e made -e 345 .env')",
+        "return edit(() => write('.env', ''), {keep: false})",
+        "return [await read('.env', {resolve: true}), await read({grep: /TOKEN/, ignored: true})]",
+        "await read('.env', {offset: 'x'.repeat(25) + t})",
+        "await bash('false ' + 'x'.repeat(85) + t)",
+        "return JSON.stringify(JSON.stringify({t}))",
+    ] {
+        let code = format!("const t = (await bash('. ./.env; printf $API_TOKEN'));\n{code}");
+        let report = workspace.run(&code);
+        assert_hidden(&report.to_string(), SECRET);
+        assert_has(report.to_string(), "[hidden API_TOKEN]");
+        let plain = workspace.cli(&["run", "--code", &code]);
+        assert_hidden(&(plain.stdout + &plain.stderr), SECRET);
+    }
+    for request in [json!({"code": format!("'{SECRET}'.x.y")}), json!({"code": "1", "timeoutMs": SECRET})] {
+        assert_hidden(&workspace.request(request).to_string(), SECRET);
+    }
+}
+
+#[test]
+fn no_cut_shows_part_of_a_secret() {
+    let workspace = workspace().config(json!({"maxReturnChars": 400}));
+    let mut server = workspace.mcp();
+    for pad in 0..SECRET.len() {
+        let code = format!(
+            "const t = (await read('.env')).slice(10, -1), long = 'x'.repeat({pad}) + t.repeat(40);
+            await write('long.txt', long + 'needle' + long, {{replace: true}}); console.log(long);
+            return [long, await read({{grep: /needle/}}), await edit('long.txt', 'needle', 'pin')]"
+        );
+        assert_hidden(&server.run(&code).unwrap(), SECRET);
+    }
+}
+
+#[test]
+fn history_diffs_and_progress_are_masked() {
+    let workspace = workspace();
+    let dry = workspace.cli(&["run", "--dry-run", "--code", "write('.env', '')"]);
+    assert_has(dry.stdout, "-API_TOKEN=[hidden API_TOKEN]");
+    workspace.run(&format!("await write('copy', '{SECRET}')")).result();
+    assert_has(workspace.cli(&["history"]).stdout, "write('copy', '[hidden API_TOKEN]')");
+    assert_has(workspace.cli(&["undo", "--dry-run", "--mask-secrets"]).stdout, "-[hidden API_TOKEN]");
+
+    let mut server = workspace.mcp();
+    let arguments = json!({"code": format!("bash('sleep 1.5 # {SECRET}')")});
+    let id = server
+        .request("tools/call", json!({"name": "supernova", "arguments": arguments, "_meta": {"progressToken": 1}}));
+    server.reply(id);
+    assert_has(json!(server.notifications).to_string(), "sleep 1.5 # [hidden API_TOKEN]");
+}
+
+#[test]
+fn a_secret_that_two_polls_share_is_hidden_in_both() {
+    let workspace = workspace();
+    let mut server = workspace.mcp();
+    let start = "const {sessionId} = await bash('. ./.env; printf \"is ${API_TOKEN:0:9}\"; read; printf ${API_TOKEN:9:10}; read; echo ${API_TOKEN:19}.; read', {background: true});
+        return (await bash({sessionId, action: 'poll', waitMs: 30000})).output";
+    let next = "await bash({sessionId: 'j1', action: 'write', input: '\\n'}); return (await bash({sessionId: 'j1', action: 'poll', waitMs: 30000})).output";
+    let shown = [start, next, next].map(|code| server.run(code).unwrap());
+    assert_eq!(shown, ["is [hidden API_TOKEN]", "[hidden API_TOKEN]", "[hidden API_TOKEN].\n"]);
+}
+
+#[test]
+fn env_files_count_however_they_are_saved() {
+    let wide: Vec<u8> = "\u{feff}WIDE_KEY=wide-value-1\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let mut workspace = Workspace::new()
+        .file(".gitignore", "deploy\n.env*\n")
+        .file(".env.local", "\u{feff}A_TOKEN=first-value-1\r\nexport dbPassword = 'has # and space' # why\r\n# OLD_SECRET=older-value-1\r\n")
+        .file("deploy/prod.env", "B_KEY=\"quo\\\"ted-value\"\nURL=postgres://me:pass-word-1@db/app\nPIN_SECRET=48151623\nC_KEY=bare-value-1 # why")
+        .file("app/.env", wide)
+        .file(".env", "MODE=not-a-secret-1\nWORD_TOKEN=changemeplease\nSHORT_KEY=a-1\nKEY_FILE=certs/a-1.pem\nTOKEN_URL=https://a.example/1\n")
+        .file(".env.example", "D_TOKEN=your-token-here")
+        .flags(&["--guard"]);
+    workspace.env.push(("PGPASSWORD".into(), "from-the-env-1".into()));
+    let hidden = json!([
+        "first-value-1",
+        "has # and space",
+        "older-value-1",
+        "quo\"ted-value",
+        "pass-word-1",
+        48151623,
+        "bare-value-1",
+        "wide-value-1",
+        "from-the-env-1"
+    ]);
+    let names =
+        ["A_TOKEN", "dbPassword", "OLD_SECRET", "B_KEY", "URL", "PIN_SECRET", "C_KEY", "WIDE_KEY", "PGPASSWORD"];
+    let echo = |data| workspace.request(json!({"code": "return data", "data": data})).result();
+    assert_eq!(echo(hidden), json!(names.map(|name| format!("[hidden {name}]"))));
+    let shown = json!([
+        "not-a-secret-1",
+        "changemeplease",
+        "a-1",
+        "certs/a-1.pem",
+        "https://a.example/1",
+        "your-token-here",
+        "why"
+    ]);
+    assert_eq!(echo(shown.clone()), shown);
+}
+
+#[test]
+fn a_secret_counts_from_when_it_is_made_and_after_its_file_has_gone() {
+    let workspace = workspace();
+    let made =
+        workspace.cli(&["run", "--code", "console.log(await bash('echo NEW_KEY=new-$RANDOM-value | tee .env.new'))"]);
+    assert_has(made.stdout, "NEW_KEY=[hidden NEW_KEY]");
+    assert_eq!(workspace.run("return bash('mv .env moved; cat moved')").result(), "API_TOKEN=[hidden API_TOKEN]\n");
+}
+
+#[test]
+fn a_private_key_is_hidden_whole_or_in_part_and_code_about_keys_is_not() {
+    let (begin, end) = (["-----BEGIN RSA", "PRIVATE KEY-----"].join(" "), "-----END RSA PRIVATE KEY-----");
+    let key = format!("{begin}\n{}\n{end}\n", KEY_LINES.join("\n"));
+    let source = format!("const BEGIN = '{begin}';\nconst END = '{end}';\n");
+    let workspace = workspace().file("../outside", &key).file("certs/server.key", &key).file("pem.js", &source);
+    assert_eq!(workspace.run("return read('../outside')").result(), "[hidden PRIVATE_KEY]\n");
+    assert_eq!(workspace.run("return read('pem.js')").result(), source);
+    assert_hidden(workspace.run("return read('certs/server.key:3-3')").text(), KEY_LINES[1]);
+    workspace.sh("rm -r certs");
+    for code in [
+        "JSON.stringify({key: await read('../outside')})",
+        "(await read('../outside')).split('\\n').reverse()",
+        "bash('head -3 ../outside')",
+        "bash('tail -3 ../outside | cat -n')",
+    ] {
+        let report = workspace.run(code);
+        for line in KEY_LINES {
+            assert_hidden(report.text(), line);
+        }
+    }
+}
+
+#[test]
+fn the_marker_cannot_be_written_but_the_real_value_can() {
+    let workspace = workspace();
+    for code in [
+        "write('.env', data)",
+        "edit('.env', /.+/, data)",
+        "bash('cat > .env', {input: data})",
+        "$`echo ${data} > .env`",
+    ] {
+        let request = json!({"code": code, "data": "API_TOKEN=[hidden API_TOKEN]"});
+        workspace.request(request).fails("invalid_argument", "--mask-secrets");
+    }
+    workspace
+        .run("await write('copy', await read('.env')); await write('a.css', 'p[hidden] {} /* [hidden text] */')")
+        .result();
+    assert_eq!(workspace.text("copy"), format!("API_TOKEN={SECRET}\n"));
+}
