@@ -1,9 +1,10 @@
 //! The one seam for what is not POSIX. A port to another system adds a sibling of `linux`.
 
 mod attempt;
+mod limits;
 #[cfg(target_os = "linux")]
 mod linux;
-pub use self::attempt::*;
+pub use self::{attempt::*, limits::*};
 #[cfg(target_os = "linux")]
 pub use linux::*;
 

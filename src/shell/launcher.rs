@@ -128,7 +128,7 @@ impl Shell {
     pub fn reaper_for_server(&self, may_write_workspace: bool) -> Result<Reaper> {
         self.workspace.scratch.path()?;
         let mut confinement = self.policy.confinement(&self.workspace.guarded);
-        if let Some(writable) = confinement.writable.as_mut().filter(|_| !may_write_workspace) {
+        if let Some(writable) = confinement.limits.writable.as_mut().filter(|_| !may_write_workspace) {
             writable.retain(|granted| *granted != self.workspace.root);
         }
         Reaper::start(&self.executable, &confinement).map_err(|error| Failure::io("start a server's reaper", error))

@@ -1,6 +1,6 @@
 //! What the kernel enforces: seccomp for workers and sockets, Landlock for commands' writes.
 
-use std::{io, mem::offset_of, os::fd::OwnedFd, path::Path};
+use std::{ffi::OsString, io, mem::offset_of, os::fd::OwnedFd};
 
 use landlock::{ABI, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus};
 use rustix::{
@@ -13,6 +13,7 @@ use seccompiler::{
 };
 
 use super::files::open_without_symlinks;
+use crate::os::limits::Limits;
 
 /// What seals workers and denies sockets, for messages.
 pub const CALL_FILTER: &str = "seccomp";
@@ -79,7 +80,7 @@ fn allow_only(calls: &[i64]) -> io::Result<BpfProgram> {
 }
 
 /// Refuses every socket but Unix and netlink ones, to this process and all that it starts.
-pub fn deny_ip_sockets() -> io::Result<()> {
+fn deny_ip_sockets() -> io::Result<()> {
     let other_than = |family: i32| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family as u64);
     let remote = || SeccompRule::new(vec![other_than(libc::AF_UNIX)?, other_than(libc::AF_NETLINK)?]);
     let mut rules = Vec::new();
@@ -124,18 +125,28 @@ pub fn gap_in_confinement() -> Option<&'static str> {
     (landlock_version() == 2).then_some("Landlock 2 does not stop truncate(2) from shortening a file (Linux 6.2 does)")
 }
 
-/// Refuses writes outside `granted`, to this process and all that it starts. A path that is
-/// missing, or has come to lead through a symlink, is not granted.
+/// Holds this process, and all that it starts, to `limits`.
 ///
 /// The descriptors must stay open. A rule is tied to an inode, and 9p makes a new one for a path that nobody holds.
-pub fn limit_writes_to(granted: &[impl AsRef<Path>]) -> io::Result<Vec<OwnedFd>> {
+pub fn confine(limits: &Limits) -> io::Result<Vec<OwnedFd>> {
+    let granted = limits.writable.as_ref().map(|writable| limit_writes_to(writable, &limits.linkable)).transpose()?;
+    if limits.no_network {
+        deny_ip_sockets()?;
+    }
+    Ok(granted.unwrap_or_default())
+}
+
+/// A path that is missing, or has come to lead through a symlink, is not granted.
+fn limit_writes_to(writable: &[OsString], linkable: &[OsString]) -> io::Result<Vec<OwnedFd>> {
     let version = if landlock_version() == 2 { ABI::V2 } else { ABI::V3 };
     let writes = AccessFs::from_write(version);
     // A device node made in a granted folder would open a whole disk.
     let rights = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-    let open = |path: &Path| open_without_symlinks(path, OFlags::PATH | OFlags::CLOEXEC).ok();
-    let places: Vec<_> = granted.iter().filter_map(|path| open(path.as_ref())).collect();
-    let rules = places.iter().filter_map(|place| {
+    let to_link = rights & !(AccessFs::WriteFile | AccessFs::Truncate | AccessFs::MakeSym);
+    let granted = writable.iter().map(|path| (path, rights)).chain(linkable.iter().map(|path| (path, to_link)));
+    let open = |path: &OsString| open_without_symlinks(path.as_ref(), OFlags::PATH | OFlags::CLOEXEC).ok();
+    let places: Vec<_> = granted.filter_map(|(path, rights)| Some((open(path)?, rights))).collect();
+    let rules = places.iter().filter_map(|&(ref place, rights)| {
         let is_folder = FileType::from_raw_mode(fs::fstat(place).ok()?.st_mode) == FileType::Directory;
         let rights = if is_folder { rights } else { rights & AccessFs::from_file(version) };
         Some(Ok::<_, RulesetError>(PathBeneath::new(place, rights)))
@@ -143,6 +154,6 @@ pub fn limit_writes_to(granted: &[impl AsRef<Path>]) -> io::Result<Vec<OwnedFd>>
     let restrict = || Ruleset::default().handle_access(writes)?.create()?.add_rules(rules)?.restrict_self();
     match restrict().map_err(io::Error::other)?.ruleset {
         RulesetStatus::NotEnforced => Err(io::Error::other("this kernel does not enforce Landlock")),
-        _ => Ok(places),
+        _ => Ok(places.into_iter().map(|(place, _)| place).collect()),
     }
 }

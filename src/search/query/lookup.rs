@@ -10,8 +10,8 @@ use crate::{base::error::Result, search::files::area::Area};
 const SUGGESTIONS: usize = 5;
 /// Scores this close to the best are its equals.
 const EQUAL: f64 = 0.97;
-/// Less of the question than this is no answer to it.
-const LEAST_COVERAGE: f64 = 0.25;
+/// What has less of the question than this is no answer to it, and what has less than half of that is not even near.
+const LEAST_COVERAGE: f64 = 0.5;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Status {
@@ -54,7 +54,7 @@ fn answer(query: &str, matches: Option<Matches>, area: &Area<'_>) -> Result<(Sta
     let (status, kept) = match equals {
         // Something with another name is never the symbol that was asked for.
         _ if is_name || coverage < LEAST_COVERAGE => {
-            (Status::NotFound, ranked.iter().take(3).take_while(|near| near.coverage >= LEAST_COVERAGE).count())
+            (Status::NotFound, ranked.iter().take(3).take_while(|near| near.coverage >= LEAST_COVERAGE / 2.0).count())
         }
         1 => (Status::Found, 1),
         _ => (Status::Ambiguous, equals.min(SUGGESTIONS)),

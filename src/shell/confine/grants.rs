@@ -86,6 +86,7 @@ pub struct Grants {
 struct Cache {
     path: PathBuf,
     is_folder: bool,
+    is_pnpms_store: bool,
 }
 
 /// Granting a folder grants all below it.
@@ -139,14 +140,18 @@ fn caches() -> Vec<Cache> {
     let whole = [variable("XDG_CACHE_HOME"), home.as_ref().map(|home| home.join(".cache"))];
     let folders = whole.into_iter().flatten().chain(MOVED_CACHES.into_iter().filter_map(variable));
     let folders = folders.filter(|folder| home.as_ref().is_none_or(|home| !home.starts_with(folder)));
-    let mut found: Vec<_> = folders.map(|path| Cache { path, is_folder: true }).collect();
+    let mut found: Vec<_> = folders.map(|path| Cache { path, is_folder: true, is_pnpms_store: false }).collect();
     for (tool, moved_by, default, parts) in CACHES {
         let moved = variable(moved_by).or_else(|| variable(&moved_by.to_uppercase()));
         let Some(folder) = moved.or_else(|| usual(default)) else { continue };
         for part in if parts.is_empty() { &["./"] } else { parts } {
             let path: PathBuf = folder.join(part).components().collect();
             if path.exists() || installed(tool).next().is_some() {
-                found.push(Cache { path, is_folder: part.ends_with('/') });
+                found.push(Cache {
+                    path,
+                    is_folder: part.ends_with('/'),
+                    is_pnpms_store: (tool, *part) == ("pnpm", "store/"),
+                });
             }
         }
     }
@@ -210,6 +215,15 @@ impl Grants {
         self.fixed.iter().chain(self.caches().iter().map(|cache| &cache.path))
     }
 
+    /// pnpm uses its store only if it can make a hard link beside it. Otherwise it starts a new one in the project.
+    pub fn linkable(&self) -> impl Iterator<Item = &Path> {
+        self.caches()
+            .iter()
+            .filter(|cache| cache.is_pnpms_store)
+            .filter_map(|store| store.path.parent())
+            .filter(|home| !self.is_sealed(home))
+    }
+
     pub fn covers(&self, real: &Path) -> bool {
         self.paths().any(|granted| real.starts_with(granted))
     }
@@ -221,7 +235,7 @@ impl Grants {
 
     /// A grant needs something to hold on to. Cargo, for one, goes on unlocked if it cannot make its lock files.
     pub fn make_caches(&self) {
-        for Cache { path, is_folder } in self.caches().iter().filter(|cache| !cache.path.exists()) {
+        for Cache { path, is_folder, .. } in self.caches().iter().filter(|cache| !cache.path.exists()) {
             let _ = if *is_folder { fs::create_dir_all(path) } else { fs::File::create_new(path).map(drop) };
         }
     }

@@ -10,7 +10,7 @@ use crate::{
         error::{Failure, Result, fail},
         sync::lock,
     },
-    os::{self, Pauses},
+    os::{self, Limits, Pauses},
     shell::reaper::messages::Confinement,
     workspace::{
         Workspace,
@@ -163,14 +163,11 @@ impl Policy {
 
     pub fn confinement(&self, guarded: &Guarded) -> Confinement {
         let writable = self.writable().map(|paths| paths.map(Into::into).collect());
-        if writable.is_some() {
+        let mut limits = Limits { writable, no_network: self.no_network, ..Limits::default() };
+        if limits.writable.is_some() {
             self.grants.make_caches();
+            limits.linkable.extend(self.grants.linkable().map(Into::into));
         }
-        Confinement {
-            writable,
-            no_network: self.no_network,
-            pauses: self.pauses,
-            guarded: self.pauses.map(|_| guarded.clone()),
-        }
+        Confinement { limits, pauses: self.pauses, guarded: self.pauses.map(|_| guarded.clone()) }
     }
 }

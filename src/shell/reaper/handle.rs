@@ -65,7 +65,8 @@ impl Spare {
         if let Some(guarded) = &confinement.guarded {
             keeper.queue(&ToKeeper::Guard(guarded.clone()))?;
         }
-        let (is_guarded, grants) = (confinement.guarded.is_some(), inodes(confinement.writable.iter().flatten()));
+        let (is_guarded, grants) =
+            (confinement.guarded.is_some(), inodes(confinement.limits.writable.iter().flatten()));
         Ok(Reaper { channel, keeper, method: None, is_guarded, grants })
     }
 }

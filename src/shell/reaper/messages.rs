@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     base::error::Result,
-    os::Pauses,
+    os::{Limits, Pauses},
     shell::track::method::Method,
     workspace::{
         baseline::assignment::{Assignment, Tracked},
@@ -16,9 +16,7 @@ use crate::{
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Confinement {
-    /// `None` leaves writes open.
-    pub writable: Option<Vec<OsString>>,
-    pub no_network: bool,
+    pub limits: Limits,
     /// What all its commands pause at, tracked or not, for the keeper to enforce `guarded`.
     pub pauses: Option<Pauses>,
     /// This goes to the keeper.

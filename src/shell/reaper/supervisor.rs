@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    os::{fd::OwnedFd, unix::net::UnixStream},
+    os::unix::net::UnixStream,
     time::{Duration, Instant},
 };
 
@@ -36,7 +36,7 @@ pub struct Supervisor {
 
 pub fn serve(mut supervisor: Supervisor, keeper: UnixStream) -> io::Result<()> {
     let confinement: Confinement = channel::receive(&mut supervisor.host)?;
-    let confined = confine(&confinement);
+    let confined = os::adopt_orphans().and_then(|()| os::confine(&confinement.limits));
 
     let (mut keeper, mut watched_thread) = (Some(keeper), None);
     let mut start = |launch: Launch, is_watched: bool, stdio| {
@@ -67,16 +67,6 @@ pub fn serve(mut supervisor: Supervisor, keeper: UnixStream) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Gives what must stay open for the grants to hold.
-fn confine(confinement: &Confinement) -> io::Result<Vec<OwnedFd>> {
-    os::adopt_orphans()?;
-    let granted = confinement.writable.as_deref().map(os::limit_writes_to).transpose()?;
-    if confinement.no_network {
-        os::deny_ip_sockets()?;
-    }
-    Ok(granted.unwrap_or_default())
 }
 
 impl Supervisor {

@@ -18,6 +18,13 @@ fn a_question_finds_a_declaration_by_its_comment() {
 }
 
 #[test]
+fn a_weak_answer_is_only_a_candidate() {
+    let code = "const view = await read('are expired credentials mailed to customers monthly');
+        return [view.status, view.candidates[0].line]";
+    assert_eq!(service().run(code).result(), json!(["not_found", 605]));
+}
+
+#[test]
 fn about_shows_what_is_relevant_and_folds_the_rest() {
     let workspace = service();
     assert_eq!(

@@ -186,9 +186,11 @@ fn landlock_2_confines_and_says_once_what_it_lacks() {
 fn any_tools_cache_is_granted_but_not_its_programs() {
     let Some(outside) = Outside::new() else { return };
     fs::create_dir_all(outside.path.join(".local/share/pnpm/store")).unwrap();
+    fs::write(outside.path.join(".local/share/pnpm/pnpm"), "").unwrap();
     let workspace = with_env(outside.workspace(), "HOME", &outside.path);
     let workspace =
         ["XDG_CACHE_HOME", "XDG_DATA_HOME", "PNPM_HOME"].iter().fold(workspace, |it, name| with_env(it, name, ""));
     bash(&workspace, "mkdir -p ~/.cache/some-linter ~/.local/share/pnpm/store/v3").result();
+    bash(&workspace, "trial=~/.local/share/pnpm/_tmp_1; touch f; mkdir $trial && ln f $trial && rm -r $trial").result();
     bash(&workspace, "echo > ~/.local/share/pnpm/pnpm").fails("command_failed", "--allow-write");
 }
