@@ -103,15 +103,6 @@ pub fn state_folder() -> Option<PathBuf> {
     xdg_folder("XDG_STATE_HOME", ".local/state")
 }
 
-fn remote_server_problem(config: &str) -> Option<String> {
-    let config: serde_json::Value = serde_json::from_str(config).ok()?;
-    let mut servers = config.get("mcpServers")?.as_object()?.iter();
-    let (name, _) = servers.find(|(_, server)| server.get("url").is_some())?;
-    Some(format!(
-        "the server {name:?} is reached by URL, and supernova only starts servers that have a `command`. Remove it, or give the command of a stdio bridge to it"
-    ))
-}
-
 impl Config {
     /// Reads `file`, or the default one if it exists.
     pub fn load(file: Option<&Path>) -> Result<Self> {
@@ -138,9 +129,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let invalid = |error: &serde_json::Error| {
-            Code::InvalidRequest.because(remote_server_problem(text).unwrap_or_else(|| json::problem(error, text)))
-        };
+        let invalid = |error: &serde_json::Error| Code::InvalidRequest.because(json::problem(error, text));
         json::validate(text).map_err(|error| invalid(&error))?;
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
             let has_key = error.path().iter().next().is_some();

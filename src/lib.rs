@@ -24,6 +24,7 @@ mod report;
 mod request;
 mod search;
 mod secrets;
+mod setup;
 mod shell;
 mod worker;
 mod workspace;

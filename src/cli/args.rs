@@ -8,6 +8,7 @@ use super::output;
 use crate::{
     base::error::Result,
     config::Config,
+    setup::Client,
     shell::{ShellMode, TrackMode},
 };
 
@@ -33,6 +34,8 @@ pub enum Command {
     Run(Run),
     /// Serve the supernova tool to an MCP client over stdio
     Mcp(SettingFlags),
+    /// Register supernova with an MCP client, or list the clients that are found
+    Setup(Setup),
     /// List the requests that changed files, newest first
     History(JournalFlags),
     /// Restore the files that a request changed
@@ -70,6 +73,20 @@ pub struct Run {
     pub dry_run: bool,
     #[command(flatten)]
     pub settings: SettingFlags,
+}
+
+#[derive(Args)]
+pub struct Setup {
+    pub client: Option<Client>,
+    /// Only show the entry
+    #[arg(long, requires = "client")]
+    pub print: bool,
+    /// Take the entry out
+    #[arg(long, requires = "client", conflicts_with_all = ["print", "trust"])]
+    pub remove: bool,
+    /// Let the client call supernova without asking you
+    #[arg(long, requires = "client")]
+    pub trust: bool,
 }
 
 #[derive(Args)]

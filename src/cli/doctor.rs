@@ -35,6 +35,7 @@ pub async fn doctor(config: Config) -> Result<Status> {
         rows.extend(grants(policy));
         rows.extend(languages(&services));
     }
+    rows.extend(listed("warning", os::CAVEATS.map(String::from)));
     services.close().await;
     output::print(&rows.iter().map(|(name, value)| format!("{name:10} {value}\n")).collect::<String>())?;
     Ok(status)

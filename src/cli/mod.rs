@@ -6,6 +6,7 @@ mod journal;
 mod output;
 mod process;
 mod run;
+mod setup;
 
 use std::process::ExitCode;
 
@@ -39,8 +40,9 @@ fn dispatch(command: Command) -> Result<Status> {
     match command {
         Command::Run(run) => return with_runtime(run::run(run)),
         Command::Mcp(settings) => {
-            with_runtime(async { mcp::serve(settings.config()?, executable()?, on_signal()?).await })?
+            with_runtime(async { mcp::serve(Box::new(move || settings.config()), executable()?, on_signal()?).await })?
         }
+        Command::Setup(args) => setup::setup(&args)?,
         Command::History(journal) => return journal::history(&journal),
         Command::Undo(args) => return journal::restore(Direction::Undo, &args),
         Command::Redo(args) => return journal::restore(Direction::Redo, &args),

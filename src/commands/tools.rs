@@ -105,16 +105,35 @@ fn value_of(result: CallToolResult, name: &str) -> Result<Value> {
         other => Value::Json(serde_json::to_string(&other).unwrap_or("null".into())),
     };
     let mut blocks: Vec<_> = result.content.into_iter().map(block).collect();
-    let structured = result.structured_content.filter(|content| !content.is_null()).map(|content| content.to_string());
+    let structured = result.structured_content.filter(|content| !content.is_null());
     if result.is_error == Some(true) {
         let said = Some(blocks.iter().filter_map(Value::as_text).collect::<Vec<_>>().join("\n"))
             .filter(|said| !said.trim().is_empty());
-        fail!(ToolFailed, "{name}: {}", said.or(structured).as_deref().unwrap_or("it failed without saying why"));
+        fail!(
+            ToolFailed,
+            "{name}: {}",
+            said.or(structured.map(|content| content.to_string())).as_deref().unwrap_or("it failed without saying why")
+        );
     }
     Ok(match (structured, &blocks[..]) {
-        (Some(json), _) => Value::Json(json),
+        (Some(content), blocks) => with_images(content, blocks),
         (None, []) => "".into(),
         (None, [Value::Text(_)]) => blocks.remove(0),
         (None, _) => Value::List(blocks),
     })
+}
+
+/// Structured content stands for the text blocks, but not for the images. They join it under `images`.
+fn with_images(mut content: serde_json::Value, blocks: &[Value]) -> Value {
+    let images = blocks.iter().filter(|block| block.get("type").and_then(Value::as_text) == Some("image"));
+    let images: Vec<serde_json::Value> =
+        images.filter_map(|image| serde_json::from_str(&image.to_json()).ok()).collect();
+    if !images.is_empty() {
+        if !content.is_object() {
+            content = serde_json::json!({"value": content});
+        }
+        let key = if content.get("images").is_some() { "_images" } else { "images" };
+        content[key] = images.into();
+    }
+    Value::Json(content.to_string())
 }

@@ -80,7 +80,7 @@ pub fn receive_with_descriptors<T: DeserializeOwned>(socket: &UnixStream) -> io:
     let mut descriptors = Vec::new();
     for message in control.drain() {
         if let RecvAncillaryMessage::ScmRights(rights) = message {
-            descriptors.extend(rights);
+            descriptors.extend(rights.map(os::kept_from_commands));
         }
     }
     Ok((receive(&mut first[..received.bytes].chain(socket))?, descriptors))

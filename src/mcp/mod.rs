@@ -1,8 +1,15 @@
 //! The MCP server: one tool, over stdio.
 
+mod definition;
+mod hosting;
 mod transport;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    io::Write,
+    path::PathBuf,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
@@ -10,35 +17,34 @@ use rmcp::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
         PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
     },
-    service::RequestContext,
+    service::{NotificationContext, RequestContext},
 };
-use serde_json::json;
 use tokio::sync::{Notify, RwLock};
 use tokio_util::sync::CancellationToken;
 
-use self::transport::{Arguments, Stdio};
+use self::{
+    definition::TOOL,
+    hosting::{Hosting, LoadConfig},
+    transport::{Arguments, Stdio},
+};
 use crate::{
     base::{
         blocking::blocking_if_bulky,
-        error::{Code, Failure, Result, fail},
+        error::{Failure, Result},
         threads,
     },
-    commands,
-    config::Config,
     report::{Outcomes, Report},
-    request::{Caller, Dialect, Services, answer},
-    workspace::paths,
+    request::{Caller, Dialect, answer},
 };
 
-const TOOL: &str = "supernova";
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 const IDLE_AFTER: Duration = threads::KEPT_IDLE_FOR.saturating_add(Duration::from_secs(1));
 
 #[derive(Clone)]
 struct McpServer {
-    /// An error if no workspace was chosen. The client still gets a server that can say so.
-    services: Result<Arc<Services>>,
+    hosting: Arc<Hosting>,
     tool: Tool,
+    instructions: String,
     ending: CancellationToken,
     /// Each call holds this for reading, so that shutting down can wait for them all.
     calls: Arc<RwLock<()>>,
@@ -46,28 +52,21 @@ struct McpServer {
 }
 
 /// Serves until the input ends or `ending` is cancelled. Running calls are then cancelled and waited for.
-pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToken) -> Result<()> {
-    if config.dry_run {
-        fail!(InvalidRequest, "dryRun is for `supernova run`. For a server that changes nothing, use --read-only");
-    }
+pub async fn serve(load: LoadConfig, executable: PathBuf, ending: CancellationToken) -> Result<()> {
     crate::os::use_huge_pages(false);
-    let tool = tool(&config);
-    let services = match unchosen_root(&config) {
-        Some(failure) => Err(failure),
-        None => Ok(Services::open(config, executable)?),
-    };
-    if let Ok(services) = &services {
-        let (shell, workspace) = (services.shell.clone(), services.workspace.clone());
-        let runtime = tokio::runtime::Handle::current();
-        threads::start(move || {
-            let _context = runtime.enter();
-            // Nearly every session runs a command, and the first should not wait for its reaper.
-            shell.prepare();
-            workspace.scratch.sweep();
-        });
-        services.recover().await;
+    let (hosting, config, root) = Hosting::start(load, executable).await;
+    if let Err(failure) = &root {
+        // For the client's log.
+        let _ = writeln!(std::io::stderr(), "error: {failure}");
     }
-    let server = McpServer { services, tool, ending: ending.clone(), calls: Arc::default(), answered: Arc::default() };
+    let server = McpServer {
+        hosting: hosting.into(),
+        tool: definition::tool(&config),
+        instructions: definition::instructions(&config, root.ok().flatten().as_deref()),
+        ending: ending.clone(),
+        calls: Arc::default(),
+        answered: Arc::default(),
+    };
     tokio::spawn(shrink_when_idle(server.answered.clone()));
     let (stdio, written) = Stdio::start(ending.clone()).map_err(|error| Failure::io("start a thread", error))?;
     // An error here is a client that left before its first request.
@@ -76,9 +75,7 @@ pub async fn serve(config: Config, executable: PathBuf, ending: CancellationToke
     }
     ending.cancel();
     let _all_done = server.calls.write().await;
-    if let Ok(services) = &server.services {
-        services.close().await;
-    }
+    server.hosting.close().await;
     let _ = tokio::time::timeout(Duration::from_millis(500), written).await;
     Ok(())
 }
@@ -89,33 +86,6 @@ async fn shrink_when_idle(answered: Arc<Notify>) {
         while tokio::time::timeout(IDLE_AFTER, answered.notified()).await.is_ok() {}
         crate::os::release_memory();
     }
-}
-
-/// Clients often start servers in `/` or the home folder, which nobody means as a project.
-fn unchosen_root(config: &Config) -> Option<Failure> {
-    let here = std::env::current_dir().ok().filter(|_| config.root.is_none())?;
-    let is_too_wide = here.parent().is_none()
-        || paths::home().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home == here);
-    is_too_wide.then(|| {
-        Code::InvalidRequest.because(format!(
-            "supernova was started in {}, which is not a project. Ask the user to add --root /path/to/project to its command in the MCP settings",
-            here.display()
-        ))
-    })
-}
-
-fn tool(config: &Config) -> Tool {
-    let source = json!({"code": {"type": "string"}, "file": {"type": "string"}, "data": {"type": "object"}});
-    let mut properties = source.clone();
-    properties["timeoutMs"] = json!({"type": "integer"});
-    properties["programs"] = json!({"type": "array", "items": {"type": "object", "properties": source}});
-    properties["mergeData"] = json!({"type": "boolean"});
-    properties["parallel"] = json!({"type": "boolean"});
-    Tool::new(
-        TOOL,
-        commands::description(config.mcp_servers.keys()),
-        serde_json::Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties)]),
-    )
 }
 
 fn reply(report: &Report) -> CallToolResult {
@@ -138,6 +108,11 @@ impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new(TOOL, env!("CARGO_PKG_VERSION")))
+            .with_instructions(&self.instructions)
+    }
+
+    async fn on_roots_list_changed(&self, _: NotificationContext<RoleServer>) {
+        self.hosting.roots_have_changed.store(true, Ordering::Relaxed);
     }
 
     async fn list_tools(
@@ -159,11 +134,12 @@ impl ServerHandler for McpServer {
                 None,
             ));
         }
-        let services = match &self.services {
-            Ok(services) => services,
-            Err(failure) => return Ok(reply(&Report::refusal(failure.clone(), usize::MAX)).into()),
-        };
         let _running = self.calls.read().await;
+        let services = &match self.ending.run_until_cancelled(self.hosting.services(&context.peer)).await {
+            Some(Ok(services)) => services,
+            Some(Err(failure)) => return Ok(reply(&Report::refusal(failure, usize::MAX)).into()),
+            None => return Err(ErrorData::internal_error("the server is ending", None)),
+        };
         let caller = Caller { cancel: self.ending.child_token(), is_server: true, ..Caller::default() };
         let (cancel, activity) = (caller.cancel.clone(), caller.activity.clone());
         let arguments = context.extensions.get::<Arguments>().map_or("{}".into(), |arguments| arguments.0.clone());

@@ -113,7 +113,7 @@ fn parse(line: &str) -> Result<ClientJsonRpcMessage, String> {
             }
         }
         ClientJsonRpcMessage::Notification(_) if member(line, "id").is_none() => {}
-        // This server asks nothing, so there is nothing to respond to.
+        ClientJsonRpcMessage::Response(_) | ClientJsonRpcMessage::Error(_) if member(line, "method").is_none() => {}
         _ => return Err("it is not a request".into()),
     }
     Ok(message)

@@ -11,4 +11,14 @@ pub struct Limits {
     /// Folders in which a tool tries out a hard link. No file there can be written.
     pub linkable: Vec<OsString>,
     pub no_network: bool,
+    /// Only where [`super::CONFINES_BY_PATTERN`].
+    pub denied: Vec<Denied>,
+}
+
+/// What a glob matches in a folder, or with none the folder itself, and all below that.
+#[derive(Serialize, Deserialize)]
+pub struct Denied {
+    pub base: OsString,
+    pub glob: Option<String>,
+    pub even_reads: bool,
 }

@@ -1,12 +1,21 @@
-//! The one seam for what is not POSIX. A port to another system adds a sibling of `linux`.
+//! The one seam for what is not POSIX. `linux` and `macos` offer the same names.
 
 mod attempt;
+mod family;
+mod files;
 mod limits;
 #[cfg(target_os = "linux")]
 mod linux;
-pub use self::{attempt::*, limits::*};
-#[cfg(target_os = "linux")]
-pub use linux::*;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(any(target_os = "macos", test))]
+mod seatbelt_profile;
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("supernova runs on Linux only so far; a port provides the functions of src/os/linux");
+#[cfg(target_os = "linux")]
+pub use self::linux::*;
+#[cfg(target_os = "macos")]
+pub use self::macos::*;
+pub use self::{attempt::*, files::*, limits::*};
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+compile_error!("supernova runs on Linux and macOS. On Windows, use WSL");

@@ -38,7 +38,7 @@ pub enum Source {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     Plain,
-    /// Some clients send a number, boolean, array or object as a string of JSON.
+    /// Some clients send a number, boolean, array or object as a string of JSON, fill every field in, or add one.
     Mcp,
 }
 
@@ -89,7 +89,9 @@ pub fn admit(request: &str, dialect: Dialect, max_chars: usize) -> Result<Reques
     }
     let mut size = code_size(&source) + data_size(&data);
     for (index, program) in programs.iter().enumerate() {
-        let own = Fields::parse(program.get(), format!("programs[{index}]: "), &FIELDS[..3], Dialect::Plain)?;
+        let own = Fields::parse(program.get(), format!("programs[{index}]: "), &FIELDS[..3], dialect)?;
+        // No client writes the values inside an entry as strings, so there a string is meant as one.
+        let own = Fields { dialect: Dialect::Plain, ..own };
         let (own_source, own_data) = (own.source()?, own.data());
         size += code_size(&own_source) + data_size(&own_data);
         let data = if merges {
@@ -175,15 +177,32 @@ fn merge(default: Option<&str>, own: Option<&str>, place: &str) -> Result<Arc<st
     Ok(format!("{{{}}}", members.join(",")).into())
 }
 
+/// Gemini CLI adds the one field to every tool. Models that must give every field give an empty one.
+fn says_nothing(name: &str, json: &str) -> bool {
+    let is_empty = |json: &str| {
+        let is_list = json.strip_prefix('[').is_some_and(|rest| rest.trim() == "]");
+        is_list || json == "\"\"" || json.parse() == Ok(0.0)
+    };
+    match name {
+        "wait_for_previous" => true,
+        "code" | "file" => is_empty(json),
+        "programs" | "timeoutMs" => is_empty(json) || is_empty(json.trim_matches('"')),
+        _ => false,
+    }
+}
+
 impl<'j> Fields<'j> {
     fn parse(json: &'j str, place: String, accepted: &[&str], dialect: Dialect) -> Result<Self> {
-        let Ok(members) = serde_json::from_str::<Members<'_>>(json) else {
+        let Ok(mut members) = serde_json::from_str::<Members<'_>>(json) else {
             fail!(
                 InvalidRequest,
                 "{place}expected an object such as {{\"code\": \"return 1\"}}, not {}",
                 json::describe(json)
             )
         };
+        if dialect == Dialect::Mcp {
+            members.0.retain(|(name, value)| !says_nothing(name, value.get()));
+        }
         for (index, (name, _)) in members.0.iter().enumerate() {
             if !accepted.contains(&name.as_str()) {
                 fail!(InvalidRequest, "{place}{}", text::unknown_name("field", name, accepted));

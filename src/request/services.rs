@@ -62,7 +62,7 @@ pub fn open_workspace(config: &Config) -> Result<Workspace> {
 
 /// `None` unless they are to be masked.
 pub fn secrets_of(config: &Config, workspace: &Workspace) -> Option<Arc<Secrets>> {
-    let of_servers = config.mcp_servers.values().flat_map(|server| server.env.clone());
+    let of_servers = config.mcp_servers.values().flat_map(|entry| &entry.0).flat_map(|server| server.env.clone());
     (config.mask_secrets || config.guard).then(|| Secrets::new(&workspace.root, of_servers).into())
 }
 

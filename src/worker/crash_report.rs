@@ -45,7 +45,9 @@ pub fn isolate(socket: UnixStream) -> io::Result<UnixStream> {
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = on_fault as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
+        // macOS sends the second for a guard page.
         libc::sigaction(libc::SIGSEGV, &raw const action, std::ptr::null_mut());
+        libc::sigaction(libc::SIGBUS, &raw const action, std::ptr::null_mut());
     }
     // SAFETY: the descriptor was opened just above, and nothing else owns it.
     Ok(unsafe { UnixStream::from_raw_fd(CHANNEL) })

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use super::{
@@ -53,6 +53,8 @@ pub struct Workspace {
     pub(super) confine_reads: bool,
     pub(super) protected: Vec<PathBuf>,
     pub guarded: Guarded,
+    /// Found on first need.
+    ignores_case: OnceLock<bool>,
     pub journal: Journal,
     /// What any program on this server has read.
     pub(super) seen: Mutex<Seen>,
@@ -101,6 +103,7 @@ impl Workspace {
             read_only: settings.read_only,
             confine_reads: settings.confine_reads,
             protected,
+            ignores_case: OnceLock::new(),
             seen: Mutex::default(),
             written: Mutex::default(),
             changed: Mutex::default(),
@@ -142,6 +145,10 @@ impl Workspace {
     /// Under `--confine-reads`, not even the names outside may be told.
     pub fn may_read(&self, path: &Path) -> bool {
         (!self.confine_reads || self.contains(path)) && !self.hides(path)
+    }
+
+    pub fn ignores_case(&self) -> bool {
+        *self.ignores_case.get_or_init(|| paths::ignores_case(&self.root))
     }
 
     pub fn hides(&self, path: &Path) -> bool {

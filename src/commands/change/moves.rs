@@ -19,6 +19,13 @@ pub struct Move {
 
 impl Move {
     pub fn plan(input: &str, to: &str, files: &Files) -> Result<Self> {
+        let is_same = files.resolve(input, Last::Keep).ok() == Some(files.resolve(to, Last::Keep)?);
+        if is_same && files.workspace.ignores_case() && files.spelled(input)? != files.spelled(to)? {
+            fail!(
+                Conflict,
+                "{to} names the same file as {input}, since this file system ignores case. Move it to another name first, outside a checkpoint, or use git mv"
+            );
+        }
         if let Some(from) = as_folder(input, files)? {
             return Ok(Self { to: new_place(&from, to, files)?, from, is_folder: true });
         }

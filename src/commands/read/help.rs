@@ -34,6 +34,9 @@ pub const MANUAL: &str = include_str!("../../../docs/commands.md");
 /// Clients cut a description at 2,048 bytes.
 const MAX_DESCRIPTION_BYTES: usize = 2000;
 
+/// Of each server's instructions, in the list of them all.
+const BRIEF_INSTRUCTIONS: usize = 500;
+
 /// The reference, and as many of the `servers`' names as fit.
 pub fn description<'s>(servers: impl Iterator<Item = &'s String>) -> String {
     let names: Vec<_> = servers.collect();
@@ -85,7 +88,7 @@ async fn tools(page: &str, servers: &Servers, deadline: &Deadline) -> Result<Str
         return Ok(downstream::signature(&server.name, &server.tool(tool, deadline).await?));
     }
     if !page.is_empty() {
-        return list(&servers.find(page)?, deadline).await;
+        return list(&servers.find(page)?, usize::MAX, deadline).await;
     }
     if servers.all().next().is_none() {
         return Ok("There are no tools: supernova's config has no mcpServers.".into());
@@ -95,7 +98,7 @@ async fn tools(page: &str, servers: &Servers, deadline: &Deadline) -> Result<Str
     for (index, server) in servers.all().enumerate() {
         let (server, patience) = (server.clone(), patience.clone());
         listing.spawn(async move {
-            let listed = list(&server, &patience).await;
+            let listed = list(&server, BRIEF_INSTRUCTIONS, &patience).await;
             (index, listed.unwrap_or_else(|failure| format!("{}: unavailable: {failure}", server.name)))
         });
     }
@@ -104,7 +107,7 @@ async fn tools(page: &str, servers: &Servers, deadline: &Deadline) -> Result<Str
     Ok(lists.join("\n") + "\nFor a signature, read help://tools/server/tool")
 }
 
-async fn list(server: &std::sync::Arc<Server>, deadline: &Deadline) -> Result<String> {
+async fn list(server: &std::sync::Arc<Server>, max_instructions: usize, deadline: &Deadline) -> Result<String> {
     let lines = server.tools(deadline).await?.into_iter().map(|tool| {
         let about = tool.description.as_deref().unwrap_or_default().trim();
         format!(
@@ -113,5 +116,13 @@ async fn list(server: &std::sync::Arc<Server>, deadline: &Deadline) -> Result<St
             text::shorten(about.lines().next().and_then(|line| line.split(". ").next()).unwrap_or_default(), 100)
         )
     });
-    Ok(server.name.clone() + &lines.collect::<String>())
+    let mut listing = server.name.clone() + &lines.collect::<String>();
+    if let Some(instructions) = server.connection(deadline).await?.instructions() {
+        let start = text::head(instructions.trim(), max_instructions);
+        listing += &format!("\n Its instructions: {start}");
+        if start.len() < instructions.trim().len() {
+            listing += &format!("… The rest is in help://tools/{}", server.name);
+        }
+    }
+    Ok(listing)
 }

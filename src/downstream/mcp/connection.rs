@@ -21,13 +21,15 @@ use rmcp::{
 };
 
 use super::{
-    settings::{ServerEntry, Site},
+    settings::{ServerSettings, Site},
     transport,
 };
 use crate::{
     base::{
         deadline::Deadline,
         error::{Code, Failure, Result, fail},
+        text,
+        value::Value,
     },
     downstream::{
         child::{Life, Stderr},
@@ -73,7 +75,7 @@ impl Running for Connection {
 
 impl Connection {
     /// Tries `initialize` first, since older servers may hang or die on anything else.
-    pub(super) async fn open(name: &str, settings: &ServerEntry, site: &Site, stderr: Stderr) -> Result<Self> {
+    pub(super) async fn open(name: &str, settings: &ServerSettings, site: &Site, stderr: Stderr) -> Result<Self> {
         let unavailable = |why: &dyn std::fmt::Display| {
             Code::Unavailable.because(format!("the server {name} did not start: {why}{}", stderr.quote()))
         };
@@ -108,12 +110,24 @@ impl Connection {
         Err(unavailable(&refusal.unwrap_or_default()))
     }
 
+    /// What the server says of how to use it.
+    pub fn instructions(&self) -> Option<String> {
+        self.service.peer_info()?.instructions.clone().filter(|text| !text.trim().is_empty())
+    }
+
     async fn failure(&self, what: &str, error: ServiceError) -> Failure {
         match error {
             ServiceError::McpError(error) if error.code.0 == transport::TOO_LARGE => {
                 Code::TooLarge.because(format!("{what}: {}{}", error.message, self.stderr.quote()))
             }
-            ServiceError::McpError(error) => Code::ToolFailed.because(format!("{what}: {}", error.message)),
+            ServiceError::McpError(error) => match error.data.filter(|data| !data.is_null()) {
+                Some(data) => {
+                    let data = data.to_string();
+                    let message = format!("{what}: {}\n{}", error.message, text::shorten(&data, 2000));
+                    Code::ToolFailed.because(message).with("data", Value::Json(data))
+                }
+                None => Code::ToolFailed.because(format!("{what}: {}", error.message)),
+            },
             ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
                 let how = self.life.epitaph().await;
                 Code::Unavailable.because(format!(

@@ -78,16 +78,17 @@ impl Servers {
 
 impl Server {
     pub async fn connection(self: &Arc<Self>, deadline: &Deadline) -> Result<Arc<Connection>> {
+        let settings = match &self.settings.0 {
+            Ok(settings) => settings.clone(),
+            Err(problem) => fail!(Unavailable, "the server {} cannot be used: {problem}", self.name),
+        };
         let server = self.clone();
-        let open = |stderr| async move { Connection::open(&server.name, &server.settings, &server.site, stderr).await };
+        let open = |stderr| async move { Connection::open(&server.name, &settings, &server.site, stderr).await };
         self.running.get(&format!("the server {}", self.name), deadline, open).await
     }
 
     pub fn allows(&self, tool: &str) -> bool {
-        self.settings
-            .allow
-            .as_ref()
-            .is_none_or(|allowed| allowed.iter().any(|name| name.replace('-', "_") == tool.replace('-', "_")))
+        self.settings.0.as_ref().is_ok_and(|settings| settings.allows(tool))
     }
 
     /// The tools that a program may call.

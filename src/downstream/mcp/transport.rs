@@ -2,22 +2,23 @@
 //!
 //! Noise on stdout is passed over, and a reply that is too large or unreadable fails its own call alone.
 
-use std::{io, sync::LazyLock};
+use std::{io, path::PathBuf, sync::LazyLock};
 
 use regex::Regex;
 use rmcp::{
     RoleClient,
-    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
+    model::{ClientJsonRpcMessage, ServerJsonRpcMessage, ServerResult, Tool},
     transport::Transport,
 };
+use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::settings::{ServerEntry, Site};
+use super::settings::{ServerSettings, Site};
 use crate::{
     base::{
         blocking::blocking_if_bulky,
-        error::{Failure, Result},
+        error::{Failure, Result, fail},
         limits::MAX_FILE_BYTES,
         text,
     },
@@ -36,19 +37,17 @@ pub struct Pipes {
     incoming: mpsc::Receiver<ServerJsonRpcMessage>,
 }
 
-pub async fn start(settings: &ServerEntry, site: &Site, stderr: Stderr) -> Result<(Pipes, Life)> {
+pub async fn start(settings: &ServerSettings, site: &Site, stderr: Stderr) -> Result<(Pipes, Life)> {
     let reaper = Reaper::start(&site.executable, &Confinement::default())
         .map_err(|error| Failure::io("start its reaper", error))?;
+    let cwd: PathBuf = site.root.join(paths::expand_home(settings.cwd.as_ref())).components().collect();
+    if !cwd.is_dir() {
+        fail!(NotFound, "its cwd {} is not a folder", cwd.display());
+    }
     let env = settings.env.iter().map(|(name, value)| (name.clone(), value.into()));
-    let env = env.chain([("PWD".into(), site.root.clone().into())]).collect();
+    let env = env.chain([("PWD".into(), cwd.clone().into())]).collect();
     let program = paths::expand_home(settings.command.as_ref()).display().to_string();
-    let launch = Launch {
-        program: program.into(),
-        args: settings.args.clone(),
-        cwd: site.root.clone(),
-        env,
-        on_terminal: false,
-    };
+    let launch = Launch { program: program.into(), args: settings.args.clone(), cwd, env, on_terminal: false };
 
     let ((to_client, incoming), noise) = (mpsc::channel(16), stderr.clone());
     let read = |output, _| async move { read_messages(&output, &to_client, &noise).await };
@@ -96,6 +95,9 @@ fn message(line: &[u8], is_oversized: bool) -> Option<ServerJsonRpcMessage> {
         _ if is_oversized => {
             (TOO_LARGE, format!("its reply is over the limit of {} MiB. Ask for less", MAX_FILE_BYTES >> 20))
         }
+        Ok(ServerJsonRpcMessage::Response(reply)) if !matches!(reply.result, ServerResult::ListToolsResult(_)) => {
+            return Some(with_tools_mended(json).unwrap_or(ServerJsonRpcMessage::Response(reply)));
+        }
         Ok(message) => return Some(message),
         Err(error)
             if json.len() == line.len()
@@ -108,6 +110,18 @@ fn message(line: &[u8], is_oversized: bool) -> Option<ServerJsonRpcMessage> {
     };
     let id: u64 = ID.captures(json)?.extract::<1>().1[0].parse().ok()?;
     serde_json::from_value(json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": problem}})).ok()
+}
+
+/// A list of tools that failed to parse as one. A bad tool keeps its name and description, or without a name is left out.
+fn with_tools_mended(json: &str) -> Option<ServerJsonRpcMessage> {
+    let mut message: serde_json::Value = serde_json::from_str(json.contains("\"tools\"").then_some(json)?).ok()?;
+    let tools = message.pointer_mut("/result/tools")?.as_array_mut()?;
+    tools.retain(|tool| tool["name"].is_string());
+    for tool in tools.iter_mut().filter(|tool| Tool::deserialize(&**tool).is_err()) {
+        let schema = tool["inputSchema"].as_object().cloned().unwrap_or_default();
+        *tool = json!({"name": tool["name"], "description": tool["description"].as_str(), "inputSchema": schema});
+    }
+    serde_json::from_value(message).ok()
 }
 
 impl Transport<RoleClient> for Pipes {

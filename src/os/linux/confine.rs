@@ -1,6 +1,6 @@
 //! What the kernel enforces: seccomp for workers and sockets, Landlock for commands' writes.
 
-use std::{ffi::OsString, io, mem::offset_of, os::fd::OwnedFd};
+use std::{ffi::OsString, io, mem::offset_of, os::fd::OwnedFd, path::PathBuf};
 
 use landlock::{ABI, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus};
 use rustix::{
@@ -19,6 +19,18 @@ use crate::os::limits::Limits;
 pub const CALL_FILTER: &str = "seccomp";
 /// What [`write_confiner`] needs, for messages.
 pub const WRITE_CONFINER: &str = "Landlock 2 (Linux 5.19)";
+
+/// Landlock can only grant, so guarded paths are refused by the listener.
+pub const CONFINES_BY_PATTERN: bool = false;
+/// The words of the error that a refused command gets, in lower case.
+pub const REFUSAL: &str = "permission denied";
+/// What `doctor` must say of this system.
+pub const CAVEATS: [&str; 0] = [];
+
+/// The temp and cache folders that this system has beside the usual ones.
+pub fn own_temp_and_caches() -> [Vec<PathBuf>; 2] {
+    Default::default()
+}
 
 /// Leaves the process able to compute, use the descriptors that it has, and exit.
 pub fn seal_worker() -> io::Result<()> {

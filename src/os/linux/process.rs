@@ -1,8 +1,10 @@
 //! Owning processes: adopting them, finding them and ending with them.
 
-use std::{collections::HashMap, ffi::CString, fs, io, path::PathBuf};
+use std::{ffi::CString, fs, io, path::PathBuf};
 
 use rustix::process::{self, Pid, Signal};
+
+use crate::os::family::{self, Listed};
 
 /// Names the running image even after an upgrade has replaced the file.
 pub fn own_executable() -> io::Result<PathBuf> {
@@ -39,26 +41,22 @@ pub fn close_descriptors_from(first: u32) {
     }
 }
 
+/// There are none but children, since they are adopted.
+pub fn has_orphans() -> bool {
+    false
+}
+
 /// Every living process below this one, parents first.
 pub fn descendants() -> Vec<Pid> {
-    let mut children: HashMap<i32, Vec<(i32, bool)>> = HashMap::new();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-        let Ok(stat) = fs::read(entry.path().join("stat")) else { continue };
+    let listed = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let stat = fs::read(entry.path().join("stat")).ok()?;
         // The state and the parent follow the name, which may itself hold brackets and spaces.
         let stat = String::from_utf8_lossy(&stat);
-        let fields: Vec<_> = stat.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
-        if let Some(parent) = fields.get(1).and_then(|parent| parent.parse().ok()) {
-            // A process whose first thread has ended shows as a zombie while its other threads run.
-            let alive = fields[0] != "Z" || fields.get(17) != Some(&"1");
-            children.entry(parent).or_default().push((pid, alive));
-        }
-    }
-    let mut found = children.remove(&process::getpid().as_raw_pid()).unwrap_or_default();
-    let mut next = 0;
-    while let Some(&(pid, _)) = found.get(next) {
-        found.extend(children.remove(&pid).unwrap_or_default());
-        next += 1;
-    }
-    found.into_iter().filter(|(_, alive)| *alive).filter_map(|(pid, _)| Pid::from_raw(pid)).collect()
+        let fields: Vec<_> = stat.rsplit(')').next()?.split_whitespace().collect();
+        let parent = fields.get(1)?.parse().ok()?;
+        // A process whose first thread has ended shows as a zombie while its other threads run.
+        Some(Listed { pid, parent, is_alive: fields[0] != "Z" || fields.get(17) != Some(&"1") })
+    };
+    family::below(process::getpid(), fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(listed))
 }

@@ -10,8 +10,12 @@ use rustix::{
 
 /// A closed peer is an error, not a signal.
 pub const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
-/// Descriptors that arrive are closed when a command starts.
 pub const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+
+/// A descriptor that has arrived, made to close when a command starts. The flag above has done that.
+pub fn kept_from_commands(descriptor: OwnedFd) -> OwnedFd {
+    descriptor
+}
 
 /// Our side of a new terminal, and the command's.
 pub fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {

@@ -4,6 +4,7 @@
 //! that it complains of is checked against both.
 
 use std::{
+    collections::BTreeSet,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::LazyLock,
@@ -14,7 +15,8 @@ use rustix::fs::Access;
 
 use super::policy::ShellMode;
 use crate::{
-    base::control_codes::clean,
+    base::{control_codes::clean, text},
+    os,
     shell::launcher::Shell,
     workspace::{guard::guarded::Denial, paths},
 };
@@ -32,9 +34,10 @@ fn pattern(source: &str) -> Regex {
 
 /// The system's error, and not a remote's "Permission denied (publickey)" or "…, please try again".
 static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?im-u)[:"(] ?permission denied(?:[")]|\r?$| \(13\)| @| at )|\bEACCES[: ]|errno 13\b|os error 13\b|kind: PermissionDenied|AccessDeniedException: /|cross-device link"#,
-    )
+    let words = os::REFUSAL;
+    pattern(&format!(
+        r#"(?im-u)[:"(] ?{words}(?:[")]|\r?$| \(13\)| @| at )|\bEACCES[: ]|errno 13\b|os error 13\b|kind: PermissionDenied|AccessDeniedException: /|cross-device link"#,
+    ))
 });
 static SOCKET: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -48,7 +51,9 @@ static OFFLINE: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Quoted text, a word with a slash, or the subject in `tool: subject: Permission denied`.
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"['"`‘]([^'"`’\n]+)['"`’]|: ([^:'"`‘\n]+): [Pp]ermission denied|([^ \t:'"`‘(),]*/[^ \t:'"`’(),]*)"#)
+    pattern(
+        r#"['"`‘]([^'"`’\n]+)['"`’]|: ([^:'"`‘\n]+): (?:[Pp]ermission denied|Operation not permitted)|([^ \t:'"`‘(),]*/[^ \t:'"`’(),]*)"#,
+    )
 });
 
 enum Cause {
@@ -109,6 +114,16 @@ impl Shell {
 
     /// The lines that name the flags to change, if a command that failed in `cwd` was refused by us.
     pub fn denials(&self, output: &str, exit_code: Option<i32>, cwd: &Path) -> Vec<String> {
+        let guards = self.workspace.guarded.rules().iter().map(|rule| rule.origin.option());
+        if os::CONFINES_BY_PATTERN && guards.len() > 0 && REFUSED.is_match(output) {
+            let guards = text::some_of(BTreeSet::from_iter(guards), 10);
+            let note = format!("note: if that was a guarded path, ask the user: supernova was started with {guards}");
+            return [vec![note], self.denials_by_confinement(output, exit_code, cwd)].concat();
+        }
+        self.denials_by_confinement(output, exit_code, cwd)
+    }
+
+    fn denials_by_confinement(&self, output: &str, exit_code: Option<i32>, cwd: &Path) -> Vec<String> {
         let (is_confined, no_network) = (self.policy.mode == ShellMode::Confined, self.policy.no_network);
         if !is_confined && !no_network {
             let needs_sudo = self.policy.pauses.is_some() && output.contains(NO_NEW_PRIVILEGES);

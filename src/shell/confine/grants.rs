@@ -10,7 +10,10 @@ use std::{
     sync::OnceLock,
 };
 
-use crate::workspace::{Workspace, paths};
+use crate::{
+    os,
+    workspace::{Workspace, paths},
+};
 
 const DEVICES: [&str; 9] = [
     "/dev/null",
@@ -133,12 +136,14 @@ fn caches() -> Vec<Cache> {
     let home = paths::home();
     let standard = |name: &str, default: &str| variable(name).or_else(|| Some(home.as_ref()?.join(default)));
     let usual = |default: &str| match default.strip_prefix('@') {
+        Some("pnpm") => Some(standard("XDG_DATA_HOME", os::PNPM_DATA)?.join("pnpm")),
         Some(name) => Some(standard("XDG_DATA_HOME", ".local/share")?.join(name)),
         None => Some(home.as_ref()?.join(default)),
     };
     // Some set XDG_CACHE_HOME to their home folder, and some programs take no notice of it.
     let whole = [variable("XDG_CACHE_HOME"), home.as_ref().map(|home| home.join(".cache"))];
-    let folders = whole.into_iter().flatten().chain(MOVED_CACHES.into_iter().filter_map(variable));
+    let [_, own_caches] = os::own_temp_and_caches();
+    let folders = whole.into_iter().flatten().chain(own_caches).chain(MOVED_CACHES.into_iter().filter_map(variable));
     let folders = folders.filter(|folder| home.as_ref().is_none_or(|home| !home.starts_with(folder)));
     let mut found: Vec<_> = folders.map(|path| Cache { path, is_folder: true, is_pnpms_store: false }).collect();
     for (tool, moved_by, default, parts) in CACHES {
@@ -169,7 +174,8 @@ impl Grants {
             lacks_temp: false,
         };
         grants.fixed.extend(grants.admit(root));
-        for temp in ["/tmp".into(), "/var/tmp".into(), env::temp_dir()] {
+        let [own_temps, _] = os::own_temp_and_caches();
+        for temp in ["/tmp".into(), "/var/tmp".into(), env::temp_dir()].into_iter().chain(own_temps) {
             grants.lacks_temp |= grants.is_sealed(&paths::real_on_disk(&temp));
             grants.fixed.extend(grants.admit(&temp).filter(|temp| temp.is_absolute() && temp.is_dir()));
         }

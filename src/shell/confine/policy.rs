@@ -10,7 +10,7 @@ use crate::{
         error::{Failure, Result, fail},
         sync::lock,
     },
-    os::{self, Limits, Pauses},
+    os::{self, Denied, Limits, Pauses},
     shell::reaper::messages::Confinement,
     workspace::{
         Workspace,
@@ -47,7 +47,7 @@ pub struct Policy {
     pub mode: ShellMode,
     pub no_network: bool,
     pub grants: Grants,
-    /// How guarded paths are kept from commands. `None` if none are.
+    /// What must be paused to keep guarded paths from commands.
     pub pauses: Option<Pauses>,
     /// Why those of `--guard` are not.
     pub obstacle_to_guarding: Option<String>,
@@ -113,7 +113,7 @@ impl Policy {
     }
 
     fn guard(&mut self, guarded: &Guarded) -> Result<()> {
-        if self.is_off() || guarded.rules().is_empty() {
+        if self.is_off() || guarded.rules().is_empty() || os::CONFINES_BY_PATTERN {
             return Ok(());
         }
         let Some(obstacle) = os::obstacle_to_watching() else {
@@ -167,6 +167,9 @@ impl Policy {
         if limits.writable.is_some() {
             self.grants.make_caches();
             limits.linkable.extend(self.grants.linkable().map(Into::into));
+        }
+        for Rule { origin, base, glob } in guarded.rules().iter().filter(|_| os::CONFINES_BY_PATTERN) {
+            limits.denied.push(Denied { base: base.into(), glob: glob.clone(), even_reads: origin.flag == Flag::Hide });
         }
         Confinement { limits, pauses: self.pauses, guarded: self.pauses.map(|_| guarded.clone()) }
     }

@@ -110,9 +110,12 @@ impl Reaper {
                 .because("the command is too long for the system. Pass long text as `input`, or in a file"),
             _ => Failure::io(format!("run {program}"), error),
         };
-        // The keeper must have its rules before the command can make a call.
+        // The keeper must have its rules before the command can make a call, and descriptors need an idle channel.
         if self.keeper.backlog() > 0 {
             self.keeper.next::<FromKeeper>().await.map_err(cannot_start)?;
+        }
+        if self.channel.backlog() > 0 {
+            self.channel.next::<Event>().await.map_err(cannot_start)?;
         }
         self.channel
             .queue(&Order::Run { launch, is_watched: self.method == Some(Method::Watch) })

@@ -86,7 +86,7 @@ impl Supervisor {
         !sources[0].revents().is_empty()
     }
 
-    /// Collects ended children, and returns whether any are left.
+    /// Collects ended children, and returns whether any descendants are left.
     fn reap(&mut self) -> bool {
         loop {
             match process::wait(WaitOptions::NOHANG) {
@@ -100,7 +100,7 @@ impl Supervisor {
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => return true,
-                Err(_) => return false,
+                Err(_) => return os::has_orphans(),
             }
         }
     }

@@ -83,6 +83,10 @@ pub fn folded(path: &Path) -> PathBuf {
 
 /// Whether the file system of `folder` ignores case, as is usual on macOS and on WSL's Windows drives.
 pub fn ignores_case(folder: &Path) -> bool {
+    // Lets tests reach what such a file system gets.
+    if cfg!(debug_assertions) && std::env::var_os("SUPERNOVA_TEST_IGNORE_CASE").is_some() {
+        return true;
+    }
     let in_other_case = |path: &Path| {
         let name = path.file_name()?;
         let other = [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter().find(|other| other != name)?;

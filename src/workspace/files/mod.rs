@@ -12,6 +12,7 @@ pub mod overlay;
 pub mod program_files;
 pub mod reading;
 pub mod resolving;
+mod respelling;
 pub mod seen;
 pub mod staleness;
 pub mod window;

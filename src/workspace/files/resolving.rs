@@ -56,7 +56,7 @@ impl Files {
     }
 
     pub fn real(&self, path: &Path, last: Last) -> Option<PathBuf> {
-        real(path, last, |link| self.link_target(link))
+        real(path, last, |link| self.link_target(link)).map(|real| self.respelled(real))
     }
 
     fn link_target(&self, link: &Path) -> Option<PathBuf> {
