@@ -83,7 +83,7 @@ def cold_start(where: Workspace) -> bool:
         "cold start, against node -e 1",
         race(start(BINARY, "run", "--code", "return 1"), start(node(), "-e", "1"), 40),
         "Node",
-        0.33,
+        0.25,
     )
 
 

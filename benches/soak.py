@@ -1,6 +1,7 @@
 """10,000 mixed MCP calls, 16 at a time, with timeouts, cancels and killed workers among them.
 
-Every call must be answered, no edit lost, and memory, descriptors, processes and temp files flat.
+Every call must be answered, no change lost or left, and memory, descriptors, processes and temp files flat.
+Needs ty on PATH.
 """
 
 from __future__ import annotations
@@ -8,16 +9,27 @@ from __future__ import annotations
 import json
 import os
 import random
+import re
 import signal
 import sys
 import time
 from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from common import BINARY, Mcp, figure, workspace
 
 CALLS, AT_ONCE, WARM_UP, COUNTERS = 10_000, 16, 2_000, 4
+CHECKPOINT = """return edit(async () => {
+  await write(`pairs/${data.name}.a`, ""); await bash("echo > pairs/$N.b", {env: {N: data.name}});
+}, {verify: "VERIFY"})"""
+# Two calls may choose the same request, and then one is refused.
+UNDO = """const made = (await read("history://")).find(it => !it.undone && it.files[0]?.startsWith("made/"));
+return "undo: " + (made && await undo(made.id).then(it => it.files, error => {
+  if (error.code != "conflict") throw error;
+}))"""
+SHAPES = "class Shape:\n    def area(self): pass\nclass Map:\n    def area(self): pass\nShape().area()\nMap().area()\n"
 # name: (weight, arguments, what the reply must hold)
 KINDS: dict[str, tuple[int, dict[str, Any], str]] = {
     "read": (40, {"code": 'return (await Promise.all(["a.py", "b.txt"].map(read))).length'}, "2"),
@@ -29,12 +41,40 @@ KINDS: dict[str, tuple[int, dict[str, Any], str]] = {
         "",
     ),
     "bash": (10, {"code": 'return bash("echo ran")'}, "ran"),
+    "tracked": (4, {"code": 'await bash("echo made > made/$N", {env: {N: data.name}})'}, "changed: made/"),
+    "verified": (2, {"code": CHECKPOINT.replace("VERIFY", "true")}, "verified"),
+    "rolled back": (2, {"code": CHECKPOINT.replace("VERIFY", "false")}, "exited with code 1"),
+    "undo": (1, {"code": UNDO}, "undo:"),
+    "refs": (2, {"code": 'return (await read({refs: "Shape.area"})).map(hit => hit.sure)'}, "[true]"),
     "throw": (8, {"code": "null.x"}, "TypeError"),
     "clipped": (3, {"code": 'return "line\\n".repeat(1e4)'}, "local://"),
     "timeout": (2, {"code": "for (;;) {}", "timeoutMs": 30}, "deadline"),
     "command timeout": (1, {"code": 'await bash("sleep 60")', "timeoutMs": 50}, "deadline"),
     "cancel": (3, {"code": 'await bash("sleep 60")'}, ""),
 }
+
+
+@dataclass
+class Told:
+    """What the replies say has happened."""
+
+    tally: Counter[str] = field(default_factory=Counter)
+    edits: set[str] = field(default_factory=set)
+    made: set[str] = field(default_factory=set)
+    undone: set[str] = field(default_factory=set)
+    pairs: set[str] = field(default_factory=set)
+
+    def take(self, kind: str, number: int, text: str) -> None:
+        verdict = "killed" if "worker crashed" in text else "right" if KINDS[kind][2] in text else "wrong"
+        self.tally[verdict] += 1
+        if verdict == "wrong":
+            print(f"    {kind}: {text[:200]}")
+        if kind == "edit" and ("edited" in text or "saved:" in text):
+            self.edits.add(f"<{number}>")
+        elif kind in ("tracked", "undo"):
+            (self.made if kind == "tracked" else self.undone).update(re.findall(r"made/(\d+)", text))
+        elif kind == "verified" and "saved:" in text:
+            self.pairs |= {f"{number}.a", f"{number}.b"}
 
 
 def family(pid: int) -> dict[int, int]:
@@ -94,22 +134,19 @@ def kill_a_worker(pid: int) -> None:
             pass
 
 
-def drive(server: Mcp, numbers: range, rng: random.Random, tally: Counter[str], edits: set[str]) -> None:
+def drive(server: Mcp, numbers: range, rng: random.Random, told: Told) -> None:
     """Returns when every call that was not cancelled has its answer. A lost one hangs until the alarm."""
     pending: dict[int, str] = {}
 
     def take_reply() -> None:
         reply = json.loads(server.output.readline())
         if (kind := pending.pop(reply["id"], None)) is not None:
-            text = reply["result"]["content"][0]["text"]
-            tally["killed" if "worker crashed" in text else "right" if KINDS[kind][2] in text else "wrong"] += 1
-            if kind == "edit" and ("edited" in text or "saved:" in text):
-                edits.add(f"<{reply['id']}>")
+            told.take(kind, reply["id"], reply["result"]["content"][0]["text"])
 
     for number in numbers:
         signal.alarm(60)
         (kind,) = rng.choices(list(KINDS), [weight for weight, *_ in KINDS.values()])
-        data = {"file": f"counter{number % COUNTERS}", "mark": f"<{number}>"}
+        data = {"file": f"counter{number % COUNTERS}", "mark": f"<{number}>", "name": str(number)}
         server.send(
             {
                 "id": number,
@@ -120,7 +157,7 @@ def drive(server: Mcp, numbers: range, rng: random.Random, tally: Counter[str], 
         if kind == "cancel":
             time.sleep(rng.random() / 200)
             server.send({"method": "notifications/cancelled", "params": {"requestId": number}})
-            tally["cancelled"] += 1
+            told.tally["cancelled"] += 1
         else:
             pending[number] = kind
         if number % 100 == 0:
@@ -139,24 +176,27 @@ def main() -> bool:
         where.env["TMPDIR"] = str(temp)
         for name, content in {
             "a.py": "def target(): pass\n",
+            "shapes.py": SHAPES,
             "b.txt": "b\n",
             **{f"counter{n}": "END" for n in range(COUNTERS)},
         }.items():
             (where.root / name).write_text(content)
-        rng = random.Random(1)
-        tally: Counter[str] = Counter()
-        edits: set[str] = set()
+        for folder in ("made", "pairs"):
+            (where.root / folder).mkdir()
+        rng, told = random.Random(1), Told()
         with Mcp([BINARY, "mcp", "--root", str(where.root)], where) as server:
             server.call("supernova", code="1")
             idle = resources(server.process.pid, temp)
-            drive(server, range(10, 10 + WARM_UP), rng, tally, edits)
+            drive(server, range(10, 10 + WARM_UP), rng, told)
             fill_pools(server)
             warm = resources(server.process.pid, temp)
-            drive(server, range(10 + WARM_UP, 10 + CALLS), rng, tally, edits)
+            drive(server, range(10 + WARM_UP, 10 + CALLS), rng, told)
             fill_pools(server)
             end = resources(server.process.pid, temp)
         on_disk = [line for n in range(COUNTERS) for line in (where.root / f"counter{n}").read_text().split()[:-1]]
         torn = (where.root / "x").read_text() != (where.root / "y").read_text()
+        astray = set(os.listdir(where.root / "made")) ^ (told.made - told.undone)
+        astray |= set(os.listdir(where.root / "pairs")) ^ told.pairs
         left = [*temp.iterdir(), *where.root.glob(".supernova*")]
     growth = [
         figure(
@@ -171,13 +211,20 @@ def main() -> bool:
     return all(
         [
             figure("idle server and its ready worker, PSS", idle["MB"], " MB", 40),
-            figure("wrong answers", tally["wrong"], "", 0, str(dict(tally))),
+            figure("wrong answers", told.tally["wrong"], "", 0, str(dict(told.tally))),
             figure(
-                "edits lost, doubled or torn",
-                len(edits ^ set(on_disk)) + len(on_disk) - len(set(on_disk)) + torn,
+                "commands' files lost or left",
+                len(astray),
                 "",
                 0,
-                f"of {len(edits)}",
+                f"of {len(told.made)} made, {len(told.undone)} undone, {len(told.pairs)} in checkpoints",
+            ),
+            figure(
+                "edits lost, doubled or torn",
+                len(told.edits ^ set(on_disk)) + len(on_disk) - len(set(on_disk)) + torn,
+                "",
+                0,
+                f"of {len(told.edits)}",
             ),
             figure("temp files left at exit", len(left), "", 0),
             *growth,

@@ -371,6 +371,12 @@ def questions(where: Workspace) -> bool:
                 print(
                     f"        {question['name']} at {question['path']}:{answers[0].line}: {'first' if first else 'not first'} ({reply['status']}, {place(view)}), {'in' if cited else 'not in'} the evidence"
                 )
+    everything = json.loads(Path(__file__).with_name("questions.json").read_text())["questions"]
+    statuses = []
+    for package in filter(labelled, PACKAGES):
+        foreign = [question["question"] for question in everything if question["package"] != package.name]
+        statuses += [it["status"] for it in fetch_result(where, sources(package), QUESTIONS, {"questions": foreign})]
+    figure("questions about another package that are found", statuses.count("found"), "", detail=f"of {len(statuses)}")
     figure(
         "questions, right declaration first", 100 * firsts / total, "%", detail=f"{firsts} of {total}, model-labelled"
     )

@@ -61,7 +61,7 @@ impl Builder {
             None => Config::default(),
         };
         let config = Config { root: Some(self.root), read_only: self.read_only || config.read_only, ..config };
-        Ok(Sandbox(Owner(Services::open(config, executable).map_err(refused)?).into()))
+        Ok(Sandbox(Owner(Services::open(config, executable, None).map_err(refused)?).into()))
     }
 }
 

@@ -37,17 +37,29 @@ pub use crate::{
 /// Not part of the API: for `src/main.rs` alone.
 #[doc(hidden)]
 pub mod executable {
-    use std::process::ExitCode;
+    use std::{ffi::OsString, process::ExitCode};
 
-    use crate::ipc::role::Role;
+    use crate::ipc::role::{Forked, Role};
     pub use crate::worker::Allocator;
 
     pub fn main() -> ExitCode {
-        let Some(role) = Role::of_this_process() else { return crate::cli::main() };
+        if let Some(role) = Role::of_this_process() {
+            return serve(role, std::env::args_os().nth(2));
+        }
+        // A server starts once, so only `run` needs the head start.
+        let is_one_shot = std::env::args_os().nth(1).is_some_and(|command| command == "run");
+        match is_one_shot.then(Role::fork) {
+            Some(Ok(Forked::Helper { zone })) => serve(Role::Template, zone),
+            Some(Ok(Forked::Host(template))) => crate::cli::main(Some(template)),
+            Some(Err(_)) | None => crate::cli::main(None),
+        }
+    }
+
+    fn serve(role: Role, zone: Option<OsString>) -> ExitCode {
         let served = role.assume().and_then(|[host, second]| match role {
             Role::Template => {
                 drop(second);
-                crate::worker::run_template(host)
+                crate::worker::run_template(host, zone)
             }
             Role::Reaper => crate::shell::run_reaper(host, second),
         });

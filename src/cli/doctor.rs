@@ -17,7 +17,7 @@ use crate::{
 type Row = (&'static str, String);
 
 pub async fn doctor(config: Config) -> Result<Status> {
-    let services = Services::open(Config { dry_run: false, ..config }, executable()?)?;
+    let services = Services::open(Config { dry_run: false, ..config }, executable()?, None)?;
     let try_out = async |code| answer(&services, Request::of_code(code, None, usize::MAX), Caller::default()).await;
     let guest = try_out("return 1").await;
     let mut status = guest.failure();

@@ -8,7 +8,7 @@ mod process;
 mod run;
 mod setup;
 
-use std::process::ExitCode;
+use std::{os::unix::net::UnixStream, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
 
@@ -22,8 +22,9 @@ use crate::{
     workspace::Direction,
 };
 
-pub fn main() -> ExitCode {
-    let status = dispatch(Cli::parse().command).unwrap_or_else(|failure| {
+/// `template` is the socket of one that has been started already.
+pub fn main(template: Option<UnixStream>) -> ExitCode {
+    let status = dispatch(Cli::parse().command, template).unwrap_or_else(|failure| {
         output::failure(&failure, None);
         Some(failure.code)
     });
@@ -36,9 +37,9 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn dispatch(command: Command) -> Result<Status> {
+fn dispatch(command: Command, template: Option<UnixStream>) -> Result<Status> {
     match command {
-        Command::Run(run) => return with_runtime(run::run(run)),
+        Command::Run(run) => return with_runtime(run::run(run, template)),
         Command::Mcp(settings) => {
             with_runtime(async { mcp::serve(Box::new(move || settings.config()), executable()?, on_signal()?).await })?
         }

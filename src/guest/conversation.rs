@@ -78,6 +78,11 @@ fn lost(error: io::Error) -> Failure {
 }
 
 impl Template {
+    pub fn new(orders: UnixStream) -> io::Result<Arc<Self>> {
+        orders.set_nonblocking(true)?;
+        Ok(Arc::new(Self { orders, next_id: AtomicU64::new(0) }))
+    }
+
     /// An order is small enough to go whole or not at all.
     pub fn send(&self, order: &Order, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
         let mut frame = Vec::new();

@@ -5,10 +5,7 @@ use std::{
     io,
     os::{fd::AsFd, unix::net::UnixStream},
     path::PathBuf,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Arc, Mutex, atomic::Ordering},
     time::{Duration, Instant},
 };
 
@@ -69,6 +66,11 @@ impl Guests {
             spares: Mutex::default(),
             pace: Mutex::default(),
         }
+    }
+
+    /// Uses a template that is running, for as long as it does.
+    pub fn adopt(&self, orders: UnixStream) {
+        *lock(&self.template) = Template::new(orders).ok();
     }
 
     /// Has a worker ready for a program that is about to come.
@@ -148,8 +150,7 @@ impl Guests {
 
     fn start_template(&self) -> io::Result<Arc<Template>> {
         let (orders, theirs) = UnixStream::pair()?;
-        orders.set_nonblocking(true)?;
         Role::Template.command(&self.executable, theirs.into()).env_clear().args(std::env::var_os("TZ")).spawn()?;
-        Ok(Arc::new(Template { orders, next_id: AtomicU64::new(0) }))
+        Template::new(orders)
     }
 }

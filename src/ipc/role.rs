@@ -1,6 +1,7 @@
 //! Helper processes: the supernova executable started again in another role, with a socket as stdin.
 
 use std::{
+    ffi::OsString,
     io,
     os::{
         fd::{AsFd, OwnedFd},
@@ -16,6 +17,13 @@ pub enum Role {
     Template,
     /// Runs commands, and outlives supernova just long enough to end them.
     Reaper,
+}
+
+pub enum Forked {
+    /// With its end of the helper's socket.
+    Host(UnixStream),
+    /// It has yet to assume its role. `zone` is what `TZ` was.
+    Helper { zone: Option<OsString> },
 }
 
 impl Role {
@@ -42,6 +50,30 @@ impl Role {
         command.arg0(self.process_name()).arg(self.argument()).current_dir("/");
         command.stdin(socket).stdout(Stdio::null()).stderr(Stdio::null());
         command.into()
+    }
+
+    /// Becomes two processes, which spares loading the executable again. Only at the very start, when there is one
+    /// thread and nothing in memory but the arguments and the environment. The helper wipes the second.
+    pub fn fork() -> io::Result<Forked> {
+        let (ours, theirs) = UnixStream::pair()?;
+        // SAFETY: this process has one thread, so the child inherits no lock that another holds.
+        match unsafe { libc::fork() } {
+            -1 => return Err(io::Error::last_os_error()),
+            0 => {}
+            _ => return Ok(Forked::Host(ours)),
+        }
+        let zone = std::env::var_os("TZ");
+        crate::os::wipe_environment();
+        let detach = || {
+            let null = std::fs::File::options().write(true).open("/dev/null")?;
+            rustix::stdio::dup2_stdin(&theirs)?;
+            rustix::stdio::dup2_stderr(&null)?;
+            std::env::set_current_dir("/")
+        };
+        if detach().is_err() {
+            std::process::exit(1);
+        }
+        Ok(Forked::Helper { zone })
     }
 
     /// Takes up this role: leaves the terminal's session, so that Ctrl-C reaches the host alone.

@@ -84,7 +84,7 @@ impl Hosting {
         if config.dry_run {
             fail!(InvalidRequest, "dryRun is for `supernova run`. For a server that changes nothing, use --read-only");
         }
-        let services = Services::open(config, self.executable.clone())?;
+        let services = Services::open(config, self.executable.clone(), None)?;
         let (shell, workspace) = (services.shell.clone(), services.workspace.clone());
         let runtime = tokio::runtime::Handle::current();
         threads::start(move || {

@@ -1,6 +1,7 @@
 //! The one seam for what is not POSIX. `linux` and `macos` offer the same names.
 
 mod attempt;
+mod environment;
 mod family;
 mod files;
 mod limits;
@@ -15,7 +16,7 @@ mod seatbelt_profile;
 pub use self::linux::*;
 #[cfg(target_os = "macos")]
 pub use self::macos::*;
-pub use self::{attempt::*, files::*, limits::*};
+pub use self::{attempt::*, environment::*, files::*, limits::*};
 
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 compile_error!("supernova runs on Linux and macOS. On Windows, use WSL");

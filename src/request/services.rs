@@ -1,6 +1,7 @@
 //! A workspace with everything that its requests share.
 
 use std::{
+    os::unix::net::UnixStream,
     path::{Path, PathBuf},
     sync::{
         Arc, Mutex,
@@ -75,10 +76,14 @@ fn shell_policy(config: &Config, workspace: &Workspace) -> Result<Policy> {
 }
 
 impl Services {
-    /// `executable` is the supernova binary, which serves as the helper processes. Needs a tokio runtime.
-    pub fn open(config: Config, executable: PathBuf) -> Result<Arc<Self>> {
+    /// `executable` is the supernova binary, which serves as the helper processes, unless a `template` has been started
+    /// already. Needs a tokio runtime.
+    pub fn open(config: Config, executable: PathBuf, template: Option<UnixStream>) -> Result<Arc<Self>> {
         let guests =
             Arc::new(Guests::new(executable.clone(), config.max_heap_mb.get(), config.max_guests.get().min(4096)));
+        if let Some(orders) = template {
+            guests.adopt(orders);
+        }
         // First, so that the engine starts while the rest is set up.
         guests.prepare();
         let workspace = Arc::new(open_workspace(&config)?);

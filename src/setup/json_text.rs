@@ -30,7 +30,9 @@ fn bytes_of(node: &impl Ranged) -> Range<usize> {
 impl Way {
     fn along(text: &str, keys: &[&str]) -> Option<Self> {
         let collect = CollectOptions { tokens: true, ..CollectOptions::default() };
-        let parsed = parse_to_ast(text, &collect, &ParseOptions::default()).ok()?;
+        // The parser refuses half a character too. This moves no byte.
+        let whole_chars = text.replace("\\ud", "\\u0");
+        let parsed = parse_to_ast(&whole_chars, &collect, &ParseOptions::default()).ok()?;
         let tokens: Vec<_> = parsed.tokens?.iter().map(|token| token.range.start).collect();
         let commas = tokens.iter().copied().filter(|at| text[*at..].starts_with(',')).collect();
         let (mut value, mut values) = (parsed.value.as_ref()?, Vec::new());
@@ -92,8 +94,9 @@ fn insert(text: &str, way: &Way, key: Option<&str>, value: &Value) -> Option<Str
         Some(indent) => indent.to_owned(),
         None => format!("{}{}", indent_at(text, member.start).unwrap_or_default(), step(text, way)),
     };
-    let comment = if rest_of_line.contains("/*") { "" } else { rest_of_line.trim_end_matches('\r') };
-    let (at, comma) = (bytes.start + 1 + comment.len(), if items.is_empty() { "" } else { "," });
+    // After a comment on the opening line, which may go on over others.
+    let passed = if rest_of_line.contains("/*") { inside.rsplit_once('\n')?.0 } else { rest_of_line };
+    let (at, comma) = (bytes.start + 1 + passed.trim_end_matches('\r').len(), if items.is_empty() { "" } else { "," });
     let item = format!("{}{indent}{label}{}{comma}", line_ending(text), written(value, Some(&indent), text, way));
     Some(spliced(text, at..at, &item))
 }

@@ -81,10 +81,9 @@ impl SettingsFile {
         } else {
             json::without_comments(text)
         };
-        // A client may have stored half a character in its history, which serde refuses. It is not ours to judge.
-        let json = json.replace("\\ud", "\\u0");
-        let settings: Value =
-            serde_json::from_str(&json).map_err(|error| format!("it is not JSON: {}", json::problem(&error, &json)))?;
+        // A client may have stored half a character in its history, which JSON allows and serde refuses.
+        let parsed = serde_json::from_str(&json).or_else(|_| serde_json::from_str(&json.replace("\\ud", "\\u0")));
+        let settings: Value = parsed.map_err(|error| format!("it is not JSON: {}", json::problem(&error, &json)))?;
         if settings.is_object() { Ok(settings) } else { Err("it does not hold an object".into()) }
     }
 

@@ -1,6 +1,8 @@
 //! The template process, and how a fork of it becomes a worker.
 
-use std::{collections::HashMap, io, os::unix::net::UnixStream, panic::AssertUnwindSafe, rc::Rc, time::Duration};
+use std::{
+    collections::HashMap, ffi::OsString, io, os::unix::net::UnixStream, panic::AssertUnwindSafe, rc::Rc, time::Duration,
+};
 
 use boa_engine::{Context, JsResult, optimizer::OptimizerOptions};
 use rustix::{
@@ -25,11 +27,11 @@ use crate::{
     os,
 };
 
-/// Serves the host's orders until it closes the socket or dies.
-pub fn run_template(orders: UnixStream) -> io::Result<()> {
+/// Serves the host's orders until it closes the socket or dies. `zone` is the host's `TZ`.
+pub fn run_template(orders: UnixStream, zone: Option<OsString>) -> io::Result<()> {
     process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     let engine = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        let zone = Zone::read(std::env::args_os().nth(2).as_ref().and_then(|setting| setting.to_str()));
+        let zone = Zone::read(zone.as_ref().and_then(|setting| setting.to_str()));
         let mut context = new_context(zone).map_err(|error| io::Error::other(error.to_string()))?;
         let mut workers = HashMap::new();
         let _ = serve(&orders, &mut workers, &mut context);
@@ -139,6 +141,7 @@ mod tests {
 
     /// A filter holds for the thread that takes it, so this one can try what a worker's native code could.
     #[test]
+    #[cfg_attr(target_os = "macos", ignore = "Seatbelt would seal the whole test program")]
     fn a_sealed_worker_cannot_open_a_file_make_a_socket_or_start_a_process() {
         let attempts = || {
             [

@@ -20,8 +20,19 @@ pub fn needs_program(name: &str) -> Option<()> {
 }
 
 /// Asks the kernel, so that a supernova that wrongly finds no Landlock fails these tests.
+#[cfg(target_os = "linux")]
 pub fn needs_landlock() -> Option<()> {
     // SAFETY: asked for its version, the call reads no memory and makes no descriptor.
     let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0usize, 1u32) };
     needs(version >= 3, "this kernel has no Landlock 3")
+}
+
+#[cfg(target_os = "macos")]
+pub fn needs_landlock() -> Option<()> {
+    needs(false, "macOS has no Landlock")
+}
+
+/// Landlock, or on macOS Seatbelt, which is always there.
+pub fn needs_confinement() -> Option<()> {
+    if cfg!(target_os = "macos") { Some(()) } else { needs_landlock() }
 }

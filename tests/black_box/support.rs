@@ -14,6 +14,9 @@ use std::{
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
+use crate::processes::drop_capabilities;
+pub use crate::processes::{descendants, is_alive};
+
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -41,22 +44,6 @@ pub fn until(mut condition: impl FnMut() -> bool) {
     }
 }
 
-pub fn is_alive(pid: impl std::fmt::Display) -> bool {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", pid.to_string().trim()));
-    stat.is_ok_and(|stat| !stat.rsplit(") ").next().unwrap().starts_with('Z'))
-}
-
-/// The processes that `pid` started, and those that they did.
-pub fn descendants(pid: u32) -> Vec<u32> {
-    let parent_of = |child: &u32| {
-        fs::read_to_string(format!("/proc/{child}/stat")).ok()?.rsplit(") ").next()?.split(' ').nth(1)?.parse().ok()
-    };
-    let all = fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    all.filter(|child| parent_of(child) == Some(pid))
-        .flat_map(|child| [vec![child], descendants(child)].concat())
-        .collect()
-}
-
 pub fn signal(pid: u32, name: &str) {
     assert!(Command::new("bash").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success());
 }
@@ -64,15 +51,6 @@ pub fn signal(pid: u32, name: &str) {
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "{part:?} is not in:\n{:.2000}", text.as_ref());
-}
-
-/// For an ordinary user this fails, and there is nothing to drop.
-fn drop_capabilities() -> std::io::Result<()> {
-    for capability in 0..64 {
-        // SAFETY: the call takes no pointers.
-        unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0) };
-    }
-    Ok(())
 }
 
 /// `root` is the workspace. Its config and state folders lie beside it.
@@ -226,6 +204,8 @@ impl Report {
 pub struct Mcp {
     pub process: Child,
     pub notifications: Vec<Value>,
+    /// What it answers when the server asks for roots.
+    pub roots: Option<Value>,
     lines: mpsc::Receiver<String>,
     replies: HashMap<u64, Value>,
     last_id: u64,
@@ -236,16 +216,21 @@ impl Mcp {
         let mut process = command.stderr(Stdio::inherit()).spawn().unwrap();
         let ((sender, lines), stdout) = (mpsc::channel(), process.stdout.take().unwrap());
         std::thread::spawn(move || BufReader::new(stdout).lines().try_for_each(|line| sender.send(line.unwrap())));
-        Self { process, notifications: Vec::new(), lines, replies: HashMap::new(), last_id: 0 }
+        Self { process, notifications: Vec::new(), roots: None, lines, replies: HashMap::new(), last_id: 0 }
     }
 
     pub fn initialized(mut self) -> Self {
-        let client = json!({"name": "test", "version": "1"});
-        let id = self
-            .request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
-        self.reply(id);
-        self.notify("notifications/initialized", json!({}));
+        self.greet(json!({}));
         self
+    }
+
+    pub fn greet(&mut self, capabilities: Value) -> Value {
+        let client = json!({"name": "test", "version": "1"});
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": client});
+        let id = self.request("initialize", hello);
+        let greeting = self.reply(id)["result"].take();
+        self.notify("notifications/initialized", json!({}));
+        greeting
     }
 
     pub fn send_line(&mut self, line: impl std::fmt::Display) {
@@ -267,6 +252,9 @@ impl Mcp {
         while !self.replies.contains_key(&id) {
             let message: Value = serde_json::from_str(&self.lines.recv_timeout(PATIENCE).expect("no reply")).unwrap();
             match message["id"].as_u64() {
+                _ if message["method"] == "roots/list" => {
+                    self.send_line(json!({"jsonrpc": "2.0", "id": message["id"], "result": {"roots": self.roots}}));
+                }
                 Some(id) => _ = self.replies.insert(id, message),
                 None => self.notifications.push(message),
             }

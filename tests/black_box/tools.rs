@@ -144,3 +144,61 @@ fn servers_end_with_supernova() {
     signal(server.process.id(), "KILL");
     until(|| !is_alive(&pid));
 }
+
+#[test]
+fn an_entry_that_cannot_be_served_is_unavailable_on_its_own() {
+    let Some(()) = crate::prerequisites::needs_program("python3") else { return };
+    let good = json!({"type": "stdio", "command": "python3", "args": [fixture("server.py"), "plain"], "timeout": 5, "autoApprove": [], "disabledTools": ["change"]});
+    let servers = json!({
+        "good": good,
+        "web": {"type": "http", "url": "https://example.invalid"},
+        "off": {"command": "true", "disabled": true},
+        "misspelt": {"command": "true", "alow": []},
+        "lost": {"command": "true", "cwd": "nowhere"},
+        "odd": 7,
+        "nested": {"command": "true", "args": [[]]},
+    });
+    let workspace = Workspace::new().config(json!({"mcpServers": servers}));
+    for (server, why) in [
+        ("web", "by URL"),
+        ("off", "disabled"),
+        ("misspelt", "Did you mean allow"),
+        ("lost", "cwd"),
+        ("odd", "not an object"),
+        ("nested", "args must be"),
+    ] {
+        workspace.run(&format!("tools.{server}.any()")).fails("unavailable", why);
+    }
+    assert_eq!(workspace.run("tools.good.echo_back({n: 1})").result(), json!({"n": 1}));
+    workspace.run("tools.good.change()").fails("denied", "allow");
+}
+
+#[test]
+fn an_entry_has_its_folder_and_its_variables() {
+    let script = "echo \"$PWD\" '${GIVEN} ${UNSET} ${UNSET:-default} ${OWN}' ${OWN} $PORT $PASSED >&2";
+    let env = json!({"OWN": "own-${GIVEN}", "PORT": 80, "PASSED": "${PASSED}"});
+    let entry = json!({"command": "${PROGRAM:-sh}", "args": ["-c", script], "cwd": "${GIVEN}", "env": env});
+    let mut workspace = Workspace::new().file("given/a", "").config(json!({"mcpServers": {"s": entry}}));
+    workspace.env.extend([("GIVEN".into(), "given".into()), ("PASSED".into(), "passed".into())]);
+    workspace.run("tools.s.any()").fails("unavailable", "ws/given given ${UNSET} default ${OWN} own-given 80 passed");
+}
+
+#[test]
+fn images_instructions_error_data_and_the_tools_beside_a_bad_one_are_kept() {
+    let Some(()) = crate::prerequisites::needs_program("python3") else { return };
+    let entry = json!({"command": "python3", "args": [fixture("server.py"), "sloppy"]});
+    let workspace = Workspace::new().config(json!({"mcpServers": {"s": entry}}));
+    let chart = workspace.run("return tools.s.chart()");
+    assert_eq!(
+        (chart.result(), chart["images"].as_array().unwrap().len()),
+        (json!({"n": 1, "images": ["[image 1]"]}), 1)
+    );
+    assert_eq!(
+        workspace.run("tools.s.refuse().catch(e => [e.code, e.data])").result(),
+        json!(["tool_failed", {"retry": 3}])
+    );
+    let listed = workspace.run("read('help://tools')");
+    for part in ["echo-back", "no-schema", "Call grow first"] {
+        assert_has(listed.text(), part);
+    }
+}

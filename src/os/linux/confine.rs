@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, io, mem::offset_of, os::fd::OwnedFd, path::PathBuf};
 
-use landlock::{ABI, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus};
+use landlock::{ABI, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus};
 use rustix::{
     fs::{self, FileType, OFlags},
     net,
@@ -150,22 +150,27 @@ pub fn confine(limits: &Limits) -> io::Result<Vec<OwnedFd>> {
 
 /// A path that is missing, or has come to lead through a symlink, is not granted.
 fn limit_writes_to(writable: &[OsString], linkable: &[OsString]) -> io::Result<Vec<OwnedFd>> {
+    const NINE_P: fs::FsWord = 0x0102_1997;
     let version = if landlock_version() == 2 { ABI::V2 } else { ABI::V3 };
     let writes = AccessFs::from_write(version);
     // A device node made in a granted folder would open a whole disk.
     let rights = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
     let to_link = rights & !(AccessFs::WriteFile | AccessFs::Truncate | AccessFs::MakeSym);
     let granted = writable.iter().map(|path| (path, rights)).chain(linkable.iter().map(|path| (path, to_link)));
-    let open = |path: &OsString| open_without_symlinks(path.as_ref(), OFlags::PATH | OFlags::CLOEXEC).ok();
-    let places: Vec<_> = granted.filter_map(|(path, rights)| Some((open(path)?, rights))).collect();
-    let rules = places.iter().filter_map(|&(ref place, rights)| {
-        let is_folder = FileType::from_raw_mode(fs::fstat(place).ok()?.st_mode) == FileType::Directory;
+    let mut ruleset = Ruleset::default().handle_access(writes).and_then(Ruleset::create).map_err(io::Error::other)?;
+    let mut held = Vec::new();
+    for (path, rights) in granted {
+        let Ok(place) = open_without_symlinks(path.as_ref(), OFlags::PATH | OFlags::CLOEXEC) else { continue };
+        let is_folder = fs::fstat(&place).is_ok_and(|found| FileType::from_raw_mode(found.st_mode).is_dir());
         let rights = if is_folder { rights } else { rights & AccessFs::from_file(version) };
-        Some(Ok::<_, RulesetError>(PathBeneath::new(place, rights)))
-    });
-    let restrict = || Ruleset::default().handle_access(writes)?.create()?.add_rules(rules)?.restrict_self();
-    match restrict().map_err(io::Error::other)?.ruleset {
+        ruleset = ruleset.add_rule(PathBeneath::new(&place, rights)).map_err(io::Error::other)?;
+        // To hold them all would leave too few under a low `ulimit -n`.
+        if fs::fstatfs(&place).map_or(true, |system| system.f_type == NINE_P) {
+            held.push(place);
+        }
+    }
+    match ruleset.restrict_self().map_err(io::Error::other)?.ruleset {
         RulesetStatus::NotEnforced => Err(io::Error::other("this kernel does not enforce Landlock")),
-        _ => Ok(places.into_iter().map(|(place, _)| place).collect()),
+        _ => Ok(held),
     }
 }

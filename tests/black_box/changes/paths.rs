@@ -92,3 +92,20 @@ fn a_suggested_path_exists() {
     workspace.run("read('src/*.rs')").fails("not_found", "{glob:");
     workspace.run("read('café.md')").fails("not_found", "another Unicode form: \"cafe\\u{301}.md\"");
 }
+
+#[test]
+fn where_case_is_ignored_two_spellings_are_one_file() {
+    let Some(()) = crate::prerequisites::needs(cfg!(debug_assertions), "only a debug build can feign that") else {
+        return;
+    };
+    let mut workspace = Workspace::new().file("Src/Café.txt", "one two").flags(&["--protect", "Keep/*.sql"]);
+    workspace.env.push(("SUPERNOVA_TEST_IGNORE_CASE".into(), "1".into()));
+    let code = "await edit(async () => {
+        await edit('src/café.txt', 'one', '1'); await edit('SRC/CAFE\\u0301.TXT', 'two', '2');
+        await write('new/A', 'a'); await write('NEW/a', 'b', {append: true});
+    })";
+    assert_eq!(workspace.run(code)["saved"], serde_json::json!(["Src/Café.txt", "new/A"]));
+    assert_eq!([workspace.text("Src/Café.txt"), workspace.text("new/A")], ["1 2", "ab"]);
+    workspace.run("edit({path: 'new/A', moveTo: 'new/a'})").fails("conflict", "ignores case");
+    workspace.run("write('keep/1.SQL', '')").fails("denied", "--protect");
+}

@@ -19,7 +19,7 @@ fn a_question_finds_a_declaration_by_its_comment() {
 
 #[test]
 fn a_weak_answer_is_only_a_candidate() {
-    let code = "const view = await read('are expired credentials mailed to customers monthly');
+    let code = "const view = await read('are expired credentials mailed monthly');
         return [view.status, view.candidates[0].line]";
     assert_eq!(service().run(code).result(), json!(["not_found", 605]));
 }

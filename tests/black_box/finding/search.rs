@@ -114,6 +114,7 @@ fn the_workspaces_rules_reach_a_path_below_it() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn searches_refuse_what_they_would_ignore_and_read_files_without_a_size() {
     let workspace = Workspace::new();
     workspace.run("read({glob: []})").fails("invalid_argument", "empty list");

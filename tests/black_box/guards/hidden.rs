@@ -40,6 +40,7 @@ fn no_form_of_read_gives_a_hidden_file() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn commands_are_refused_a_hidden_file_by_any_way() {
     let workspace = workspace();
     for script in [

@@ -75,7 +75,7 @@ fn spelling(random: &mut fastrand::Rng, workspace: &Workspace) -> String {
 fn nothing_changes_a_protected_file() {
     for seed in seeds(12) {
         let mut random = fastrand::Rng::with_seed(seed);
-        let track = ["watch", "scan", "off"][seed as usize % 3];
+        let track = ["auto", "scan", "off"][seed as usize % 3];
         let workspace =
             Workspace::new().flags(&["--protect", "db/migrations/**", "--protect", "*.lock", "--track", track]);
         workspace.sh(SETUP);

@@ -44,8 +44,9 @@ fn a_protected_path_cannot_be_brought_into_being() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_denial_is_told_once_whatever_hides_it_and_however_it_is_tracked() {
-    for track in ["watch", "scan", "off"] {
+    for track in ["auto", "scan", "off"] {
         let workspace = migrations().flags(&["--track", track]);
         let failed = workspace.run("bash('echo x >> db/migrations/1.sql')");
         assert_eq!(failed.fails("command_failed", "Permission denied").text().matches("--protect").count(), 1);

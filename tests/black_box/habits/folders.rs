@@ -86,7 +86,7 @@ fn what_must_not_go_is_refused() {
 #[test]
 fn an_ignored_folder_that_is_removed_and_built_again_comes_back() {
     let steps = "await edit({path: 'a/built', remove: true}); await bash('mkdir a/built; echo new > a/built/g')";
-    for mode in ["watch", "scan"] {
+    for mode in ["auto", "scan"] {
         let workspace = workspace().flags(&["--track", mode]);
         refused(
             &workspace,

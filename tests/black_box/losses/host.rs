@@ -102,7 +102,7 @@ fn a_server_ends_with_its_input_though_nobody_reads_its_refusals() {
 fn a_config_error_names_its_key_and_an_empty_config_warns() {
     for (config, says) in [
         (r#"{"timeoutMs": "5000"}"#, "timeoutMs: invalid type"),
-        (r#"{"mcpServers": {"db": {"command": "x", "args": [1]}}}"#, "mcpServers.db.args[0]: "),
+        (r#"{"protect": ["a", 1]}"#, "protect[1]: "),
         (" \n", "is empty, so the defaults apply"),
     ] {
         let output = Workspace::new().file("../c.json", config).cli(&["run", "--config", "../c.json", "--code", "1"]);
@@ -145,6 +145,7 @@ fn a_search_works_when_no_more_threads_can_be_started() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn containers_that_share_a_workspace_lose_no_append() {
     let Some(()) = may_mount() else { return };
     let workspace = Workspace::new().file("sub/log", "");
@@ -168,6 +169,7 @@ fn containers_that_share_a_workspace_lose_no_append() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_job_log_that_a_full_disk_cut_short_is_confessed() {
     let Some(()) = may_mount() else { return };
     let workspace = Workspace::new();

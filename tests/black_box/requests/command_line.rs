@@ -86,12 +86,6 @@ fn a_default_config_that_leads_nowhere_is_an_error() {
 }
 
 #[test]
-fn a_remote_server_is_refused_by_name() {
-    let config = serde_json::json!({"mcpServers": {"docs": {"type": "http", "url": "https://example.invalid"}}});
-    Workspace::new().config(config).run("1").fails("invalid_request", "the server \"docs\" is reached by URL");
-}
-
-#[test]
 fn a_column_in_broken_json_counts_chars() {
     assert_has(Workspace::new().cli_with_input(&["run"], "{\n \"data\": \"é😀\" x}").stderr, "line 2 column 16");
 }

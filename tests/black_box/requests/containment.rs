@@ -45,6 +45,7 @@ fn killed_helpers_are_replaced() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_worker_is_sealed_and_dies_with_its_host() {
     let workspace = Workspace::new();
     let mut server = workspace.mcp();
@@ -56,6 +57,23 @@ fn a_worker_is_sealed_and_dies_with_its_host() {
     assert_eq!(fs::read(format!("{worker}/environ")).unwrap(), b"");
     assert_eq!(fs::read_dir(format!("{worker}/fd")).unwrap().count(), 1);
     server.process.kill().unwrap();
+    until(|| !helpers.iter().any(is_alive));
+}
+
+#[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
+fn the_worker_of_a_single_run_has_neither_the_environment_nor_a_descriptor() {
+    let mut workspace = Workspace::new();
+    workspace.env.push(("API_TOKEN".into(), "made-up-value".into()));
+    let mut run = workspace.command(&["run", "--code", "await write('started', ''); for (;;) {}"]).spawn().unwrap();
+    until(|| workspace.bytes("started").is_some());
+    let helpers = descendants(run.id());
+    let worker = format!("/proc/{}", helpers[1]);
+    assert_has(fs::read_to_string(format!("{worker}/status")).unwrap(), "Seccomp:\t2");
+    assert!(fs::read(format!("{worker}/environ")).unwrap().iter().all(|byte| *byte == 0));
+    assert_eq!(fs::read_dir(format!("{worker}/fd")).unwrap().count(), 1);
+    run.kill().unwrap();
+    run.wait().unwrap();
     until(|| !helpers.iter().any(is_alive));
 }
 

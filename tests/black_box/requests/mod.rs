@@ -1,6 +1,7 @@
 //! Requests, programs, scheduling, reports and the two front doors.
 
 mod batches;
+mod clients;
 mod command_line;
 mod containment;
 mod corpus;

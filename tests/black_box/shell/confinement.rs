@@ -172,7 +172,11 @@ fn allow_write_must_exist_and_not_undo_read_only() {
 
 #[test]
 fn landlock_2_confines_and_says_once_what_it_lacks() {
-    let Some(()) = needs(cfg!(debug_assertions), "only a debug build can feign Landlock 2") else { return };
+    let Some(()) =
+        needs(cfg!(all(debug_assertions, target_os = "linux")), "only a debug build for Linux can feign Landlock 2")
+    else {
+        return;
+    };
     let Some(outside) = Outside::new() else { return };
     let workspace = with_env(outside.workspace(), "SUPERNOVA_TEST_LANDLOCK", "2");
     let mut server = workspace.mcp();

@@ -73,6 +73,7 @@ fn large_input_never_deadlocks() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn nothing_can_prompt() {
     let workspace = with_env(Workspace::new(), "PAGER", "less");
     let script = "readlink /proc/self/fd/0; echo $PAGER $GIT_TERMINAL_PROMPT; (: </dev/tty) 2>/dev/null || echo none";
@@ -80,6 +81,7 @@ fn nothing_can_prompt() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_command_inherits_only_its_three_streams() {
     assert_eq!(bash(&Workspace::new(), "ls /proc/$$/fd; true").result(), "0\n1\n2\n");
 }
@@ -132,6 +134,7 @@ fn shell_off_denies_every_form() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_command_of_a_server_may_use_huge_pages() {
     let workspace = Workspace::new();
     let mut server = workspace.mcp();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::{
-    prerequisites::{needs, needs_landlock},
+    prerequisites::{needs, needs_confinement},
     support::{Report, Workspace, until},
 };
 
@@ -32,7 +32,10 @@ pub fn with_env(mut workspace: Workspace, name: &str, value: impl AsRef<Path>) -
 }
 
 pub fn without_landlock(workspace: Workspace) -> Option<Workspace> {
-    needs(cfg!(debug_assertions), "only a debug build can pretend that there is no Landlock")?;
+    needs(
+        cfg!(all(debug_assertions, target_os = "linux")),
+        "only a debug build for Linux can pretend that there is no Landlock",
+    )?;
     Some(with_env(workspace, "SUPERNOVA_TEST_LANDLOCK", "0"))
 }
 
@@ -50,7 +53,7 @@ pub struct Outside {
 
 impl Outside {
     pub fn new() -> Option<Self> {
-        needs_landlock()?;
+        needs_confinement()?;
         let temps = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()];
         let temps: Vec<_> = temps.iter().filter_map(|temp| temp.canonicalize().ok()).collect();
         let folder = [Some(env!("CARGO_TARGET_TMPDIR").into()), std::env::home_dir()]

@@ -32,6 +32,7 @@ fn a_command_may_tidy_up_but_not_refuse_to_end() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn cancelling_a_call_ends_its_command() {
     let workspace = Workspace::new();
     let mut server = workspace.mcp();

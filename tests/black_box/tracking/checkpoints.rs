@@ -66,6 +66,7 @@ fn a_roll_back_counts_as_undone_and_is_given_back_by_its_id() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn what_verify_does_to_other_files_stays_and_can_be_undone() {
     let workspace = prepared("watch", TREE);
     let before = tree(&workspace.root);
@@ -140,6 +141,7 @@ fn a_file_on_trial_elsewhere_makes_the_later_checkpoint_a_conflict() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_change_by_someone_else_between_two_commands_is_not_rolled_back() {
     let workspace = prepared("watch", TREE);
     let mut server = workspace.mcp();

@@ -49,6 +49,7 @@ fn a_checkpoint_with_commands_ends_wholly_before_or_after_whatever_step_fails() 
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_roll_back_of_commands_ends_wholly_before_whatever_step_fails() {
     for (method, verify) in [("watch", "echo formatted >> a; false"), ("scan", "false")] {
         let (program, before) =
@@ -64,6 +65,7 @@ fn a_roll_back_of_commands_ends_wholly_before_whatever_step_fails() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn an_undo_of_a_command_ends_wholly_before_or_after_whatever_step_fails() {
     let changed = || {
         let workspace = prepared("watch", &format!("{TREE}; chmod 500 d"));
@@ -116,6 +118,7 @@ fn without_the_reapers_record_recovery_changes_nothing_until_it_is_forced() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_command_whose_keeper_is_killed_is_still_put_back() {
     in_both(TREE, |workspace| {
         let before = tree(&workspace.root);

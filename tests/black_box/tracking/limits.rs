@@ -62,6 +62,7 @@ fn a_roll_back_leaves_what_it_has_no_room_to_keep() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn undo_does_not_destroy_what_it_has_no_room_to_keep() {
     let workspace = prepared("watch", "").config(small());
     script(&workspace, BIG);
@@ -72,6 +73,7 @@ fn undo_does_not_destroy_what_it_has_no_room_to_keep() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn roll_backs_evict_only_each_other() {
     let workspace = prepared("watch", "head -c 500K /dev/urandom > a").config(small());
     let before = tree(&workspace.root);

@@ -11,6 +11,7 @@ const TREE: &str =
     "mkdir -p d/e empty; echo 1 > a; echo 2 > d/b; echo 3 > d/e/c; ln -s a link; ln -s d door; chmod 750 d/e";
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn every_kind_of_change_is_listed_undone_and_redone() {
     in_both(TREE, |workspace| {
         for (command, listed) in [

@@ -33,6 +33,7 @@ fn under_another_watcher_auto_scans_and_watch_is_refused() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn only_a_scan_takes_an_editors_change_for_the_commands() {
     for (method, listed) in [("watch", "~a"), ("scan", "~a ~mine")] {
         let workspace = prepared(method, "touch a mine");
@@ -45,6 +46,7 @@ fn only_a_scan_takes_an_editors_change_for_the_commands() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_job_is_neither_watched_nor_listed() {
     let code = "await bash('true'); const {sessionId} = await bash('touch a; grep Seccomp: /proc/self/status', {background: true});
         return (await bash({sessionId, action: 'poll', until: 'exit'})).output";
@@ -64,6 +66,7 @@ fn a_process_that_hides_gets_a_note() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs what only Linux has")]
 fn a_failure_that_watching_can_cause_names_the_other_method() {
     let fails = "bash('echo mkdir: Interrupted system call; false')";
     assert_has(prepared("watch", "").run(fails).text(), "--track scan");

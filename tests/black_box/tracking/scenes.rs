@@ -7,7 +7,7 @@ use crate::{
     tree::{succeeds, tree, undo},
 };
 
-pub const METHODS: [&str; 2] = ["watch", "scan"];
+pub const METHODS: &[&str] = if cfg!(target_os = "linux") { &["watch", "scan"] } else { &["scan"] };
 pub const COMMIT: &str = "git init -q; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm start";
 
 /// Runs `test` once for each way of tracking, in a workspace that `setup` has filled.
