@@ -33,7 +33,7 @@ pub enum Client {
 pub enum Trust {
     /// A field of the entry.
     Field(&'static str, Value),
-    /// A member of an object in the same file.
+    /// A member of an object in the same file, in which the last that matches holds.
     Member { keys: [&'static str; 2], value: Value },
     /// An item of a list in another file.
     Item { file: PathBuf, keys: &'static [&'static str], item: &'static str },

@@ -113,6 +113,16 @@ pub fn set(text: &str, keys: &[&str], value: &Value) -> Option<String> {
     text[last.bytes.clone()].starts_with('{').then(|| insert(text, &way, Some(key), &nested))?
 }
 
+/// The same, but a new member goes last in its object.
+pub fn set_last(text: &str, keys: &[&str], value: &Value) -> Option<String> {
+    let way = Way::along(text, keys)?;
+    let last = way.values.last()?;
+    let is_holder = way.values.len() == keys.len() && text[last.bytes.clone()].starts_with('{');
+    let Some(before) = last.items.last().filter(|_| is_holder) else { return set(text, keys, value) };
+    let gap = indent_at(text, before.start).map_or(String::new(), |indent| format!("{}{indent}", line_ending(text)));
+    Some(spliced(text, before.end..before.end, &format!(",{gap}{}: {value}", json!(keys.last()?))))
+}
+
 /// Adds to the list at `keys`, or makes one.
 pub fn push(text: &str, keys: &[&str], item: &Value) -> Option<String> {
     let way = Way::along(text, keys)?;

@@ -63,7 +63,7 @@ impl Registration {
         match trust {
             Some(Trust::NotInSettings(advice)) => fail!(InvalidRequest, "{advice}"),
             Some(Trust::Member { keys, value }) if self.file.get(&keys) != Some(&value) => {
-                self.file.take(json_text::set(&self.file.text, &keys, &value), &keys)
+                self.file.take(json_text::set_last(&self.file.text, &keys, &value), &keys)
             }
             Some(Trust::Item { file, keys, item }) => {
                 let file = self.approvals.insert((self.open)(file)?);

@@ -112,6 +112,12 @@ fn an_entry_that_is_there_keeps_its_guards_and_loses_its_root() {
 fn only_trust_switches_the_prompt_off() {
     let claude = "{\n  \"permissions\": {\n    \"allow\": [\"Bash(ls)\"]\n  }\n}\n";
     let workspace = workspace().file("../home/.claude/settings.json", claude);
+    let opencode = "{\n  \"permission\": {\n    \"*\": \"ask\"\n  }\n}\n";
+    workspace.put(JSON_CLIENTS[3].1, opencode);
+    setup(&workspace, &["opencode", "--trust"]);
+    assert_has(workspace.text(JSON_CLIENTS[3].1), "\"ask\",\n    \"supernova_supernova\"");
+    setup(&workspace, &["opencode", "--remove"]);
+    assert_eq!(workspace.text(JSON_CLIENTS[3].1), opencode);
     for (client, file, pointer, trusted) in [
         ("claude", "../home/.claude/settings.json", "/permissions/allow/0", json!("mcp__supernova__supernova")),
         ("codex", CODEX, "/mcp_servers/supernova/default_tools_approval_mode", json!("approve")),

@@ -18,10 +18,10 @@ fn a_question_finds_a_declaration_by_its_comment() {
 }
 
 #[test]
-fn a_weak_answer_is_only_a_candidate() {
-    let code = "const view = await read('are expired credentials mailed monthly');
-        return [view.status, view.candidates[0].line]";
-    assert_eq!(service().run(code).result(), json!(["not_found", 605]));
+fn a_weak_answer_is_only_named_as_the_nearest() {
+    let report = service().run("return read('are expired credentials mailed monthly')");
+    assert_eq!(report.result()["status"], "not_found");
+    assert_has(report.text(), "check");
 }
 
 #[test]
