@@ -80,7 +80,9 @@ def shared_methods(where: Workspace) -> list[Method]:
     shared = [methods for methods in by_name.values() if len({method.qualified for method in methods}) > 1]
     chooser = random.Random(1)
     # One of each name before a second of any.
-    ranked = [(rank, chooser.random(), it) for same in shared for rank, it in enumerate(chooser.sample(same, len(same)))]
+    ranked = [
+        (rank, chooser.random(), it) for same in shared for rank, it in enumerate(chooser.sample(same, len(same)))
+    ]
     return [method for _, _, method in sorted(ranked)]
 
 
@@ -105,7 +107,9 @@ def judge(language: str, trial: Trial, where: Workspace, server: Mcp) -> tuple[b
         is_listed = any(f"\n{place}: " in warnings for place in broken)
         outcomes["listed" if is_listed else "silent" if broken else "whole"] += 1
         if broken and not is_listed:
-            print(f"    {method.qualified} broke {sorted(broken)[:5]}, and said: {receipt.partition('check:')[2][:200]}")
+            print(
+                f"    {method.qualified} broke {sorted(broken)[:5]}, and said: {receipt.partition('check:')[2][:200]}"
+            )
         server.call("supernova", code="await undo()")
         renamed.append(method)
         if len(renamed) == RENAMES:

@@ -62,7 +62,6 @@ def test_suite() -> bool:
         return against_off(where, "a pytest suite (toolz)", SUITE, 1.05)
 
 
-
 def cargo_build() -> bool:
     with workspace() as where:
         (where.root / "Cargo.toml").write_text(CRATE)

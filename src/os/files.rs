@@ -44,9 +44,9 @@ pub fn set_extended_attribute(file: &File, name: &[u8], value: Option<&[u8]>) ->
 /// A folder cannot be opened for writing, so it takes shared locks only. Each claimant locks first
 /// and then looks for others: of two that race, at least one sees the other and gives way.
 pub fn try_lock_ranges(folder: &File, ranges: &[Range<i64>]) -> io::Result<bool> {
-    let request = |command, kind: i32, range: &Range<i64>| {
+    let request = |command, kind, range: &Range<i64>| {
         let mut lock = libc::flock {
-            l_type: kind as _,
+            l_type: kind,
             l_whence: libc::SEEK_SET as _,
             l_start: range.start,
             l_len: range.end - range.start,
@@ -55,14 +55,15 @@ pub fn try_lock_ranges(folder: &File, ranges: &[Range<i64>]) -> io::Result<bool>
         // SAFETY: the descriptor is open, and `lock` outlives the call.
         match unsafe { libc::fcntl(folder.as_raw_fd(), command, &raw mut lock) } {
             -1 => Err(io::Error::last_os_error()),
-            _ => Ok(i32::from(lock.l_type)),
+            _ => Ok(lock.l_type),
         }
     };
+    let unlocked: libc::c_short = libc::F_UNLCK as _;
     for range in ranges {
-        request(libc::F_OFD_SETLK, libc::F_RDLCK, range)?;
-        if request(libc::F_OFD_GETLK, libc::F_WRLCK, range)? != libc::F_UNLCK {
+        request(libc::F_OFD_SETLK, libc::F_RDLCK as _, range)?;
+        if request(libc::F_OFD_GETLK, libc::F_WRLCK as _, range)? != unlocked {
             // A length of zero means the whole file.
-            request(libc::F_OFD_SETLK, libc::F_UNLCK, &(0..0))?;
+            request(libc::F_OFD_SETLK, unlocked, &(0..0))?;
             return Ok(false);
         }
     }
@@ -75,4 +76,13 @@ pub fn rename_exclusively(from: (impl AsFd, &OsStr), to: (impl AsFd, &OsStr)) ->
         Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => None,
         renamed => Some(renamed.map_err(Into::into)),
     }
+}
+
+/// A mode is narrower on macOS.
+pub fn mode(bits: u32) -> fs::Mode {
+    fs::Mode::from_raw_mode(bits as _)
+}
+
+pub fn mode_of(stat: &fs::Stat) -> u32 {
+    (stat.st_mode & 0o7777) as _
 }

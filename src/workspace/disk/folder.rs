@@ -87,14 +87,14 @@ impl Folder {
             self,
             name,
             OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
-            Mode::from_raw_mode(mode),
+            os::mode(mode),
         )?
         .into())
     }
 
     pub fn make_folder(&self, name: &OsStr, mode: u32) -> io::Result<()> {
         fault::step()?;
-        match fs::mkdirat(self, name, Mode::from_raw_mode(mode)) {
+        match fs::mkdirat(self, name, os::mode(mode)) {
             Err(Errno::EXIST) => Ok(()),
             made => Ok(made?),
         }
@@ -117,7 +117,7 @@ impl Folder {
 
     pub fn set_mode(&self, name: &OsStr, mode: u32) -> io::Result<()> {
         fault::step()?;
-        Ok(fs::chmodat(self, name, Mode::from_raw_mode(mode), AtFlags::empty())?)
+        Ok(fs::chmodat(self, name, os::mode(mode), AtFlags::empty())?)
     }
 
     pub fn names(&self) -> io::Result<Vec<OsString>> {

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use rustix::fs::{self, AtFlags, Gid, Mode, Timespec, Timestamps, Uid};
+use rustix::fs::{self, AtFlags, Gid, Timespec, Timestamps, Uid};
 
 use super::{
     fault,
@@ -96,7 +96,7 @@ pub fn dress(file: &File, node: &Node) -> io::Result<Ownership> {
     }
     // Last, because a change of owner clears the set-id bits.
     if let Some(mode) = mode {
-        fs::fchmod(file, Mode::from_raw_mode(mode))?;
+        fs::fchmod(file, os::mode(mode))?;
     }
     Ok(ownership)
 }

@@ -103,7 +103,7 @@ impl Node {
         };
         let stamp = Stamp::of(stat);
         Self {
-            mode: (kind != NodeKind::Symlink).then_some(stat.st_mode & 0o7777),
+            mode: (kind != NodeKind::Symlink).then_some(os::mode_of(stat)),
             owner: Some((stat.st_uid, stat.st_gid)),
             size: if kind == NodeKind::File { stamp.size } else { 0 },
             stamp: Some(stamp),
