@@ -43,6 +43,7 @@ pub mod executable {
     pub use crate::worker::Allocator;
 
     pub fn main() -> ExitCode {
+        crate::os::prepare_process();
         if let Some(role) = Role::of_this_process() {
             return serve(role, std::env::args_os().nth(2));
         }

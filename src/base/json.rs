@@ -1,11 +1,25 @@
 //! JSON as people write it, checked and taken apart without being parsed into values.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::LazyLock};
 
+use regex::{Captures, Regex};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{error::Result, text};
+
+/// With U+FFFD for each escape of half a character, which JSON allows and serde refuses. No byte moves.
+pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let (high, low) = (r"\\ud[89ab][0-9a-f]{2}", r"\\ud[c-f][0-9a-f]{2}");
+        Regex::new(&format!(r"(?i-u)\\\\|{high}{low}|({high}|{low})")).expect("a valid pattern")
+    });
+    if !json.contains("\\ud") && !json.contains("\\uD") {
+        return json.into();
+    }
+    ESCAPE
+        .replace_all(json, |found: &Captures<'_>| if found.get(1).is_some() { "\\ufffd" } else { &found[0] }.to_owned())
+}
 
 /// Blanks comments and trailing commas, keeping every line and column.
 pub fn without_comments(json: &str) -> Cow<'_, str> {

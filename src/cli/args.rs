@@ -2,7 +2,10 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{
+    Args, Parser, Subcommand, ValueHint,
+    builder::{OsStringValueParser, TypedValueParser},
+};
 
 use super::output;
 use crate::{
@@ -115,7 +118,7 @@ pub struct JournalFlags {
 #[derive(Args)]
 pub struct WorkspaceFlags {
     /// The workspace [default: the current folder; for history, undo and redo, the nearest with a journal]
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = even_if_empty())]
     root: Option<PathBuf>,
     /// JSON settings, which flags override [default: $XDG_CONFIG_HOME/supernova/config.json]
     #[arg(long, value_name = "FILE")]
@@ -162,6 +165,11 @@ pub struct SettingFlags {
     /// Nor read them (may be repeated)
     #[arg(long, value_name = "GLOB")]
     hide: Vec<String>,
+}
+
+/// A client's variable may expand to nothing, and a server must live to say so.
+fn even_if_empty() -> impl TypedValueParser<Value = PathBuf> {
+    OsStringValueParser::new().map(PathBuf::from)
 }
 
 impl WorkspaceFlags {

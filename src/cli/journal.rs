@@ -49,7 +49,7 @@ fn recover(workspace: &Workspace, may_change: bool) -> bool {
 }
 
 fn mask(request: &mut PastRequest, masking: &Masking) {
-    request.about.summary = masking.text(std::mem::take(&mut request.about.summary));
+    request.about.summary = masking.source(std::mem::take(&mut request.about.summary));
     request.files = std::mem::take(&mut request.files).into_iter().map(|name| masking.text(name)).collect();
 }
 
@@ -90,7 +90,7 @@ pub fn restore(direction: Direction, args: &Restore) -> Result<Status> {
     };
     let (diff, left_out) =
         if args.dry_run { diff::of_transitions(undone.transitions.iter(), &workspace) } else { Default::default() };
-    let diff = masking.text(diff);
+    let diff = masking.diff(diff);
     mask(&mut undone.request, &masking);
     undone.notes.extend(left_out);
     if args.journal.json {

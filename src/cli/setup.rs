@@ -64,7 +64,11 @@ fn list() -> Result<()> {
     for client in &found {
         let state = match Registration::read(**client).map(|registration| registration.command()) {
             Ok(None) => "not set up",
-            Ok(Some(command)) if command.first() == Some(&own) => "set up",
+            Ok(Some(command))
+                if command.first().is_some_and(|program| is_same_file(program.as_ref(), own.as_ref())) =>
+            {
+                "set up"
+            }
             Ok(Some(_)) => "set up for another executable",
             Err(_) => "its settings cannot be read",
         };
@@ -83,10 +87,17 @@ fn list() -> Result<()> {
 /// Whole, since a client that starts from a desktop has a short `PATH`.
 fn own_path() -> Result<String> {
     let path = std::env::current_exe().map_err(|error| Failure::io("find supernova's own executable", error))?;
+    // The link by which it was started, since what that leads to may move at an upgrade.
+    let started = std::env::args_os().next().and_then(|name| std::path::absolute(which::which(name).ok()?).ok());
+    let path = started.filter(|started| is_same_file(started, &path)).unwrap_or(path);
     path.into_os_string().into_string().map_err(|path| {
         Code::InvalidRequest
             .because(format!("a settings file cannot name {}, which is not UTF-8. Move it", path.display()))
     })
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
 fn shown(path: &Path) -> String {

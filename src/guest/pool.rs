@@ -144,6 +144,7 @@ impl Guests {
         let template = current.take().map_or_else(|| self.start_template(), Ok)?;
         let id = template.next_id.fetch_add(1, Ordering::Relaxed);
         template.send(&Order::Fork { id, rehearsal }, &[theirs.as_fd()])?;
+        crate::os::close_sent(theirs);
         *current = Some(template.clone());
         Ok(Guest::new(channel, id, template))
     }

@@ -127,6 +127,8 @@ impl Channel {
     /// A channel that accepts frames of up to `max_frame` bytes, and the helper's end of it.
     pub fn pair(max_frame: usize) -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = UnixStream::pair()?;
+        os::widen(&ours);
+        os::widen(&theirs);
         ours.set_nonblocking(true)?;
         let socket = tokio::net::UnixStream::from_std(ours)?;
         Ok((

@@ -32,6 +32,8 @@ pub struct Hosting {
     load: LoadConfig,
     executable: PathBuf,
     current: Mutex<Option<Served>>,
+    /// The client has been told so, whatever becomes of the config.
+    is_read_only: bool,
     pub roots_have_changed: AtomicBool,
 }
 
@@ -43,11 +45,13 @@ struct Served {
 impl Hosting {
     /// Also gives the config as it is now, and the root if that is known without asking the client.
     pub async fn start(load: LoadConfig, executable: PathBuf) -> (Self, Config, Result<Option<PathBuf>>) {
-        let mut hosting = Self { load, executable, current: Mutex::default(), roots_have_changed: false.into() };
+        let mut hosting =
+            Self { load, executable, current: Mutex::default(), is_read_only: false, roots_have_changed: false.into() };
         let config = match (hosting.load)() {
             Ok(config) => config,
             Err(failure) => return (hosting, Config::default(), Err(failure)),
         };
+        hosting.is_read_only = config.read_only;
         if !has_root(&config) {
             return (hosting, config, Ok(None));
         }
@@ -62,9 +66,13 @@ impl Hosting {
         if let Some(served) = current.as_ref().filter(|served| !(served.is_clients_root && roots_have_changed)) {
             return Ok(served.services.clone());
         }
-        let roots =
-            if (self.load)().is_ok_and(|config| has_root(&config)) { Vec::new() } else { roots_of(client).await };
-        if let Some(served) = current.as_ref().filter(|served| roots.contains(&served.services.workspace.root)) {
+        let needs_roots = !(self.load)().is_ok_and(|config| has_root(&config));
+        let roots = if needs_roots { roots_of(client).await } else { Some(Vec::new()) };
+        // Without an answer nothing is known to have changed, and the next call asks again.
+        self.roots_have_changed.fetch_or(roots.is_none(), Ordering::Relaxed);
+        let is_open = |root: &PathBuf| roots.as_ref().is_none_or(|roots| roots.contains(root));
+
+        if let Some(served) = current.as_ref().filter(|served| is_open(&served.services.workspace.root)) {
             return Ok(served.services.clone());
         }
         // The user has left that project.
@@ -72,9 +80,10 @@ impl Hosting {
             left.services.abandon();
         }
         let mut config = (self.load)().map_err(for_the_model)?;
+        config.read_only |= self.is_read_only;
         let is_clients_root = !has_root(&config);
         if is_clients_root {
-            config.root = Some(roots.into_iter().next().ok_or_else(no_root)?);
+            config.root = Some(roots.into_iter().flatten().next().ok_or_else(no_root)?);
         }
         let services = self.open(config).await.map_err(for_the_model)?;
         Ok(current.insert(Served { services, is_clients_root }).services.clone())
@@ -114,20 +123,18 @@ fn has_root(config: &Config) -> bool {
     config.root.is_some() || std::env::current_dir().is_ok_and(|here| is_project(&here))
 }
 
-/// Those that can be a workspace, as real paths.
+/// Those that can be a workspace, as real paths. `None` if the client gives no answer.
 #[expect(deprecated, reason = "the clients that start a server outside the project have no other way to name it")]
-async fn roots_of(client: &Peer<RoleServer>) -> Vec<PathBuf> {
-    if client.peer_info().is_none_or(|info| info.capabilities.roots.is_none()) {
-        return Vec::new();
-    }
-    let Ok(Ok(answer)) = tokio::time::timeout(ROOTS_PATIENCE, client.list_roots()).await else { return Vec::new() };
+async fn roots_of(client: &Peer<RoleServer>) -> Option<Vec<PathBuf>> {
+    client.peer_info()?.capabilities.roots.as_ref()?;
+    let answer = tokio::time::timeout(ROOTS_PATIENCE, client.list_roots()).await.ok()?.ok()?;
     let path_of = |uri: &str| match url::Url::parse(uri) {
         Ok(url) => url.to_file_path().ok(),
         // Cursor has sent bare paths.
         Err(_) => Some(PathBuf::from(uri)).filter(|path| path.is_absolute()),
     };
     let folders = answer.roots.iter().filter_map(|root| path_of(&root.uri)?.canonicalize().ok());
-    folders.filter(|folder| is_project(folder)).collect()
+    Some(folders.filter(|folder| is_project(folder)).collect())
 }
 
 fn no_root() -> Failure {

@@ -10,6 +10,8 @@ const DEVICES: &str = r#"(regex #"^/dev/(ttys[0-9]+|fd/[0-9]+|dtracehelper)$")"#
 /// Of two rules that match, the later holds.
 pub fn of_commands(limits: &Limits) -> String {
     let mut rules = vec!["(version 1)".to_owned(), "(allow default)".into()];
+    // Seatbelt runs no setuid program, and scripts count on this one.
+    rules.push(r#"(allow process-exec (literal "/bin/ps") (with no-sandbox))"#.into());
     if let Some(writable) = &limits.writable {
         rules.extend(["(deny file-write*)".into(), format!("(allow file-write* {DEVICES})")]);
         // A path that is not UTF-8 cannot exist there.

@@ -45,7 +45,7 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
         Source::File(file) => file.as_str(),
     };
     let masking = Masking::new(services.secrets.clone());
-    let summary = masking.refreshed().await.text(summary.into());
+    let summary = masking.refreshed().await.source(summary.into());
     let about = About::new(&summary, caller.is_server.then(|| services.server_id.clone()));
     let deadline = Deadline::after(timeout, caller.cancel.child_token()).pausable(request.timeout.is_none());
     let files = Files::new(workspace.clone(), about, config.dry_run, deadline);
@@ -98,7 +98,7 @@ async fn run(services: Arc<Services>, request: Request, caller: Caller) -> Repor
 /// Takes as long as the results are large.
 fn report(mut outcomes: Outcomes, shared: &Shared) -> Report {
     let Services { config, workspace, .. } = &*shared.services;
-    let diff = shared.files.layers.first().map(|overlay| shared.masking.text(diff::of_overlay(overlay, workspace)));
+    let diff = shared.files.layers.first().map(|overlay| shared.masking.diff(diff::of_overlay(overlay, workspace)));
     shared.masking.outcomes(&mut outcomes);
     let keep = |whole: &str| {
         if !shared.caller.is_server && workspace.scratch.kept().is_none() {

@@ -188,15 +188,15 @@ impl Calls {
         let activity = self.shared.masking.text(format!("{} {target}", verb.name()));
         self.shared.caller.activity.begin(activity.clone());
         let opens = task.opens.map(|options| Checkpoint::new(options, &scope.files, &scope.notes));
-        let trace_index = self.add_to_trace(verb, target);
+        let (named, trace_index) = (target.clone(), self.add_to_trace(verb, target));
         self.running.insert(id, Running { verb, trace_index, activity, effect: task.effect, opens });
 
         let (shared, start_ms) = (self.shared.clone(), self.shared.elapsed_ms());
-        let may_make_secrets = shared.caller.logs.is_some() && matches!(verb, Verb::Bash | Verb::Tag);
+        let may_make_secrets = matches!(verb, Verb::Bash | Verb::Tag);
         let (deadline, lease, work) = (scope.deadline.clone(), scope.files.lease.clone(), (task.work)(scope));
         self.tasks.spawn(async move {
             let (outcome, end_ms) = (work.await, shared.elapsed_ms());
-            // A log line may be printed before the request ends, with a secret that this call has just made.
+            // A secret that this call has made may be logged, or its file gone, before the request ends.
             if may_make_secrets {
                 shared.masking.refreshed().await;
             }
@@ -204,10 +204,11 @@ impl Calls {
             let reply = match outcome {
                 Err(failure) if ends_program(&failure, &deadline) => Err(failure),
                 outcome => {
-                    let replying = blocking_if_bulky(bytes, move || {
-                        shared.masking.learn_from(&outcome);
-                        Ok(Reply::new(id, outcome, Some(lease)))
-                    });
+                    let replying =
+                        blocking_if_bulky(if shared.masking.is_on() { usize::MAX } else { bytes }, move || {
+                            shared.masking.learn_from(&outcome, &named);
+                            Ok(Reply::new(id, outcome, Some(lease)))
+                        });
                     replying.await
                 }
             };

@@ -18,11 +18,19 @@ static BASE64: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\[nr]|[A-Za-z0-9
 
 /// The runs of `text[within]` that look like lines of a key.
 pub fn lines(text: &str, within: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    let is_random =
-        |run: &str| run.contains(char::is_uppercase) && !run.starts_with("//") && run.matches('/').count() < 8;
+    // A long identifier has no digit, and a path many slashes.
+    let is_random = |run: &str| {
+        let is_mixed = run.contains(char::is_uppercase) && run.contains(|c: char| c.is_ascii_digit() || c == '=');
+        (is_mixed || run.len() >= 2 * LEAST_RUN) && run.matches('/').count() < 8
+    };
     let runs =
         BASE64.find_iter(&text[within.clone()]).filter(move |run| run.len() >= LEAST_RUN && is_random(run.as_str()));
     runs.map(move |run| within.start + run.start()..within.start + run.end())
+}
+
+/// Whether `text` may hold a line of a key without its armour.
+pub fn may_hold_line(text: &str) -> bool {
+    lines(text, 0..text.len()).next().is_some()
 }
 
 /// Source code that only names the armour is no key.

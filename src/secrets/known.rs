@@ -11,11 +11,14 @@ use std::{
 use super::{
     dotenv,
     mask::{Mask, Secret},
-    names::secrets_in,
+    names::{secrets_in, secrets_in_file},
 };
 use crate::{
     base::sync::lock,
-    workspace::descent::{entries_below, is_generated},
+    workspace::{
+        descent::{entries_below, is_generated},
+        paths,
+    },
 };
 
 /// The search goes from the top down, so what it misses in a huge workspace lies deep.
@@ -25,7 +28,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const QUICK_SEARCH: Duration = Duration::from_millis(2);
 
 pub struct Secrets {
-    root: PathBuf,
+    pub(super) root: PathBuf,
     sources: Mutex<Sources>,
     mask: Mutex<Arc<Mask>>,
 }
@@ -47,7 +50,7 @@ impl Secrets {
     /// `more` are variables beside those of the environment.
     pub fn new(root: &Path, more: impl Iterator<Item = (String, String)>) -> Self {
         let own = env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
-        let secrets: BTreeSet<_> = own.chain(more).flat_map(|(name, value)| secrets_in(&name, &value)).collect();
+        let secrets: BTreeSet<_> = own.chain(more).flat_map(|(name, value)| secrets_in(&name, &value, root)).collect();
         let mask = Mutex::new(Mask::new(secrets.iter().cloned()).into());
         let sources = Sources { secrets, files: BTreeMap::new(), next_search: Instant::now() };
         Self { root: root.into(), sources: sources.into(), mask }
@@ -81,6 +84,10 @@ impl Sources {
         let started = Instant::now();
         let is_due = started >= self.next_search;
         let entries = entries_below(root, |folder| is_due && !is_generated(folder)).take(MAX_ENTRIES);
+        // The workspace may be one package of a repository.
+        let top = paths::repository_of(root).unwrap_or(root);
+        let above = root.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
+        let entries = entries.chain(above.flat_map(|folder| entries_below(folder, |_| false)));
         for (path, _) in entries.filter(|(path, kind)| !kind.is_dir() && may_hold_secrets(path)) {
             self.files.entry(path).or_default();
         }
@@ -102,7 +109,7 @@ impl Sources {
             let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
             self.secrets.extend(Secret::lines_of_keys(&text));
             if dotenv::is_dotenv(&path.file_name().unwrap_or_default().to_string_lossy()) {
-                self.secrets.extend(dotenv::variables(&text).iter().flat_map(|(name, value)| secrets_in(name, value)));
+                self.secrets.extend(secrets_in_file(&text, path.parent().unwrap_or(path)));
             }
         }
     }

@@ -41,8 +41,7 @@ impl Mask {
     pub fn new(plain: impl IntoIterator<Item = Secret>) -> Self {
         let mut secrets = Vec::new();
         for secret in plain.into_iter().filter(|secret| secret.value.len() >= EDGE) {
-            let in_json = quoted(&secret.value);
-            secrets.push(Secret::new(&secret.name, &in_json[1..in_json.len() - 1]));
+            secrets.extend(escaped(&secret.value).iter().map(|value| Secret::new(&secret.name, value)));
             secrets.push(secret);
         }
         secrets.sort();
@@ -102,6 +101,32 @@ impl Mask {
     }
 }
 
+/// As JSON, Python, Node, a shell and an address write it, and as it shows in a UTF-16 file that is read as UTF-8.
+fn escaped(value: &str) -> [String; 8] {
+    let before = |is_special: &dyn Fn(char) -> bool| {
+        value.chars().flat_map(|c| is_special(c).then_some('\\').into_iter().chain([c])).collect()
+    };
+    let in_json = quoted(value);
+    let in_json = &in_json[1..in_json.len() - 1];
+    let as_ascii = |unit: u16| if unit < 0x80 { char::from(unit as u8).into() } else { format!("\\u{unit:04x}") };
+    [
+        in_json.into(),
+        in_json.encode_utf16().map(as_ascii).collect(),
+        before(&|c| c == '\\'),
+        before(&|c| "\\'".contains(c)),
+        before(&|c| "\\\"$`".contains(c)),
+        before(&|c| " !\"$&'()*,;<>?[\\]^`{|}".contains(c)),
+        url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
+        Vec::from_iter(value.chars().map(String::from)).join("\0"),
+    ]
+}
+
+/// How much of the start of a secret is an address that anybody may write.
+fn public_start(secret: &str) -> usize {
+    let Some((scheme, rest)) = secret.split_once("://") else { return 0 };
+    scheme.len() + 3 + if rest.contains('@') { 0 } else { rest.rfind('/').map_or(0, |at| at + 1) }
+}
+
 /// The secret that starts at `start`, or as much of it as stands before a cut.
 fn from_start(text: &str, start: usize, secret: &str) -> Option<Range<usize>> {
     let same = text.get(start..)?.bytes().zip(secret.bytes()).take_while(|(one, other)| one == other).count();
@@ -109,7 +134,8 @@ fn from_start(text: &str, start: usize, secret: &str) -> Option<Range<usize>> {
     let after = &text[end..];
     let is_cut = ["…", "[…", "\n[…"].iter().any(|mark| after.starts_with(mark));
     let ends_line = after.is_empty() || after.starts_with(['\r', '\n']);
-    (same == secret.len() || is_cut || (ends_line && same >= LEAST_AT_LINE_EDGE)).then_some(start..end)
+    let is_part = (is_cut || (ends_line && same >= LEAST_AT_LINE_EDGE)) && same > public_start(secret);
+    (same == secret.len() || is_part).then_some(start..end)
 }
 
 /// As much of a secret as stands between a cut and `end`.

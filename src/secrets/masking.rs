@@ -8,7 +8,8 @@ use std::{
 
 use super::{
     known::Secrets,
-    mask::{EDGE, MARKER_START, Mask, Secret},
+    learning::{self, each_text},
+    mask::{MARKER_START, Mask, Secret},
     names::suggests_secret,
 };
 use crate::{
@@ -74,29 +75,39 @@ impl Masking {
         text
     }
 
-    /// Sees what a call gives a program: the lines of a private key, or a job's output that starts or ends in a secret.
-    pub fn learn_from(&self, reply: &Result<Value>) {
-        let Some(secrets) = &self.secrets else { return };
-        let mut parts = Vec::new();
-        match reply {
-            Ok(value) => each_text(value, &mut |text| parts.extend(Secret::lines_of_keys(text))),
-            Err(failure) => parts.extend(Secret::lines_of_keys(&failure.message)),
-        }
-        if let Some(output) = reply.as_ref().ok().and_then(|job| job.get("sessionId").and(job.get("output"))?.as_text())
-        {
-            parts.extend(secrets.mask().secrets.iter().flat_map(|secret| cut_parts(secret, output)));
-        }
-        if !parts.is_empty() {
+    pub fn is_on(&self) -> bool {
+        self.secrets.is_some()
+    }
+
+    fn learn(&self, find: impl FnOnce(&Secrets) -> Vec<Secret>) {
+        if let Some(parts) = self.secrets.as_deref().map(find).filter(|parts| !parts.is_empty()) {
             let mut learned = lock(&self.learned);
             learned.parts.extend(parts);
             learned.masks = None;
         }
     }
 
+    /// Sees what the call on `target` gives a program. This looks at the file system.
+    pub fn learn_from(&self, reply: &Result<Value>, target: &str) {
+        self.learn(|secrets| learning::from_reply(reply, target, secrets));
+    }
+
+    pub fn diff(&self, diff: String) -> String {
+        self.learn(|secrets| learning::from_diff(&diff, &secrets.root));
+        self.text(diff)
+    }
+
+    pub fn source(&self, source: String) -> String {
+        self.learn(|secrets| learning::from_source(&source, &secrets.root));
+        self.text(source)
+    }
+
     /// A model that copies what it was shown would put the marker in place of the secret.
     pub fn refuse_marker(&self, args: &[Value]) -> Result<()> {
         let Some(secrets) = &self.secrets else { return Ok(()) };
-        let is_masked = |name: &str| suggests_secret(name) || secrets.names().contains(name);
+        let is_masked = |name: &str| {
+            (suggests_secret(name) && !name.contains(char::is_lowercase)) || secrets.names().contains(name)
+        };
         let mut found = None;
         for arg in args {
             each_text(arg, &mut |text| {
@@ -131,34 +142,6 @@ impl Masking {
 fn marked_names(text: &str) -> impl Iterator<Item = &str> {
     let names = text.split(MARKER_START).skip(1).filter_map(|rest| Some(text::head(rest, 200).split_once(']')?.0));
     names.filter(|name| name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c)))
-}
-
-/// The end of `secret` with which `output` starts, and its start with which `output` ends. Or all of it, if it lies within.
-fn cut_parts(secret: &Secret, output: &str) -> Vec<Secret> {
-    let value = &secret.value;
-    let cuts = || (1..value.len()).filter(|at| value.is_char_boundary(*at));
-    let first = cuts().map(|at| &value[at..]).find(|end| output.starts_with(end));
-    let last = cuts().rev().map(|at| &value[..at]).find(|start| output.ends_with(start));
-    let middle = Some(output).filter(|output| value.contains(output));
-    let parts = [first, last, middle].into_iter().flatten().filter(|part| part.len() >= EDGE);
-    parts.map(|part| Secret::new(&secret.name, part)).collect()
-}
-
-fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
-    match value {
-        Value::Text(text) | Value::Json(text) | Value::Printed(text) => visit(text),
-        Value::List(items) => {
-            for item in items {
-                each_text(item, visit);
-            }
-        }
-        Value::Record(fields) | Value::View(fields) => {
-            for (_, field) in fields {
-                each_text(field, visit);
-            }
-        }
-        _ => {}
-    }
 }
 
 fn mask_text(text: &mut String, mask: &Mask) {

@@ -5,6 +5,7 @@
 mod dotenv;
 mod key_blocks;
 mod known;
+mod learning;
 mod mask;
 mod masking;
 mod names;

@@ -75,7 +75,9 @@ impl Client {
             Self::Gemini => folder("GEMINI_CLI_HOME", "")?.join(".gemini/settings.json"),
             Self::Opencode => {
                 let plain = folder("XDG_CONFIG_HOME", ".config")?.join("opencode/opencode.json");
-                Some(plain.with_extension("jsonc")).filter(|with_comments| with_comments.exists()).unwrap_or(plain)
+                // It reads both.
+                let has_entry = std::fs::read_to_string(&plain).is_ok_and(|text| text.contains(&format!("{NAME:?}")));
+                Some(plain.with_extension("jsonc")).filter(|other| other.exists() && !has_entry).unwrap_or(plain)
             }
             Self::Vscode => folder(os::APP_SETTINGS.0, os::APP_SETTINGS.1)?.join("Code/User/mcp.json"),
         })

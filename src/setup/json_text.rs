@@ -5,6 +5,8 @@ use std::ops::Range;
 use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged, parse_to_ast};
 use serde_json::{Value, json};
 
+use crate::base::json::without_lone_surrogates;
+
 /// The parts of a text that a list of keys leads through.
 struct Way {
     /// The top value, and then the value of each key for as long as there is one.
@@ -30,8 +32,7 @@ fn bytes_of(node: &impl Ranged) -> Range<usize> {
 impl Way {
     fn along(text: &str, keys: &[&str]) -> Option<Self> {
         let collect = CollectOptions { tokens: true, ..CollectOptions::default() };
-        // The parser refuses half a character too. This moves no byte.
-        let whole_chars = text.replace("\\ud", "\\u0");
+        let whole_chars = without_lone_surrogates(text);
         let parsed = parse_to_ast(&whole_chars, &collect, &ParseOptions::default()).ok()?;
         let tokens: Vec<_> = parsed.tokens?.iter().map(|token| token.range.start).collect();
         let commas = tokens.iter().copied().filter(|at| text[*at..].starts_with(',')).collect();
@@ -95,7 +96,12 @@ fn insert(text: &str, way: &Way, key: Option<&str>, value: &Value) -> Option<Str
         None => format!("{}{}", indent_at(text, member.start).unwrap_or_default(), step(text, way)),
     };
     // After a comment on the opening line, which may go on over others.
-    let passed = if rest_of_line.contains("/*") { inside.rsplit_once('\n')?.0 } else { rest_of_line };
+    let (above, last_line) = inside.rsplit_once('\n')?;
+    let passed = match (rest_of_line.contains("/*"), last_line.trim().is_empty()) {
+        (false, _) => rest_of_line,
+        (true, true) => above,
+        (true, false) => "",
+    };
     let (at, comma) = (bytes.start + 1 + passed.trim_end_matches('\r').len(), if items.is_empty() { "" } else { "," });
     let item = format!("{}{indent}{label}{}{comma}", line_ending(text), written(value, Some(&indent), text, way));
     Some(spliced(text, at..at, &item))

@@ -44,7 +44,7 @@ impl Registration {
         let entry = self.file.get(&self.keys())?;
         let words = ["command", "args"].into_iter().filter_map(|key| entry.get(key));
         let words = words.flat_map(|words| words.as_array().map_or(std::slice::from_ref(words), Vec::as_slice));
-        Some(words.filter_map(Value::as_str).map(Into::into).collect())
+        Some(words.map(|word| word.as_str().map_or_else(|| word.to_string(), Into::into)).collect())
     }
 
     /// An entry that is there keeps its other fields and flags, which may be guards.
@@ -63,6 +63,9 @@ impl Registration {
         match trust {
             Some(Trust::NotInSettings(advice)) => fail!(InvalidRequest, "{advice}"),
             Some(Trust::Member { keys, value }) if self.file.get(&keys) != Some(&value) => {
+                if self.file.get(&keys).is_some() {
+                    self.file.take(json_text::remove(&self.file.text, &keys, None), &keys)?;
+                }
                 self.file.take(json_text::set_last(&self.file.text, &keys, &value), &keys)
             }
             Some(Trust::Item { file, keys, item }) => {
@@ -78,12 +81,13 @@ impl Registration {
 
     /// A `--root` is dropped, since these settings hold for every project.
     fn arguments(&self) -> Result<Vec<String>> {
-        let command = self.command().unwrap_or_else(|| vec!["mcp".into()]);
-        let Some(start) = command.iter().position(|word| word == "mcp") else {
-            let problem = format!("its entry {NAME:?} does not run `supernova mcp`. --remove takes it out");
+        let command = self.command().unwrap_or_else(|| vec![NAME.into(), "mcp".into()]);
+        // A wrapper, such as docker or ssh, is there for a reason.
+        if command.get(1).is_none_or(|word| word != "mcp") {
+            let problem = format!("its entry {NAME:?} does not run `supernova mcp` directly. --remove takes it out");
             return Err(self.file.left_alone(problem));
-        };
-        let (mut args, mut words) = (Vec::new(), command.into_iter().skip(start));
+        }
+        let (mut args, mut words) = (Vec::new(), command.into_iter().skip(1));
         while let Some(word) = words.next() {
             if word == "--root" {
                 words.next();
@@ -120,7 +124,9 @@ impl Registration {
             Trust::Member { keys, value } if file.get(&keys) == Some(&value) => {
                 file.take(json_text::remove(&file.text, &keys, None), &keys)?;
             }
-            Trust::Item { file, keys, item } => {
+            Trust::Item { file, keys, item }
+                if std::fs::read_to_string(&file).is_ok_and(|text| text.contains(item)) =>
+            {
                 let file = self.approvals.insert((self.open)(file)?);
                 if let Some(index) = index_of(item, keys, file) {
                     file.take(json_text::remove(&file.text, keys, Some(index)), keys)?;

@@ -81,8 +81,8 @@ impl SettingsFile {
         } else {
             json::without_comments(text)
         };
-        // A client may have stored half a character in its history, which JSON allows and serde refuses.
-        let parsed = serde_json::from_str(&json).or_else(|_| serde_json::from_str(&json.replace("\\ud", "\\u0")));
+        // A client may have stored half a character in its history.
+        let parsed = serde_json::from_str(&json::without_lone_surrogates(&json));
         let settings: Value = parsed.map_err(|error| format!("it is not JSON: {}", json::problem(&error, &json)))?;
         if settings.is_object() { Ok(settings) } else { Err("it does not hold an object".into()) }
     }
@@ -91,11 +91,11 @@ impl SettingsFile {
         keys.iter().try_fold(&self.settings, |value, key| value.get(key))
     }
 
-    /// Takes a `text` that was made to differ at `keys`, after checking that it differs nowhere else.
+    /// Takes a `text` that was made to differ at `keys`, after checking that it differs there and nowhere else.
     pub fn take(&mut self, text: Option<String>, keys: &[&str]) -> Result<()> {
         let parsed = text.and_then(|text| Some((self.parse(&text).ok()?, text)));
-        let is_same = |new: &Value| without(new, keys) == without(&self.settings, keys);
-        let Some((settings, text)) = parsed.filter(|(new, _)| is_same(new)) else {
+        let is_right = |new: &Value| *new != self.settings && without(new, keys) == without(&self.settings, keys);
+        let Some((settings, text)) = parsed.filter(|(new, _)| is_right(new)) else {
             return Err(self.left_alone(format!("{} is written in a way that setup cannot change", keys.join("."))));
         };
         (self.settings, self.text, self.is_changed) = (settings, text, true);

@@ -5,8 +5,9 @@ use std::ops::Range;
 use serde_json::Value;
 use toml_edit::{Document, Item, Table};
 
+/// That of its last whole line.
 fn line_ending(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
+    if text.rsplit_once('\n').is_some_and(|(above, _)| above.ends_with('\r')) { "\r\n" } else { "\n" }
 }
 
 /// TOML writes strings, numbers and booleans as JSON does.

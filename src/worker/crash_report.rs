@@ -33,6 +33,7 @@ pub fn isolate(socket: UnixStream) -> io::Result<UnixStream> {
     drop(socket);
     // The template's own socket goes too. Its owner is on the stack of a call that never returns.
     os::close_descriptors_from(1);
+    os::renew_signal_stack();
     std::panic::set_hook(Box::new(|panic| {
         say(Code::Internal.because(format!(
             "the JavaScript engine crashed: {}. Try writing that part another way",

@@ -83,6 +83,9 @@ fn guard_rules(settings: &WorkspaceChoices<'_>, root: &Path, own: &[PathBuf]) ->
 
 impl Workspace {
     pub fn open(settings: WorkspaceChoices<'_>) -> Result<Self> {
+        if settings.root.as_os_str().is_empty() {
+            fail!(InvalidRequest, "--root is empty. Give it the project's folder, or leave it out");
+        }
         let root = paths::expand_home(settings.root)
             .canonicalize()
             .map_err(|error| Failure::io(format!("use {} as the workspace", settings.root.display()), error))?;

@@ -14,7 +14,8 @@ const ALLOWING: [&str; 4] = ["allow", "includeTools", "enabled_tools", "tools"];
 const DENYING: [&str; 3] = ["excludeTools", "disabledTools", "disabled_tools"];
 const CLIENTS_KEYS: &str = "alwaysAllow alwaysLoad approval autoApprove default_tools_approval_mode description dev \
     enabled envFile env_vars environment gallery headers icon name oauth omit_tools_from required sandboxEnabled source \
-    startup_timeout_ms startup_timeout_sec timeout tool_timeout_sec transport transportType trust version watchPaths";
+    startup_timeout_ms startup_timeout_sec supports_parallel_tool_calls \
+    timeout tool_timeout_sec transport transportType trust version watchPaths";
 
 /// An error completes "the server x cannot be used: …". It takes no other entry with it.
 #[derive(Clone)]
@@ -41,7 +42,11 @@ pub struct Site {
 impl<'de> Deserialize<'de> for ServerEntry {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         Ok(Self(match Value::deserialize(input)? {
-            Value::Object(entry) => check(&entry).and_then(|()| ServerSettings::of(&entry)),
+            Value::Object(mut entry) => {
+                // Codex's `tools` holds approvals, and no list.
+                entry.retain(|key, value| !value.is_null() && value != "" && !(key == "tools" && value.is_object()));
+                check(&entry).and_then(|()| ServerSettings::of(&entry))
+            }
             _ => Err("its entry is not an object".into()),
         }))
     }
@@ -52,7 +57,7 @@ fn check(entry: &Map<String, Value>) -> Result<(), String> {
     if is("disabled", true) || is("enabled", false) {
         return Err("it is disabled in supernova's config".into());
     }
-    let is_local = entry.get("type").is_none_or(|kind| kind == "stdio" || kind == "local" || kind.is_null());
+    let is_local = entry.get("type").is_none_or(|kind| kind == "stdio" || kind == "local");
     if !is_local || ["url", "httpUrl", "serverUrl"].iter().any(|key| entry.contains_key(*key)) {
         return Err("it is reached by URL, and supernova only starts servers that have a `command`. Give the command of a stdio bridge to it".into());
     }
@@ -76,7 +81,7 @@ fn word(value: &Value) -> Option<String> {
 }
 
 fn words(entry: &Map<String, Value>, key: &str) -> Result<Option<Vec<String>>, String> {
-    let Some(list) = entry.get(key).filter(|list| !list.is_null()) else { return Ok(None) };
+    let Some(list) = entry.get(key) else { return Ok(None) };
     let words = list.as_array().and_then(|items| items.iter().map(word).collect());
     words.map(Some).ok_or_else(|| format!("{key} must be an array of strings"))
 }
@@ -97,8 +102,13 @@ fn expand(text: &str, own: &BTreeMap<String, String>) -> String {
 impl ServerSettings {
     fn of(entry: &Map<String, Value>) -> Result<Self, String> {
         let mut env = BTreeMap::new();
-        for variables in ["env", "environment"].iter().filter_map(|key| entry.get(*key)).filter(|it| !it.is_null()) {
-            for (name, value) in variables.as_object().ok_or("env must be an object of strings")? {
+        for variables in ["env", "environment"].iter().filter_map(|key| entry.get(*key)) {
+            for (name, value) in variables
+                .as_object()
+                .ok_or("env must be an object of strings")?
+                .iter()
+                .filter(|(_, value)| !value.is_null())
+            {
                 let value = word(value).ok_or_else(|| format!("env.{name} must be a string"))?;
                 env.insert(name.clone(), expand(&value, &BTreeMap::new()));
             }
@@ -109,13 +119,13 @@ impl ServerSettings {
         };
         let line = [program.ok_or("its entry has no `command`")?, words(entry, "args")?.unwrap_or_default()].concat();
         let mut line = line.iter().map(|word| expand(word, &env));
-        let cwd = entry.get("cwd").filter(|cwd| !cwd.is_null()).map_or(Some(""), Value::as_str);
+        let cwd = entry.get("cwd").map_or(Some(""), Value::as_str);
         let lists =
             |keys: &[&str]| keys.iter().filter_map(|key| words(entry, key).transpose()).collect::<Result<Vec<_>, _>>();
         Ok(Self {
             command: line.next().unwrap_or_default(),
             args: line.collect(),
-            cwd: expand(cwd.ok_or("cwd must be a string")?, &env),
+            cwd: expand(&cwd.ok_or("cwd must be a string")?.replace("${workspaceFolder}", "."), &env),
             allowed: lists(&ALLOWING)?,
             denied: lists(&DENYING)?.concat(),
             env,

@@ -19,6 +19,7 @@ use crate::{
     base::{
         blocking::blocking_if_bulky,
         error::{Failure, Result, fail},
+        json,
         limits::MAX_FILE_BYTES,
         text,
     },
@@ -91,11 +92,14 @@ fn message(line: &[u8], is_oversized: bool) -> Option<ServerJsonRpcMessage> {
     let line = String::from_utf8_lossy(line);
     // A banner without a line ending runs into the next message.
     let json = &line[line.find('{')?..];
+    let json = &*json::without_lone_surrogates(json);
     let (code, problem) = match serde_json::from_str(json) {
         _ if is_oversized => {
             (TOO_LARGE, format!("its reply is over the limit of {} MiB. Ask for less", MAX_FILE_BYTES >> 20))
         }
-        Ok(ServerJsonRpcMessage::Response(reply)) if !matches!(reply.result, ServerResult::ListToolsResult(_)) => {
+        Ok(ServerJsonRpcMessage::Response(reply))
+            if !matches!(reply.result, ServerResult::ListToolsResult(_) | ServerResult::CallToolResult(_)) =>
+        {
             return Some(with_tools_mended(json).unwrap_or(ServerJsonRpcMessage::Response(reply)));
         }
         Ok(message) => return Some(message),

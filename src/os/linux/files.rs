@@ -13,6 +13,8 @@ use rustix::fs;
 pub const SEARCH_ONLY: fs::OFlags = fs::OFlags::PATH;
 /// The variable that moves the settings of desktop programs, and where in the home folder they are otherwise.
 pub const APP_SETTINGS: (&str, &str) = ("XDG_CONFIG_HOME", ".config");
+/// Whether two processes may have different roots.
+pub const HAS_CONTAINERS: bool = true;
 /// Where pnpm keeps its folder, in the home folder.
 pub const PNPM_DATA: &str = ".local/share";
 

@@ -12,6 +12,12 @@ pub fn own_executable() -> io::Result<PathBuf> {
     if link.exists() { Ok(link) } else { std::env::current_exe() }
 }
 
+/// Linux's defaults will do.
+pub fn prepare_process() {}
+
+/// A fork keeps its parent's.
+pub fn renew_signal_stack() {}
+
 pub fn name_process(name: &str) {
     if let Ok(name) = CString::new(name) {
         let _ = rustix::thread::set_name(&name);

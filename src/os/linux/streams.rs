@@ -1,6 +1,9 @@
 //! Sockets and terminals that no child inherits by accident.
 
-use std::{io, os::fd::OwnedFd};
+use std::{
+    io,
+    os::{fd::OwnedFd, unix::net::UnixStream},
+};
 
 use rustix::{
     fs::Mode,
@@ -15,6 +18,14 @@ pub const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 /// A descriptor that has arrived, made to close when a command starts. The flag above has done that.
 pub fn kept_from_commands(descriptor: OwnedFd) -> OwnedFd {
     descriptor
+}
+
+/// Linux's buffers are large enough.
+pub fn widen(_socket: &UnixStream) {}
+
+/// Closes our copy of a socket that has been sent.
+pub fn close_sent(socket: OwnedFd) {
+    drop(socket);
 }
 
 /// Our side of a new terminal, and the command's.

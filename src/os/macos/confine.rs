@@ -15,7 +15,7 @@ pub const CONFINES_BY_PATTERN: bool = true;
 pub const REFUSAL: &str = "operation not permitted";
 pub const CAVEATS: [&str; 3] = [
     "macOS is untested: this build compiles, but its tests have not run on a Mac",
-    "a process that a command starts in a session of its own (setsid) may outlive it",
+    "a process that leaves its command's session (setsid), or that a pty job leaves behind, may outlive it",
     "a refusal by a guard is not seen, so a command that hides its error gets no note",
 ];
 

@@ -17,6 +17,8 @@ use rustix::fs::{self, Mode, OFlags};
 pub const SEARCH_ONLY: OFlags = OFlags::RDONLY;
 /// No variable moves them.
 pub const APP_SETTINGS: (&str, &str) = ("", "Library/Application Support");
+/// So a lock on `/` is enough. One on the scratch folder would meet its own `flock`, since macOS keeps both in one list.
+pub const HAS_CONTAINERS: bool = false;
 /// Where pnpm keeps its folder, in the home folder.
 pub const PNPM_DATA: &str = "Library";
 

@@ -2,7 +2,7 @@
 
 use std::{io, mem::MaybeUninit, path::PathBuf, ptr};
 
-use rustix::process::{self, Pid};
+use rustix::process::{self, Pid, Resource, Rlimit};
 
 use crate::os::family::{self, Listed};
 
@@ -11,6 +11,24 @@ const MAX_PROCESSES: usize = 100_000;
 
 pub fn own_executable() -> io::Result<PathBuf> {
     std::env::current_exe()?.canonicalize()
+}
+
+/// Raises the limit on descriptors from its usual 256, and loads Seatbelt's compiler, which a fork should not.
+pub fn prepare_process() {
+    const OPEN_MAX: u64 = 10_240;
+    let limit = process::getrlimit(Resource::Nofile);
+    let current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(OPEN_MAX).min(OPEN_MAX)));
+    let _ = process::setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+    // SAFETY: the name is a C string, and the library is the system's own.
+    unsafe { libc::dlopen(c"/usr/lib/libsandbox.1.dylib".as_ptr(), libc::RTLD_LAZY) };
+}
+
+/// A fork loses the stack on which a stack overflow is reported.
+pub fn renew_signal_stack() {
+    let room = vec![0u8; libc::SIGSTKSZ].leak();
+    let stack = libc::stack_t { ss_sp: room.as_mut_ptr().cast(), ss_size: room.len(), ss_flags: 0 };
+    // SAFETY: the room is never freed, and nothing else uses it.
+    unsafe { libc::sigaltstack(&raw const stack, ptr::null_mut()) };
 }
 
 /// `ps` shows its first argument, which is the name already.

@@ -59,7 +59,10 @@ impl Census {
                 let language = Language::of(file.path);
                 let text = match file.content(&mut buffer)? {
                     Content::Text(text) => text,
-                    Content::Stream(_) => return Ok(drop(file.leave_out(Gap::TooLarge))),
+                    Content::Stream(_) => {
+                        file.leave_out(Gap::TooLarge);
+                        return Ok(());
+                    }
                     Content::None => return Ok(()),
                 };
                 if language.is_some_and(|language| !language.name_rules.bases.is_empty()) {

@@ -73,7 +73,7 @@ impl Reader<'_> {
             return Some(Role::Declaration(index));
         }
         let is_annotation = around.inside(rules.annotations).is_some() && node.kind().contains("string");
-        if around.is_prose() && !(is_annotation && !self.is_literal_type(around)) {
+        if around.is_prose() && (!is_annotation || self.is_literal_type(around)) {
             return Some(Role::Prose);
         }
         let spelled = self.source(node).trim_start_matches("r#");

@@ -83,13 +83,8 @@ impl Folder {
 
     pub fn create(&self, name: &OsStr, mode: u32) -> io::Result<File> {
         fault::step()?;
-        Ok(fs::openat(
-            self,
-            name,
-            OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
-            os::mode(mode),
-        )?
-        .into())
+        Ok(fs::openat(self, name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC, os::mode(mode))?
+            .into())
     }
 
     pub fn make_folder(&self, name: &OsStr, mode: u32) -> io::Result<()> {

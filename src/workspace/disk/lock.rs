@@ -77,7 +77,7 @@ pub fn acquire<'p>(root: &Path, paths: impl IntoIterator<Item = &'p Path>, deadl
         folders.clear();
     }
     folders.insert(root);
-    folders.remove(Path::new("/"));
+    folders.retain(|folder| *folder != Path::new("/") && os::HAS_CONTAINERS);
     let mut claims = vec![(Path::new("/"), ranges_for(paths.iter().copied()))];
     for folder in folders {
         claims.push((folder, ranges_for(paths.iter().filter_map(|path| path.strip_prefix(folder).ok()))));

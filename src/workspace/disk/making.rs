@@ -109,7 +109,11 @@ fn set_extended(file: &File, wanted: &[(Vec<u8>, Vec<u8>)]) -> io::Result<()> {
         }
     }
     for (name, value) in wanted.iter().filter(|attribute| !inherited.contains(attribute)) {
-        os::set_extended_attribute(file, name, Some(value))?;
+        let set = os::set_extended_attribute(file, name, Some(value));
+        // A security label on Linux must be kept. What macOS notes of a file's origin often cannot be.
+        if !(cfg!(target_os = "macos") && os::is_system_attribute(name)) {
+            set?;
+        }
     }
     Ok(())
 }

@@ -79,12 +79,19 @@ impl Guarded {
                 if found.is_file() && found.nlink() > 1 {
                     linked.push(((found.dev(), found.ino()), &rule.origin));
                 } else if found.is_symlink() && all.len() < rules.len() + MAX_SYMLINKS {
-                    // A hook is often a link to a script. A link to a folder, or out of the workspace, may lead anywhere.
+                    // A hook is often a link to a script. Deeper in a folder, links may lead anywhere, as a virtualenv's do.
                     let target = paths::real_on_disk(&path);
-                    let is_new = target.starts_with(root) && named.denial(&target, Access::Change).is_none();
-                    all.extend(
-                        (is_new && target.is_file()).then(|| rule.origin.rules_at(&target, None)).into_iter().flatten(),
-                    );
+                    let is_named = path.parent().is_some_and(|folder| named.denial(folder, Access::Change).is_none());
+                    let is_meant = if is_named {
+                        !root.starts_with(&target)
+                    } else {
+                        target.starts_with(root) && target.is_file()
+                    };
+                    if is_meant
+                        && named.denial(&target, Access::Change).is_none_or(|it| it.origin.flag > rule.origin.flag)
+                    {
+                        all.extend(rule.origin.rules_at(&target, None));
+                    }
                 }
             }
         }

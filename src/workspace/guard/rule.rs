@@ -87,6 +87,10 @@ impl Origin {
                     return Err("after a wildcard, a step cannot be empty, . or ..".into());
                 }
             }
+            let first = place.iter().next().filter(|_| glob.starts_with('/'));
+            if first.is_some_and(|first| !Path::new("/").join(first).exists() && root.join(first).exists()) {
+                return Err(format!("a leading / is the top of the file system. For the workspace's, write .{glob}"));
+            }
             let place = if glob.starts_with('/') { Path::new("/").join(place) } else { place };
             rules.extend(self.rules_at(&root.join(paths::expand_home(&place)), rest));
         }

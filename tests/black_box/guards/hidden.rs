@@ -68,3 +68,10 @@ fn the_journal_does_not_give_a_hidden_file_away() {
     let report = workspace.run("return bash('grep -r made_up_secret ../state | wc -l')");
     assert!(report.result().as_str().unwrap().starts_with("0\n"), "{}", report.text());
 }
+
+#[test]
+fn what_a_hidden_link_leads_to_is_hidden() {
+    let workspace = Workspace::new().file("../shared/real", SECRET).flags(&["--hide", ".env"]);
+    workspace.sh("mkdir app; ln -s ../../shared/real app/.env");
+    workspace.run("bash('realpath app/.env | xargs cat')").fails("command_failed", "--hide .env");
+}

@@ -94,10 +94,11 @@ fn a_glob_that_would_guard_nothing_is_refused() {
         ("$HOME/.ssh", "~/"),
         (".env,.npmrc", "repeat the flag"),
         (r"\.env$", "not a regular expression"),
+        ("/only-here", "write ./only-here"),
         ("a/[b", "unclosed"),
         ("*/../b", "after a wildcard"),
     ] {
-        Workspace::new().flags(&["--protect", glob]).run("1").fails("invalid_request", why);
+        Workspace::new().file("only-here", "").flags(&["--protect", glob]).run("1").fails("invalid_request", why);
     }
 }
 

@@ -145,7 +145,8 @@ fn a_secret_counts_from_when_it_is_made_and_after_its_file_has_gone() {
 fn a_private_key_is_hidden_whole_or_in_part_and_code_about_keys_is_not() {
     let (begin, end) = (["-----BEGIN RSA", "PRIVATE KEY-----"].join(" "), "-----END RSA PRIVATE KEY-----");
     let key = format!("{begin}\n{}\n{end}\n", KEY_LINES.join("\n"));
-    let source = format!("const BEGIN = '{begin}';\nconst END = '{end}';\n");
+    let source =
+        format!("const BEGIN = '{begin}';\nthrow new UnsupportedOperationException();\nconst END = '{end}';\n");
     let workspace = workspace().file("../outside", &key).file("certs/server.key", &key).file("pem.js", &source);
     assert_eq!(workspace.run("return read('../outside')").result(), "[hidden PRIVATE_KEY]\n");
     assert_eq!(workspace.run("return read('pem.js')").result(), source);
@@ -154,6 +155,9 @@ fn a_private_key_is_hidden_whole_or_in_part_and_code_about_keys_is_not() {
     for code in [
         "JSON.stringify({key: await read('../outside')})",
         "(await read('../outside')).split('\\n').reverse()",
+        "read('../outside:2-3')",
+        "read({grep: /^[TU]/, path: '../outside'})",
+        "bash('sed -n 2p ../outside')",
         "bash('head -3 ../outside')",
         "bash('tail -3 ../outside | cat -n')",
     ] {
@@ -177,7 +181,49 @@ fn the_marker_cannot_be_written_but_the_real_value_can() {
         workspace.request(request).fails("invalid_argument", "--mask-secrets");
     }
     workspace
-        .run("await write('copy', await read('.env')); await write('a.css', 'p[hidden] {} /* [hidden text] */')")
+        .run("await write('copy', await read('.env')); await write('a.css', 'p[hidden] {} /* [hidden key] */')")
         .result();
     assert_eq!(workspace.text("copy"), format!("API_TOKEN={SECRET}\n"));
+}
+
+#[test]
+fn secrets_in_scripts_addresses_and_lists_count_and_settings_do_not() {
+    let env = "F_TOKEN=\"${F_TOKEN:-made-up-0001}\"\nexport H_ID=abc H_TOKEN=made-up-0002\ndeclare -x B_TOKEN=\"made-up-0003\"
+        C_TOKEN: made-up-0004\nexport\tG_TOKEN=made-up-0005; export B=1\nJDBC_URL=jdbc:pg://db/x?user=me&password=made-up-0006&a=b
+        STORE=Name=a;AccountKey=made-up-0007;End=b\nREPO=https://made-up-0008-and-longer@example.com/x\nAPI_KEYS=made-up-0009,made-up-0010
+        CREDENTIALS={\"client_secret\": \"made-up-0011\", \"type\": \"service_account\"}\nAUTH_HEADER=made-up-0012
+        AUTH_CALLBACK=http://localhost:3000\nJWT_TOKEN_EXPIRES_IN=86400000\nMAX_TOKENS=10000000\nSSL_KEY=certs/a.key\nA_KEY=$OPENAI_API_KEY
+        AUTH_REGION=us-east-1\nPARTITION_KEY=customer_id\nWEBHOOK_URL=https://hooks.example.com/services/made-up\n";
+    let workspace = workspace().file(".env", env).file("certs/a.key", "");
+    let echo = |text: &str| workspace.request(json!({"code": "return data", "data": text})).result();
+    let secrets: String =
+        (1..=12).map(|n| format!("<made-up-{n:04}{}>", if n == 8 { "-and-longer" } else { "" })).collect();
+    assert!(!echo(&secrets).to_string().contains("made-up"), "{}", echo(&secrets));
+    let settings = "http://localhost:3000 86400000 10000000 certs/a.key $OPENAI_API_KEY us-east-1 customer_id service_account https://… https://hooks.example.com";
+    assert_eq!(echo(settings), settings);
+}
+
+#[test]
+fn a_secret_is_hidden_as_other_programs_escape_it() {
+    let workspace = workspace().file(".env", "DB_PASSWORD='made$up \"é\\one'\n");
+    let code = r#"const t = await bash('. ./.env; printf %s "$DB_PASSWORD"');
+        return [await bash('set -a; . ./.env; export -p | grep DB_; printf %q "$DB_PASSWORD"', {env: {LC_ALL: 'C.UTF-8'}}),
+            JSON.stringify(t).replace('é', '\\u00e9'), `${new URLSearchParams({t})}`]"#;
+    let report = workspace.run(code);
+    assert_eq!(report.text().matches("[hidden DB_PASSWORD]").count(), 4, "{}", report.text());
+}
+
+#[test]
+fn a_secret_that_was_never_kept_is_hidden_in_errors_diffs_and_history() {
+    let workspace = Workspace::new().config(json!({"maskSecrets": true}));
+    for code in [
+        "edit(() => bash('echo NEW_TOKEN=made-$RANDOM-up > .env'), {verify: 'cat .en?; false'})",
+        "edit(() => write('.env.local', 'NEW_TOKEN=' + Math.random()), {keep: false})",
+    ] {
+        assert_has(workspace.mcp().run(code).unwrap_or_else(|error| error), "NEW_TOKEN=[hidden NEW_TOKEN]");
+    }
+    workspace.run(&format!("write('.env', 'API_TOKEN={SECRET}\\n')")).result();
+    workspace.run("bash('rm .env')").result();
+    assert_hidden(&workspace.cli(&["history"]).stdout, SECRET);
+    assert_has(workspace.cli(&["undo", "--dry-run"]).stdout, "+API_TOKEN=[hidden API_TOKEN]");
 }

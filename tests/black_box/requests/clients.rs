@@ -47,6 +47,10 @@ fn started_in_the_home_folder_it_follows_the_clients_roots() {
     assert_eq!(call_with_roots(&["", "gone", "one%20two", "other"]).unwrap(), "first");
     assert_eq!(call_with_roots(&["other", "one%20two"]).unwrap(), "first");
     assert_eq!(call_with_roots(&["other"]).unwrap(), "second");
+    server.roots = None;
+    server.notify("notifications/roots/list_changed", json!({}));
+    assert_eq!(server.run("return read('name')").unwrap(), "second");
+    assert_has(Workspace::new().flags(&["--root", ""]).mcp().run("1").unwrap_err(), "--root is empty");
 }
 
 #[test]
