@@ -11,6 +11,8 @@ mod file_edits;
 mod lineage;
 mod moving;
 mod new_name;
+mod python_imports;
+mod python_modules;
 mod reckoning;
 mod target;
 mod verdict;

@@ -8,7 +8,7 @@ use std::{
 
 use lsp_types::TextEdit;
 
-use super::{by_syntax::FOLDER_FILES, file_edits::FileEdits};
+use super::{by_syntax::FOLDER_FILES, file_edits::FileEdits, python_imports, python_modules::Modules};
 use crate::{
     base::{
         blocking::blocking,
@@ -64,11 +64,35 @@ pub async fn mend_imports(from: &Path, to: &Path, servers: &LanguageServers, fil
             let shown = concerned.iter().find(|file| file.path == path).map(|file| file.text.clone());
             edits.push(file_edits(path, shown, changes, &own)?);
         }
+        let is_python = |path: &Path| Language::of(path).is_some_and(|language| language.family == "python");
+        if families.contains("python")
+            && from.parent() != to.parent()
+            && !edits.iter().any(|file| is_python(&file.path))
+        {
+            edits.extend(python_edits(&from, &to, concerned.iter().filter(|file| is_python(&file.path)), &own)?);
+        }
         edits.retain(|file| !file.splices.is_empty());
         let concerned = concerned.into_iter().filter(|file| families.contains(file.language.family));
         Ok(Mending { edits, concerned: concerned.map(|file| file.path).collect(), notes })
     })
     .await
+}
+
+fn python_edits<'c>(
+    from: &Path,
+    to: &Path,
+    concerned: impl Iterator<Item = &'c Concerned>,
+    files: &Files,
+) -> Result<Vec<FileEdits>> {
+    let (modules, mut edits) = (Modules::new(from, to, files), Vec::new());
+    for Concerned { path, text, language } in concerned.filter(|_| !from.ends_with("__init__.py")) {
+        files.deadline.check()?;
+        // The check that follows the move names what is left.
+        let Some(tree) = language.parse(text, &files.deadline) else { continue };
+        let splices = python_imports::splices(tree.root_node(), text, path, &modules)?;
+        edits.push(FileEdits { path: path.clone(), text: text.clone(), splices });
+    }
+    Ok(edits)
 }
 
 fn find_concerned(from: &Path, files: &Files) -> Result<Vec<Concerned>> {

@@ -69,7 +69,7 @@ fn make(planned: &Move, edits: &[FileEdits], files: &Files, notes: &Notes) -> Re
     }
     let (moved, revisions) = made?;
     if revisions.is_empty() {
-        return Ok(format!("{moved}; the language server found no import to mend"));
+        return Ok(format!("{moved}; there was no import to mend"));
     }
     let checks: String = revisions.iter().map(|(name, revision)| revision.check(name, files, notes)).collect();
     Ok(format!("{moved}, and mended {}{checks}", splices::summary(&revisions, "place")))

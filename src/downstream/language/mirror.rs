@@ -3,7 +3,7 @@
 //! Before each use, the files' stamps are compared with those of the last, so it does not matter who changed them.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     path::{Path, PathBuf},
     sync::Arc,
     time::SystemTime,
@@ -84,6 +84,10 @@ pub fn uri(path: &Path) -> String {
 }
 
 impl Survey {
+    fn folders(&self) -> BTreeSet<&Path> {
+        self.stamps.keys().flat_map(|file| file.ancestors().skip(1)).collect()
+    }
+
     pub fn take(family: &str, files: &Files) -> Result<Self> {
         let (root, globs) = (&files.workspace.root, Globs::new(&[])?);
         let taken_micros = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as i64);
@@ -122,6 +126,14 @@ impl Mirror {
         }
         let removed = last.stamps.keys().filter(|path| !now.stamps.contains_key(*path));
         changes.extend(removed.map(|path| (path.clone(), FileChangeType::DELETED)));
+        // ty does not look in a folder of which it has not been told.
+        if changes.iter().any(|(_, kind)| *kind != FileChangeType::CHANGED) {
+            let (old, new) = (last.folders(), now.folders());
+            changes.splice(..0, new.difference(&old).map(|made| (made.into(), FileChangeType::CREATED)));
+            changes.extend(
+                old.difference(&new).filter(|it| !it.exists()).map(|gone| (gone.into(), FileChangeType::DELETED)),
+            );
+        }
         (last.project == now.project && changes.len() <= MAX_CHANGED).then_some(changes)
     }
 

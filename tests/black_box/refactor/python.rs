@@ -135,6 +135,46 @@ fn a_move_mends_imports_and_is_undone_whole() {
     assert_eq!((workspace.text("a.py"), workspace.bytes("pkg/new.py")), ("from pkg.old import x\r\n".into(), None));
 }
 
+/// Python itself says whether every module still imports, and sees the same values.
+#[test]
+fn a_move_to_another_folder_mends_every_form_of_import() {
+    let user = "from .m import f\nfrom . import m\nfrom pkg.m import f as g\nimport pkg.m\nimport pkg.m as p\n\
+        from pkg import base, m as n\nif True: from . import (m as o, base as b,)\n\
+        def total():\n    from . import base, m\n    return f() + g() + pkg.m.f() + p.f() + m.f() + n.f() + o.f() + b.X + base.X\n";
+    let moving = "from .base import X\nfrom . import base\nfrom .sub import leaf\nimport pkg.base\ndef f(): return X + base.X + leaf.Y\n";
+    for (from, to) in [
+        ("src/pkg/m.py", "src/pkg/sub/m.py"),
+        ("src/pkg/m.py", "src/pkg/new/deep/k.py"),
+        ("src/pkg/m.py", "src/top.py"),
+        ("src/pkg/sub", "src/pkg/inner/sub2"),
+        ("src/pkg/sub", "src/apart"),
+        ("src/solo.py", "src/pkg/solo.py"),
+    ] {
+        let Some(workspace) = workspace() else { return };
+        for (path, text) in [
+            ("src/pkg/__init__.py", ""),
+            ("src/pkg/base.py", "X = 1\n"),
+            ("src/pkg/m.py", moving),
+            ("src/pkg/user.py", user),
+            ("src/pkg/sub/__init__.py", "from .leaf import Y\n"),
+            ("src/pkg/sub/leaf.py", "from ..base import X\nY = X + 9\n"),
+            ("src/solo.py", "Z = 100\n"),
+            (
+                "main.py",
+                "import solo, pkg.sub.leaf\nfrom pkg.user import total\nprint(total() + solo.Z + pkg.sub.leaf.Y)\n",
+            ),
+        ] {
+            workspace.put(path, text);
+        }
+        let printed = || workspace.sh("PYTHONPATH=src python3 -B main.py");
+        assert_eq!(printed(), "196\n");
+        let data = json!({"path": from, "moveTo": to, "imports": true});
+        let report = workspace.request(json!({"code": "return edit(data)", "data": data}));
+        assert!(!report.result().to_string().contains("check:"), "{}", report.text());
+        assert_eq!(printed(), "196\n", "{from} to {to}");
+    }
+}
+
 #[test]
 fn diagnostics_see_what_changed_in_other_files() {
     let Some(workspace) = workspace() else { return };
