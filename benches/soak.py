@@ -63,10 +63,12 @@ class Told:
     made: set[str] = field(default_factory=set)
     undone: set[str] = field(default_factory=set)
     pairs: set[str] = field(default_factory=set)
+    texts: dict[str, str] = field(default_factory=dict)
 
     def take(self, kind: str, number: int, text: str) -> None:
         verdict = "killed" if "worker crashed" in text else "right" if KINDS[kind][2] in text else "wrong"
         self.tally[verdict] += 1
+        self.texts[str(number)] = f"{kind}: {text[:200]!r}"
         if verdict == "wrong":
             print(f"    {kind}: {text[:200]}")
         if kind == "edit" and ("edited" in text or "saved:" in text):
@@ -197,6 +199,8 @@ def main() -> bool:
         torn = (where.root / "x").read_text() != (where.root / "y").read_text()
         astray = set(os.listdir(where.root / "made")) ^ (told.made - told.undone)
         astray |= set(os.listdir(where.root / "pairs")) ^ told.pairs
+        for name in sorted(astray)[:10]:
+            print(f"    {name}: {told.texts.get(name.partition('.')[0])}")
         left = [*temp.iterdir(), *where.root.glob(".supernova*")]
     growth = [
         figure(

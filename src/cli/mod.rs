@@ -8,7 +8,7 @@ mod process;
 mod run;
 mod setup;
 
-use std::{os::unix::net::UnixStream, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
@@ -18,13 +18,15 @@ use self::{
 };
 use crate::{
     base::error::{Code, Failure, Result},
-    commands, mcp,
+    commands,
+    ipc::role::Forerunner,
+    mcp,
     workspace::Direction,
 };
 
-/// `template` is the socket of one that has been started already.
-pub fn main(template: Option<UnixStream>) -> ExitCode {
-    let status = dispatch(Cli::parse().command, template).unwrap_or_else(|failure| {
+/// `worker` is one that has been started already.
+pub fn main(worker: Option<Forerunner>) -> ExitCode {
+    let status = dispatch(Cli::parse().command, worker).unwrap_or_else(|failure| {
         output::failure(&failure, None);
         Some(failure.code)
     });
@@ -37,9 +39,9 @@ pub fn main(template: Option<UnixStream>) -> ExitCode {
     })
 }
 
-fn dispatch(command: Command, template: Option<UnixStream>) -> Result<Status> {
+fn dispatch(command: Command, worker: Option<Forerunner>) -> Result<Status> {
     match command {
-        Command::Run(run) => return with_runtime(run::run(run, template)),
+        Command::Run(run) => return with_runtime(run::run(run, worker)),
         Command::Mcp(settings) => {
             with_runtime(async { mcp::serve(Box::new(move || settings.config()), executable()?, on_signal()?).await })?
         }

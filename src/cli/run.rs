@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, IsTerminal, Write},
-    os::unix::net::UnixStream,
     path::Path,
     time::{Duration, Instant},
 };
@@ -24,6 +23,7 @@ use crate::{
         value::Value,
     },
     config::Config,
+    ipc::role::Forerunner,
     report::{LogStream, Outcome, Outcomes, Report},
     request::{Activity, Caller, Dialect, Request, Services, answer},
     workspace,
@@ -32,7 +32,7 @@ use crate::{
 /// How long an unread stdout can hold up a signal.
 const PRINTING_AFTER_SIGNAL: Duration = Duration::from_millis(500);
 
-pub async fn run(args: Run, template: Option<UnixStream>) -> Result<Status> {
+pub async fn run(args: Run, worker: Option<Forerunner>) -> Result<Status> {
     if args.code.is_none() && args.file.is_none() && io::stdin().is_terminal() {
         let mut cli = Cli::command();
         cli.build();
@@ -45,7 +45,7 @@ pub async fn run(args: Run, template: Option<UnixStream>) -> Result<Status> {
         Services::open(
             Config { json: args.json || config.json, dry_run: args.dry_run || config.dry_run, ..config },
             executable()?,
-            template,
+            worker,
         )
     });
     let services = match opened {

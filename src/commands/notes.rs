@@ -21,6 +21,8 @@ pub struct Notes {
     pub cleaner: Mutex<OutputCleaner>,
     pub matches: Mutex<Matches>,
     pub views: Mutex<Origins>,
+    /// The receipts of `undo`, which a report must give even if the program then fails.
+    pub undone: Mutex<Vec<String>>,
     pub jobs_started: Mutex<Vec<Arc<Job>>>,
 }
 
@@ -155,6 +157,9 @@ impl Notes {
         outcome.notices.extend(changes.cautions.iter().map(ToString::to_string));
         outcome.notices.extend(changes.grouped.lines().chain(lock(&self.of_reading).lines()));
         outcome.notices.append(&mut lock(&self.lines));
+        if outcome.error.is_some() {
+            outcome.notices.extend(lock(&self.undone).iter().map(|receipt| format!("note: before that, it {receipt}")));
+        }
         outcome.matches = std::mem::take(&mut lock(&self.matches));
         outcome.cleaner = std::mem::take(&mut lock(&self.cleaner));
     }

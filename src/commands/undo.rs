@@ -10,6 +10,7 @@ use crate::{
     base::{
         blocking::blocking,
         error::{Result, fail},
+        sync::lock,
         value::{Value, fields},
     },
     workspace::Undone,
@@ -40,6 +41,7 @@ fn undo(id: Option<String>, scope: &Scope) -> Result<Value> {
     }
     let Undone { request, notes, .. } = scope.files.undo(id)?;
     scope.notes.add_all(notes);
-    scope.notes.receipt(format!("undid {}: {}", request.id, request.restored()));
+    let receipt = scope.notes.receipt(format!("undid {}: {}", request.id, request.restored()));
+    lock(&scope.notes.undone).push(receipt);
     Ok(fields!["id" => request.id, "files" => Value::list(request.files)].into())
 }

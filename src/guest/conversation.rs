@@ -7,6 +7,7 @@ use std::{
     sync::{Arc, atomic::AtomicU64},
 };
 
+use rustix::process::{Pid, Signal};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::wire::{FromGuest, Order, ToGuest};
@@ -26,11 +27,20 @@ pub struct Template {
     pub next_id: AtomicU64,
 }
 
+/// Who can end a worker.
+pub enum Parent {
+    Template {
+        template: Arc<Template>,
+        id: u64,
+    },
+    /// It is never reaped, so its id cannot pass to another process.
+    Host(Pid),
+}
+
 /// A running worker. Dropping this kills it.
 pub struct Guest {
     pub(super) channel: Channel,
-    id: u64,
-    template: Arc<Template>,
+    parent: Parent,
     pub(super) turn: Option<OwnedSemaphorePermit>,
     /// A large message is decoded on another thread.
     decoding: Option<Pin<Box<dyn Future<Output = Result<Heard>> + Send>>>,
@@ -92,8 +102,8 @@ impl Template {
 }
 
 impl Guest {
-    pub(super) fn new(channel: Channel, id: u64, template: Arc<Template>) -> Self {
-        Self { channel, id, template, turn: None, decoding: None, leases: Vec::new() }
+    pub(super) fn new(channel: Channel, parent: Parent) -> Self {
+        Self { channel, parent, turn: None, decoding: None, leases: Vec::new() }
     }
 
     /// The worker's next message, or `None` once it has caught up with its replies. Safe to cancel.
@@ -130,6 +140,9 @@ impl Guest {
 
 impl Drop for Guest {
     fn drop(&mut self) {
-        let _ = self.template.send(&Order::Kill { id: self.id }, &[]);
+        match &self.parent {
+            Parent::Template { template, id } => _ = template.send(&Order::Kill { id: *id }, &[]),
+            Parent::Host(worker) => _ = rustix::process::kill_process(*worker, Signal::KILL),
+        }
     }
 }

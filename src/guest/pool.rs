@@ -12,7 +12,7 @@ use std::{
 use tokio::sync::Semaphore;
 
 use super::{
-    conversation::{Guest, Template},
+    conversation::{Guest, Parent, Template},
     wire::{FromGuest, Order, Rehearsal, ToGuest},
 };
 use crate::{
@@ -20,7 +20,10 @@ use crate::{
         error::{Result, fail},
         sync::lock,
     },
-    ipc::{channel::Channel, role::Role},
+    ipc::{
+        channel::Channel,
+        role::{Forerunner, Role},
+    },
 };
 
 /// Enough that calls in a row do not wait for a worker to be forked and to rehearse.
@@ -68,9 +71,10 @@ impl Guests {
         }
     }
 
-    /// Uses a template that is running, for as long as it does.
-    pub fn adopt(&self, orders: UnixStream) {
-        *lock(&self.template) = Template::new(orders).ok();
+    /// The first program goes to `worker`.
+    pub fn adopt(&self, worker: Forerunner) {
+        let channel = Channel::over(worker.socket, self.heap_mb.saturating_mul(1 << 20));
+        lock(&self.spares).extend(channel.map(|channel| Guest::new(channel, Parent::Host(worker.pid))));
     }
 
     /// Has a worker ready for a program that is about to come.
@@ -146,7 +150,7 @@ impl Guests {
         template.send(&Order::Fork { id, rehearsal }, &[theirs.as_fd()])?;
         crate::os::close_sent(theirs);
         *current = Some(template.clone());
-        Ok(Guest::new(channel, id, template))
+        Ok(Guest::new(channel, Parent::Template { template, id }))
     }
 
     fn start_template(&self) -> io::Result<Arc<Template>> {

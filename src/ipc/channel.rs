@@ -129,12 +129,13 @@ impl Channel {
         let (ours, theirs) = UnixStream::pair()?;
         os::widen(&ours);
         os::widen(&theirs);
-        ours.set_nonblocking(true)?;
-        let socket = tokio::net::UnixStream::from_std(ours)?;
-        Ok((
-            Self { socket, max_frame, inbox: Vec::new(), decoded: 0, outbox: VecDeque::new(), sent: 0, backlog: 0 },
-            theirs.into(),
-        ))
+        Ok((Self::over(ours, max_frame)?, theirs.into()))
+    }
+
+    pub fn over(socket: UnixStream, max_frame: usize) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        let socket = tokio::net::UnixStream::from_std(socket)?;
+        Ok(Self { socket, max_frame, inbox: Vec::new(), decoded: 0, outbox: VecDeque::new(), sent: 0, backlog: 0 })
     }
 
     /// Queues `message`. It leaves during [`Self::flush`] or [`Self::next`].

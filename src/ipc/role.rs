@@ -11,6 +11,8 @@ use std::{
     process::{Command, Stdio},
 };
 
+use rustix::process::Pid;
+
 #[derive(Clone, Copy)]
 pub enum Role {
     /// Holds a ready engine, and forks a worker for each program.
@@ -19,11 +21,19 @@ pub enum Role {
     Reaper,
 }
 
+/// A helper that was forked before the host did anything else.
+pub struct Forerunner {
+    pub socket: UnixStream,
+    pub pid: Pid,
+}
+
 pub enum Forked {
-    /// With its end of the helper's socket.
-    Host(UnixStream),
+    Host(Forerunner),
     /// It has yet to assume its role. `zone` is what `TZ` was.
-    Helper { zone: Option<OsString> },
+    Helper {
+        zone: Option<OsString>,
+        host: Pid,
+    },
 }
 
 impl Role {
@@ -55,12 +65,14 @@ impl Role {
     /// Becomes two processes, which spares loading the executable again. Only at the very start, when there is one
     /// thread and nothing in memory but the arguments and the environment. The helper wipes the second.
     pub fn fork() -> io::Result<Forked> {
-        let (ours, theirs) = UnixStream::pair()?;
+        let ((socket, theirs), host) = (UnixStream::pair()?, rustix::process::getpid());
+        crate::os::widen(&socket);
+        crate::os::widen(&theirs);
         // SAFETY: this process has one thread, so the child inherits no lock that another holds.
         match unsafe { libc::fork() } {
             -1 => return Err(io::Error::last_os_error()),
-            0 => {}
-            _ => return Ok(Forked::Host(ours)),
+            child if let Some(pid) = Pid::from_raw(child) => return Ok(Forked::Host(Forerunner { socket, pid })),
+            _ => {}
         }
         let zone = std::env::var_os("TZ");
         crate::os::wipe_environment();
@@ -73,7 +85,7 @@ impl Role {
         if detach().is_err() {
             std::process::exit(1);
         }
-        Ok(Forked::Helper { zone })
+        Ok(Forked::Helper { zone, host })
     }
 
     /// Takes up this role: leaves the terminal's session, so that Ctrl-C reaches the host alone.
@@ -81,7 +93,6 @@ impl Role {
     pub fn assume(self) -> io::Result<[UnixStream; 2]> {
         rustix::process::setsid()?;
         crate::os::name_process(self.process_name());
-        crate::os::use_huge_pages(matches!(self, Self::Template));
         crate::os::close_descriptors_from(3);
         let sockets = [io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?];
         rustix::stdio::dup2_stdin(io::stderr())?;

@@ -53,7 +53,6 @@ struct McpServer {
 
 /// Serves until the input ends or `ending` is cancelled. Running calls are then cancelled and waited for.
 pub async fn serve(load: LoadConfig, executable: PathBuf, ending: CancellationToken) -> Result<()> {
-    crate::os::use_huge_pages(false);
     let (hosting, config, root) = Hosting::start(load, executable).await;
     if let Err(failure) = &root {
         // For the client's log.

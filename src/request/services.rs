@@ -1,7 +1,6 @@
 //! A workspace with everything that its requests share.
 
 use std::{
-    os::unix::net::UnixStream,
     path::{Path, PathBuf},
     sync::{
         Arc, Mutex,
@@ -19,6 +18,7 @@ use crate::{
     config::{self, Config},
     downstream::{Servers, language::LanguageServers},
     guest::Guests,
+    ipc::role::Forerunner,
     report::Report,
     secrets::{Masking, Secrets},
     shell::{self, Policy, Shell, ShellMode, Tracking},
@@ -76,13 +76,13 @@ fn shell_policy(config: &Config, workspace: &Workspace) -> Result<Policy> {
 }
 
 impl Services {
-    /// `executable` is the supernova binary, which serves as the helper processes, unless a `template` has been started
+    /// `executable` is the supernova binary, which serves as the helper processes. `worker` is one that has been started
     /// already. Needs a tokio runtime.
-    pub fn open(config: Config, executable: PathBuf, template: Option<UnixStream>) -> Result<Arc<Self>> {
+    pub fn open(config: Config, executable: PathBuf, worker: Option<Forerunner>) -> Result<Arc<Self>> {
         let guests =
             Arc::new(Guests::new(executable.clone(), config.max_heap_mb.get(), config.max_guests.get().min(4096)));
-        if let Some(orders) = template {
-            guests.adopt(orders);
+        if let Some(worker) = worker {
+            guests.adopt(worker);
         }
         // First, so that the engine starts while the rest is set up.
         guests.prepare();

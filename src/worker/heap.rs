@@ -12,7 +12,7 @@ use super::{builtins::collector, crash_report};
 /// The allocator of the supernova executable. It counts only in a worker that has been given a cap.
 pub struct Allocator;
 
-/// Zero in every other process. A worker has one thread, so plain loads and stores are enough.
+/// Zero in every other process. A worker has one thread at work, so plain loads and stores are enough.
 static LIMIT: AtomicIsize = AtomicIsize::new(0);
 static USED: AtomicIsize = AtomicIsize::new(0);
 

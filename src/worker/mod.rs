@@ -20,4 +20,7 @@ mod snapshot;
 mod template;
 mod timers;
 
-pub use self::{heap::Allocator, template::run_template};
+pub use self::{
+    heap::Allocator,
+    template::{run_alone, run_template},
+};

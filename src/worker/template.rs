@@ -29,16 +29,32 @@ use crate::{
 
 /// Serves the host's orders until it closes the socket or dies. `zone` is the host's `TZ`.
 pub fn run_template(orders: UnixStream, zone: Option<OsString>) -> io::Result<()> {
-    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-    let engine = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-        let zone = Zone::read(zone.as_ref().and_then(|setting| setting.to_str()));
-        let mut context = new_context(zone).map_err(|error| io::Error::other(error.to_string()))?;
+    os::use_huge_pages(true);
+    with_engine(zone, move |context| {
         let mut workers = HashMap::new();
-        let _ = serve(&orders, &mut workers, &mut context);
+        let _ = serve(&orders, &mut workers, context);
         for worker in workers.into_values() {
             let _ = process::kill_process(worker, Signal::KILL);
         }
         while process::wait(WaitOptions::empty()).is_ok() {}
+    })
+}
+
+/// A worker with no template, for one program. A fork would fault all its pages in a second time.
+pub fn run_alone(socket: UnixStream, zone: Option<OsString>, host: Pid) -> io::Result<()> {
+    with_engine(zone, move |context| {
+        os::use_huge_pages(true);
+        become_worker(socket, host, None, context)
+    })
+}
+
+/// Ends the process once `work` is done.
+fn with_engine(zone: Option<OsString>, work: impl FnOnce(&mut Context) + Send + 'static) -> io::Result<()> {
+    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    let engine = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        let zone = Zone::read(zone.as_ref().and_then(|setting| setting.to_str()));
+        let mut context = new_context(zone).map_err(|error| io::Error::other(error.to_string()))?;
+        work(&mut context);
         crash_report::exit()
     })?;
     engine.join().unwrap_or(Ok(()))
@@ -103,7 +119,7 @@ fn serve(orders: &UnixStream, workers: &mut HashMap<u64, Pid>, context: &mut Con
     }
 }
 
-fn become_worker(socket: UnixStream, template: Pid, rehearsal: Option<Rehearsal>, context: &mut Context) -> ! {
+fn become_worker(socket: UnixStream, parent: Pid, rehearsal: Option<Rehearsal>, context: &mut Context) -> ! {
     let session = Session::of(context);
     let sealed = crash_report::isolate(socket).and_then(|socket| {
         session.connect(socket);
@@ -111,7 +127,7 @@ fn become_worker(socket: UnixStream, template: Pid, rehearsal: Option<Rehearsal>
             u64::from(process::getpid().as_raw_pid().unsigned_abs()) << 32
                 ^ jiff::Timestamp::now().as_nanosecond() as u64,
         );
-        os::die_with_parent(template)?;
+        os::die_with_parent(parent)?;
         os::seal_worker()
     });
     match sealed {
@@ -133,26 +149,4 @@ fn become_worker(socket: UnixStream, template: Pid, rehearsal: Option<Rehearsal>
         session.receive();
     }
     crash_report::exit()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::{fs::File, io::ErrorKind::PermissionDenied, os::unix::net::UnixDatagram, process::Command};
-
-    /// A filter holds for the thread that takes it, so this one can try what a worker's native code could.
-    #[test]
-    #[cfg_attr(target_os = "macos", ignore = "Seatbelt would seal the whole test program")]
-    fn a_sealed_worker_cannot_open_a_file_make_a_socket_or_start_a_process() {
-        let attempts = || {
-            [
-                File::open("/dev/null").map(drop),
-                UnixDatagram::unbound().map(drop),
-                Command::new("true").status().map(drop),
-            ]
-            .map(|tried| tried.map_err(|error| error.kind()))
-        };
-        assert_eq!(attempts(), [Ok(()); 3]);
-        let sealed = std::thread::spawn(move || crate::os::seal_worker().map(|()| attempts()));
-        assert_eq!(sealed.join().unwrap().unwrap(), [Err(PermissionDenied); 3]);
-    }
 }

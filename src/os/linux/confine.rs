@@ -34,6 +34,10 @@ pub fn own_temp_and_caches() -> [Vec<PathBuf>; 2] {
 
 /// Leaves the process able to compute, use the descriptors that it has, and exit.
 pub fn seal_worker() -> io::Result<()> {
+    seccompiler::apply_filter_all_threads(&worker_filter()?).map_err(io::Error::other)
+}
+
+fn worker_filter() -> io::Result<BpfProgram> {
     let allowed = [
         libc::SYS_read,
         libc::SYS_write,
@@ -57,7 +61,7 @@ pub fn seal_worker() -> io::Result<()> {
         libc::SYS_exit,
         libc::SYS_exit_group,
     ];
-    seccompiler::apply_filter(&allow_only(&allowed)?).map_err(io::Error::other)
+    allow_only(&allowed)
 }
 
 /// This one's `AUDIT_ARCH` value.
@@ -172,5 +176,28 @@ fn limit_writes_to(writable: &[OsString], linkable: &[OsString]) -> io::Result<V
     match ruleset.restrict_self().map_err(io::Error::other)?.ruleset {
         RulesetStatus::NotEnforced => Err(io::Error::other("this kernel does not enforce Landlock")),
         _ => Ok(held),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs::File, io::ErrorKind::PermissionDenied, os::unix::net::UnixDatagram, process::Command};
+
+    /// A filter holds for the thread that takes it, so this one can try what a worker's native code could.
+    #[test]
+    fn a_sealed_worker_cannot_open_a_file_make_a_socket_or_start_a_process() {
+        let attempts = || {
+            [
+                File::open("/dev/null").map(drop),
+                UnixDatagram::unbound().map(drop),
+                Command::new("true").status().map(drop),
+            ]
+            .map(|tried| tried.map_err(|error| error.kind()))
+        };
+        assert_eq!(attempts(), [Ok(()); 3]);
+        let sealed = std::thread::spawn(move || {
+            seccompiler::apply_filter(&super::worker_filter().unwrap()).map(|()| attempts())
+        });
+        assert_eq!(sealed.join().unwrap().unwrap(), [Err(PermissionDenied); 3]);
     }
 }

@@ -68,8 +68,10 @@ fn the_worker_of_a_single_run_has_neither_the_environment_nor_a_descriptor() {
     let mut run = workspace.command(&["run", "--code", "await write('started', ''); for (;;) {}"]).spawn().unwrap();
     until(|| workspace.bytes("started").is_some());
     let helpers = descendants(run.id());
-    let worker = format!("/proc/{}", helpers[1]);
-    assert_has(fs::read_to_string(format!("{worker}/status")).unwrap(), "Seccomp:\t2");
+    let worker = format!("/proc/{}", helpers[0]);
+    for thread in fs::read_dir(format!("{worker}/task")).unwrap() {
+        assert_has(fs::read_to_string(thread.unwrap().path().join("status")).unwrap(), "Seccomp:\t2");
+    }
     assert!(fs::read(format!("{worker}/environ")).unwrap().iter().all(|byte| *byte == 0));
     assert_eq!(fs::read_dir(format!("{worker}/fd")).unwrap().count(), 1);
     run.kill().unwrap();

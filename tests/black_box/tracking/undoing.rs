@@ -135,3 +135,10 @@ fn the_journal_of_a_workspace_that_is_long_gone_is_removed() {
     workspace.run("1").result();
     assert_eq!(journals.each_ref().map(|(folder, _)| folder.exists()), [true, false, true, true]);
 }
+
+#[test]
+fn a_program_that_fails_after_an_undo_is_told_of_it() {
+    let workspace = crate::support::Workspace::new();
+    workspace.run("write('a', 'new')").result();
+    workspace.run("await undo(); null.x").fails("exception", "before that, it undid");
+}
