@@ -116,7 +116,7 @@ impl Hosting {
 /// Clients often start servers in `/` or the home folder, which nobody means as a project.
 fn is_project(folder: &Path) -> bool {
     let home = paths::home().and_then(|home| home.canonicalize().ok());
-    folder.is_dir() && folder.parent().is_some() && home.is_none_or(|home| !home.starts_with(folder))
+    folder.is_dir() && folder.parent().is_some() && home.is_none_or(|home| home != folder)
 }
 
 fn has_root(config: &Config) -> bool {

@@ -43,8 +43,12 @@ impl<'de> Deserialize<'de> for ServerEntry {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         Ok(Self(match Value::deserialize(input)? {
             Value::Object(mut entry) => {
-                // Codex's `tools` holds approvals, and no list.
-                entry.retain(|key, value| !value.is_null() && value != "" && !(key == "tools" && value.is_object()));
+                entry.retain(|key, value| match key.as_str() {
+                    "url" if value == "" => false,
+                    // Codex's holds approvals, and no list.
+                    "tools" if value.is_object() => false,
+                    _ => !value.is_null(),
+                });
                 check(&entry).and_then(|()| ServerSettings::of(&entry))
             }
             _ => Err("its entry is not an object".into()),
