@@ -87,7 +87,12 @@ impl Scratch {
                     return Err(io::Error::other("a symlink has taken the place of a folder on its path"));
                 }
                 DirBuilder::new().recursive(self.is_kept).mode(0o700).create(&self.path)?;
-                let folder = File::open(&self.path)?;
+                let opened = File::open(&self.path);
+                // The next try would find its name taken.
+                if opened.is_err() && !self.is_kept {
+                    let _ = std::fs::remove_dir(&self.path);
+                }
+                let folder = opened?;
                 let _ = folder.try_lock_shared();
                 Ok(folder)
             };

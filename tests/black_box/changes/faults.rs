@@ -46,10 +46,11 @@ pub fn at_every_step(
             workspace.env.push(("SUPERNOVA_FAULT".into(), format!("{fault}:{}", counter.display())));
             let output = workspace.cli(args);
             workspace.env.clear();
-            let at_once = files(&workspace);
+            // After a kill, a command may still be at work.
+            let at_once = (kind == "fail").then(|| files(&workspace));
             history(&workspace);
             assert_eq!(open_records(&workspace), 0, "{fault}");
-            if kind == "fail" && !output.stderr.contains("could be put back") {
+            if let Some(at_once) = at_once.filter(|_| !output.stderr.contains("could be put back")) {
                 assert_eq!(at_once, files(&workspace), "{fault} needed a recovery that it did not mention");
             }
             check(&workspace, &output, &fault);

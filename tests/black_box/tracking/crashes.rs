@@ -154,7 +154,7 @@ fn a_checkpoint_that_runs_out_of_descriptors_is_never_taken_back_after_its_retry
         let calls: Vec<_> = (0..12).map(|n| server.begin(serde_json::json!({"code": change(n)}))).collect();
         let failed: Vec<_> = (0..12).filter(|n| server.finish(calls[*n]).is_err()).collect();
         for n in failed {
-            until(|| server.run(&change(n)).is_ok());
+            until(|| server.run(&change(n)).inspect_err(|error| println!("under {limit}: {error}")).is_ok());
         }
         drop(server);
         history(&workspace);
