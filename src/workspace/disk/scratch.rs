@@ -42,7 +42,8 @@ impl Scratch {
                     .into_iter()
                     .filter_map(|temp| temp.canonicalize().ok());
                 let temp = temps.into_iter().find(|temp| !temp.starts_with(root)).unwrap_or_else(|| "/tmp".into());
-                temp.join(format!("{PREFIX}{:016x}", fastrand::u64(..)))
+                // The generator is seeded by the clock alone, which two processes may read at the same moment.
+                temp.join(format!("{PREFIX}{:016x}", fastrand::u64(..) ^ u64::from(std::process::id())))
             }
         };
         Ok(Self { path, is_kept: kept.is_some(), handle: Mutex::default(), outputs: Mutex::default() })

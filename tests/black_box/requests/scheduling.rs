@@ -24,7 +24,7 @@ proptest! {
         let [together, in_order] = ["", "await "].map(|wait| {
             let workspace = Workspace::new().file("a", "a$").file("b", "b$").file("d/c", "c$");
             workspace.sh("ln -s a link");
-            let calls: Vec<_> = calls.iter().map(|call| format!("{wait}{call}.catch(e => e.code)")).collect();
+            let calls: Vec<_> = calls.iter().map(|call| format!("{wait}{call}.catch(e => e.code == 'io' ? e.message : e.code)")).collect();
             let results = workspace.run(&format!("return Promise.all([{}])", calls.join(","))).result();
             (results, ["a", "b", "d/c", "link", "moved"].map(|path| workspace.bytes(path)))
         });
