@@ -19,7 +19,9 @@ use super::{
     },
     calls::{self, Calls},
     error_places::PROGRAM_PATH,
-    errors, heap, images, program, replies, rewrite_support,
+    errors, heap, images,
+    program::{self, Program},
+    rewrite_support,
     session::Session,
     snapshot::{Destination, Snapshot},
     timers::{self, Timers},
@@ -27,26 +29,14 @@ use super::{
 use crate::{
     base::{
         error::{Code, Failure, Result},
-        log::OrLog,
         value::MAX_DEPTH,
     },
-    guest::wire::{Finished, ToGuest, WarmUp},
+    guest::wire::{Finished, ToGuest},
 };
 
 /// How often copying the result may itself make calls, through a getter or `toJSON`, before the
 /// program fails.
 const MAX_PASSES_WITH_CALLS: usize = 2;
-
-/// The throwaway program for [`WarmUp::Brief`].
-const BRIEF_WARM_UP: &str = "return await Promise.all([`a\\n`])";
-
-/// The throwaway program for [`WarmUp::Full`].
-const FULL_WARM_UP: &str = r#"
-    const texts = await Promise.all(["a", "b"].map(async name => `${name}.txt: 1\n`)), counts = {};
-    for (const [index, text] of texts.entries())
-        if (/\w+\.txt/.test(text)) counts[index + "a"] = text.trim().split("\n").length;
-    return {counts, error: new Error("").message,
-        kept: texts.filter(text => text.includes("a")).join(), json: JSON.stringify(counts)}"#;
 
 /// Runs the program `source` to its end. `data` is JSON text for the global of that name.
 pub fn run(source: String, data: Option<String>, context: &mut Context) -> Result<Finished> {
@@ -65,7 +55,8 @@ pub fn run(source: String, data: Option<String>, context: &mut Context) -> Resul
     rewrite_support::fused::install_if_used(&program.script, context);
     timers::start_clock(context);
 
-    let outcome = start(&factory, data, context).and_then(|main| finish(&main, &session, context));
+    let outcome =
+        start(&factory, program, data, context).and_then(|main| finish(&main, &session, context));
     let mut snapshot = match outcome {
         Ok(Some(snapshot)) => snapshot,
         Ok(None) => return Err(deadlock_failure(context)),
@@ -79,40 +70,22 @@ pub fn run(source: String, data: Option<String>, context: &mut Context) -> Resul
     })
 }
 
-/// Runs a throwaway program, so that the memory which a real program needs is already mapped.
-///
-/// Only the work matters, so all results are dropped, and a failure costs nothing but speed.
-pub fn warm_up(kind: WarmUp, context: &mut Context) {
-    let source = match kind {
-        WarmUp::Brief => BRIEF_WARM_UP,
-        WarmUp::Full => FULL_WARM_UP,
-    };
-    let admitted = program::admit(source.into(), &rewrite_support::helper_names(), &|_| true);
-    let Some(program) = admitted.or_log("parse the warm-up program") else {
-        return;
-    };
-    let outcome = context
-        .eval(Source::from_bytes(&program.script))
-        .and_then(|factory| start(&factory, None, context))
-        .and_then(|main| finish(&main, &Session::of(context), context));
-    if let Ok(Some(snapshot)) = outcome {
-        // These exercise the code that sends a call and the code that receives a reply.
-        let _ = crate::ipc::channel::encode(&snapshot.value, &mut Vec::new());
-        let _ = replies::to_js(snapshot.value, context);
-    }
-}
-
 /// Runs the program up to its first `await`, and returns the promise of its result.
 ///
 /// `factory` is the value of the rewritten script: a function that takes the helper functions and
 /// returns the program as an async function.
-fn start(factory: &JsValue, data: Option<String>, context: &mut Context) -> JsResult<JsPromise> {
+pub fn start(
+    factory: &JsValue,
+    program: &Program,
+    data: Option<String>,
+    context: &mut Context,
+) -> JsResult<JsPromise> {
     if let Some(json) = data {
         let data = builtins::parse_json(&builtins::from_utf8(&json), context)?;
         put(&context.global_object(), js_string!("data"), data);
     }
     let factory = factory.to_object(context)?;
-    let helpers = rewrite_support::helpers(context);
+    let helpers = rewrite_support::helpers(&program.helpers, context);
     let main = factory.call(&JsValue::undefined(), &helpers, context)?;
     main.to_object(context)?
         .call(&JsValue::undefined(), &[], context)?
@@ -124,7 +97,7 @@ fn start(factory: &JsValue, data: Option<String>, context: &mut Context) -> JsRe
 /// that can never happen.
 ///
 /// A rejection that nothing has handled by then fails the program.
-fn finish(
+pub fn finish(
     main: &JsPromise,
     session: &Session,
     context: &mut Context,

@@ -3,11 +3,11 @@
 //! `crate::guest`. This is the only folder that uses Boa, the JavaScript engine.
 //!
 //! The executable enters here through [`run_template`] or [`run_alone`], both in `template`, which
-//! builds the engine's context and seals each worker. `event_loop` then runs the program: `program`
-//! checks and rewrites its source, and `rewrite_support` has the helper functions that the
-//! rewritten source calls. `session` holds the socket and the state of the run, and `hooks`
-//! connects that state to the engine. `heap` limits memory, and `crash_report` tells the host why a
-//! worker died.
+//! builds the engine's context and seals each worker, and `warm_up` readies one that has to wait.
+//! `event_loop` then runs the program: `program` checks and rewrites its source, and
+//! `rewrite_support` has the helper functions that the rewritten source calls. `session` holds the
+//! socket and the state of the run, and `hooks` connects that state to the engine. `heap` limits
+//! memory, and `crash_report` tells the host why a worker died.
 //!
 //! The other files provide what a program can see. `calls` defines the commands, `snapshot` copies
 //! values out of the engine, `replies` converts values into it, and `results` builds those of shell
@@ -34,6 +34,7 @@ mod session;
 mod snapshot;
 mod template;
 mod timers;
+mod warm_up;
 
 pub use self::{
     heap::Allocator,

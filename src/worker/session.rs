@@ -20,7 +20,7 @@ use super::{
     program::Program,
 };
 use crate::{
-    base::log::Loggable,
+    base::log::{Loggable, OrLog},
     guest::wire::{FromGuest, ToGuest},
     ipc::channel,
 };
@@ -102,7 +102,16 @@ impl Session {
 
     /// Queues `message` until the next flush, so that the calls made in one tick leave together.
     pub fn queue(&self, message: &FromGuest) {
-        self.with_socket(|_| channel::encode(message, &mut self.outbox.borrow_mut()));
+        // Only a message of over 4 GiB fails to encode. The host reports the exit as a crash.
+        let encoded = channel::encode(message, &mut self.outbox.borrow_mut());
+        if encoded.or_log("encode a message").is_none() {
+            crash_report::exit();
+        }
+    }
+
+    /// Drops the queued messages without sending them.
+    pub fn discard_queued(&self) {
+        self.outbox.borrow_mut().clear();
     }
 
     /// Sends all queued messages.

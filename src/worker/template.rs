@@ -22,7 +22,7 @@ use super::{
     hooks::NoModules,
     prelude, results, rewrite_support,
     session::Session,
-    timers,
+    timers, warm_up,
 };
 use crate::{
     base::{
@@ -171,7 +171,7 @@ fn serve(
                 // once, and not in every worker.
                 if warm_up.is_some() && !is_warm {
                     is_warm = true;
-                    event_loop::warm_up(WarmUp::Brief, context);
+                    warm_up::run(WarmUp::Brief, context);
                 }
                 if let Some(worker) = fork_worker(socket.into(), template, warm_up, context) {
                     workers.insert(id, worker);
@@ -238,7 +238,7 @@ fn become_worker(
     if let Some(warm_up) = warm_up
         && !session.has_message_within(Duration::ZERO)
     {
-        event_loop::warm_up(warm_up, context);
+        warm_up::run(warm_up, context);
     }
 
     let ToGuest::Start {

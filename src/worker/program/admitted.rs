@@ -11,6 +11,8 @@ pub struct Program {
     /// The text to run. It evaluates to a function that takes the helpers and returns the program
     /// as an async function.
     pub script: String,
+    /// The names of the helpers that the script takes, in order.
+    pub helpers: Vec<&'static str>,
     /// Whether the program has a `return` statement, as opposed to ending in an expression or
     /// nothing.
     pub returns: bool,

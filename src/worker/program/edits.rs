@@ -82,6 +82,15 @@ impl Edits {
         self.0.is_empty()
     }
 
+    /// Returns all the text that the edits add, in no useful order.
+    pub fn added_text(&self) -> String {
+        let texts = self.0.iter().filter_map(|edit| match &edit.action {
+            Action::Write { text, .. } => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+
     /// Puts `open` before `span` and `close` after it, in [`Layer::Value`].
     pub fn wrap(&mut self, span: Span, open: impl Into<String>, close: impl Into<String>) {
         self.wrap_in(Layer::Value, span, open, close);

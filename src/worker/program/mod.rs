@@ -63,11 +63,11 @@ pub const SCRATCH: [&str; 2] = ["$snT", "$snSpare"];
 /// Checks and rewrites `source`. Fails if it has a syntax error, an import, or a construct that
 /// cannot be run.
 ///
-/// `helpers` names the functions that the script will be given, and `is_global` tells which
+/// `helpers` names the functions that the script can be given, and `is_global` tells which
 /// undeclared names the engine defines.
 pub fn admit(
     source: String,
-    helpers: &[&str],
+    helpers: &[&'static str],
     is_global: &dyn Fn(&str) -> bool,
 ) -> Result<Program> {
     let allocator = Allocator::default();
@@ -89,11 +89,19 @@ pub fn admit(
         .map_err(refused)?;
     let guarded = guards::insert(&parsed, &wrapped, is_global, &mut edits);
 
-    let opening = script_opening(helpers, guarded.hoisted_regexes);
+    // Compiling the declarations of all these names would take longer than a short program does.
+    let added_text = edits.added_text();
+    let used_among = |names: &[&'static str]| {
+        let used = names.iter().filter(|name| added_text.contains(**name));
+        used.copied().collect::<Vec<_>>()
+    };
+    let helpers = used_among(helpers);
+    let opening = script_opening(&helpers, &used_among(&SCRATCH), guarded.hoisted_regexes);
     edits.replace(Span::sized(0, envelope::OPENING.len() as u32), opening);
     let (script, map) = edits.apply(&wrapped);
     Ok(Program {
         script: script + "})",
+        helpers,
         returns: shape.returns,
         allows_hollowing: allowed.hollowing,
         source,
@@ -102,20 +110,26 @@ pub fn admit(
     })
 }
 
-/// Returns the start of the script: a function that takes the helpers, declares the variables that
-/// the rewrites use, and returns the program as an async function.
-fn script_opening(helpers: &[&str], hoisted_regexes: usize) -> String {
-    let helpers = helpers.join(",");
-    let mut variables = SCRATCH.join(",");
-    for index in 0..hoisted_regexes {
-        variables += &format!(",$snRe{index}");
-    }
+/// Returns the start of the script: a function that takes the helpers and returns the program as an
+/// async function. Its further parameters get no arguments, and are the variables that the rewrites
+/// use.
+fn script_opening(helpers: &[&str], scratch: &[&str], hoisted_regexes: usize) -> String {
+    let regexes = (0..hoisted_regexes).map(|index| format!("$snRe{index}"));
+    let mut names: Vec<String> = helpers
+        .iter()
+        .chain(scratch)
+        .map(|&name| name.into())
+        .collect();
+    names.extend(regexes);
+    let names = names.join(",");
     // The arrow function never runs. It makes the engine treat all these names as captured, which
     // is needed where the engine overlooks a use (see the fault computed-method-key).
-    format!(
-        "(function({helpers}){{let {variables};if(0)()=>[{helpers},{variables}];\
-         return async function(){{"
-    )
+    let capture = if names.is_empty() {
+        String::new()
+    } else {
+        format!("if(0)()=>[{names}];")
+    };
+    format!("(function({names}){{{capture}return async function(){{")
 }
 
 /// Applies the workarounds to code that a program gives to `eval` or `Function`.

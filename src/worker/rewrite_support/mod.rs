@@ -93,14 +93,17 @@ pub fn install(context: &mut Context) -> JsResult<()> {
     source_text::install(context)
 }
 
-/// Returns the names of the helpers, in the order of [`helpers`].
+/// Returns the names of all the helpers.
 pub fn helper_names() -> Vec<&'static str> {
     HELPERS.iter().map(|(name, _)| *name).collect()
 }
 
-/// Returns the helper functions, which are the arguments for a rewritten script.
-pub fn helpers(context: &Context) -> Vec<JsValue> {
-    state::<Helpers>(context).0.clone()
+/// Returns the helper functions with these `names`, which are the arguments for a rewritten script.
+pub fn helpers(names: &[&str], context: &Context) -> Vec<JsValue> {
+    let all = state::<Helpers>(context);
+    let index_of = |wanted: &&str| HELPERS.iter().position(|(name, _)| name == wanted);
+    let indexes = names.iter().filter_map(index_of);
+    indexes.map(|index| all.0[index].clone()).collect()
 }
 
 /// Implements `$snThrown(value)`, which records where a value is thrown and returns the value.
