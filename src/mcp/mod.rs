@@ -4,12 +4,13 @@
 //! arguments to a sandbox, reports progress meanwhile, and turns the report into a reply.
 //! `definition` describes the tool, and `hosting` loads the config. `roots` asks the client where
 //! it is, and `following` chooses the workspace from that. `transport` reads and writes the lines,
-//! with `batches` for those that hold several messages.
+//! with `batches` for those that hold several messages, and `output` for stdout.
 
 mod batches;
 mod definition;
 mod following;
 mod hosting;
+mod output;
 mod roots;
 mod transport;
 

@@ -2,12 +2,13 @@
 //!
 //! rmcp's own transport drops a line that it cannot parse, which leaves the client waiting. It also
 //! goes on with running calls after the input has ended. This transport answers such a line with an
-//! error, and cancels the calls. Reading and writing each have a thread, because they block.
+//! error, and cancels the calls. Reading has a thread, because it blocks, and `output` does the
+//! writing.
 
 use std::{
     collections::VecDeque,
-    io::{self, BufRead, Read, Write},
-    sync::{Arc, LazyLock, mpsc as std_mpsc},
+    io::{self, BufRead, Read},
+    sync::{Arc, LazyLock},
     thread,
     time::Duration,
 };
@@ -16,8 +17,8 @@ use regex::Regex;
 use rmcp::{
     RoleServer,
     model::{
-        ClientJsonRpcMessage, ClientNotification, GetExtensions, ProtocolVersion,
-        ServerJsonRpcMessage, ServerResult,
+        CallToolRequest, ClientJsonRpcMessage, ClientNotification, GetExtensions, JsonRpcRequest,
+        ProtocolVersion, ServerJsonRpcMessage, ServerResult,
     },
     transport::Transport,
 };
@@ -25,7 +26,10 @@ use serde_json::{Value, json, value::RawValue};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::batches::{Batch, Batches};
+use super::{
+    batches::{Batch, Batches},
+    output::Output,
+};
 use crate::{
     base::{
         json::{self, Members},
@@ -53,15 +57,6 @@ const INVALID_REQUEST: i32 = -32_600;
 #[derive(Clone)]
 pub struct Arguments(pub Arc<str>);
 
-/// What the thread that writes to stdout is asked to do.
-enum Output {
-    /// Write this JSON text and a line ending.
-    Line(String),
-    /// Stop writing. Closing the channel would not do, because the thread that reads stdin holds a
-    /// sender too and may be blocked for ever.
-    End,
-}
-
 /// What the thread that reads stdin has found on a line.
 enum Input {
     Message(Box<ClientJsonRpcMessage>),
@@ -76,7 +71,7 @@ pub struct Stdio {
     unpacked: VecDeque<ClientJsonRpcMessage>,
     /// This is `None` unless the protocol that was agreed on has batches.
     batches: Option<Batches>,
-    output: std_mpsc::Sender<Output>,
+    output: Output,
     shutdown: CancellationToken,
 }
 
@@ -87,18 +82,7 @@ impl Stdio {
     /// sent has been written.
     pub fn start(shutdown: CancellationToken) -> io::Result<(Self, oneshot::Receiver<()>)> {
         let (to_server, input) = mpsc::channel(MAX_QUEUED_MESSAGES);
-        let (output, queued_output) = std_mpsc::channel();
-        let (set_written, written) = oneshot::channel();
-        let on_write_error = shutdown.clone();
-        thread::Builder::new().spawn(move || {
-            if write_lines(&queued_output)
-                .or_log("write to the client")
-                .is_none()
-            {
-                on_write_error.cancel();
-            }
-            set_written.send(())
-        })?;
+        let (output, written) = Output::start(shutdown.clone())?;
         let error_output = output.clone();
         thread::Builder::new().spawn(move || {
             read_lines(&to_server, &error_output).or_log("read from the client");
@@ -115,9 +99,7 @@ impl Stdio {
 
     /// Queues a line, if there is one. This fails only if the writing thread has ended.
     fn write(&self, json: Option<String>) -> io::Result<()> {
-        let Some(json) = json else { return Ok(()) };
-        let queued = self.output.send(Output::Line(json));
-        queued.map_err(|_| io::ErrorKind::BrokenPipe.into())
+        json.map_or(Ok(()), |json| self.output.write(json))
     }
 
     /// Queues the messages of a batch for rmcp, and prepares to gather their replies.
@@ -203,30 +185,15 @@ impl Stdio {
 
 impl Drop for Stdio {
     fn drop(&mut self) {
-        // The writing thread may have ended already, after an error.
-        let _ = self.output.send(Output::End);
+        self.output.end();
     }
-}
-
-/// Writes the queued lines to stdout, until [`Output::End`] comes or a write fails.
-fn write_lines(queued: &std_mpsc::Receiver<Output>) -> io::Result<()> {
-    while let Ok(Output::Line(mut line)) = queued.recv() {
-        line.push('\n');
-        let mut stdout = io::stdout().lock();
-        stdout.write_all(line.as_bytes())?;
-        stdout.flush()?;
-    }
-    Ok(())
 }
 
 /// Passes the messages on stdin to the server, and answers malformed lines itself.
 ///
-/// Those answers are only queued. This thread thus never waits for the client to read, and always
-/// sees the end of the input.
-fn read_lines(
-    to_server: &mpsc::Sender<Input>,
-    output: &std_mpsc::Sender<Output>,
-) -> io::Result<()> {
+/// This thread never waits for the client to read those answers, and so always sees the end of the
+/// input.
+fn read_lines(to_server: &mpsc::Sender<Input>, output: &Output) -> io::Result<()> {
     let mut stdin = io::stdin().lock();
     let mut line = Vec::new();
     loop {
@@ -252,7 +219,7 @@ fn read_lines(
                 tracing::debug!(bytes = line.len(), "the client sent a malformed line");
                 if let Some(reply) = error_reply(&String::from_utf8_lossy(&line), &problem) {
                     // This fails only if the writing thread has ended, and the server with it.
-                    let _ = output.send(Output::Line(reply));
+                    let _ = output.write(reply);
                 }
             }
         }
@@ -273,7 +240,7 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, String> {
         let start = arguments.as_ptr().addr() - line.as_ptr().addr();
         format!("{}{{}}{}", &line[..start], &line[start + arguments.len()..])
     });
-    let mut message = serde_json::from_str(without_arguments.as_deref().unwrap_or(line))
+    let mut message = deserialize(without_arguments.as_deref().unwrap_or(line))
         .map_err(|error| error.to_string())?;
     // rmcp can take a malformed request for another kind of message, which would get no answer.
     match &mut message {
@@ -291,6 +258,15 @@ fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, String> {
         _ => return Err("it is not a request".into()),
     }
     Ok(message)
+}
+
+/// Deserializes a message. A call of a tool is tried first, because serde would get to that only
+/// after it has failed with a dozen other kinds.
+fn deserialize(json: &str) -> serde_json::Result<ClientJsonRpcMessage> {
+    match serde_json::from_str::<JsonRpcRequest<CallToolRequest>>(json) {
+        Ok(call) => Ok(ClientJsonRpcMessage::request(call.request.into(), call.id)),
+        Err(_) => serde_json::from_str(json),
+    }
 }
 
 /// Returns the answer to a malformed line, or `None` if no request's id can be found in the line.

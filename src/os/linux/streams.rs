@@ -1,12 +1,16 @@
 //! Sets up sockets and terminals on Linux, so that no child process inherits them by accident.
 
 use std::{
-    io,
-    os::{fd::OwnedFd, unix::net::UnixStream},
+    io::{self, IoSlice},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net::UnixStream,
+    },
 };
 
 use rustix::{
     fs::Mode,
+    io::ReadWriteFlags,
     net::{RecvFlags, SendFlags},
     pty::{self, OpenptFlags},
 };
@@ -31,6 +35,14 @@ pub fn enlarge_socket_buffers(_socket: &UnixStream) {}
 /// Closes our copy of a socket that has been sent to another process.
 pub fn close_sent(socket: OwnedFd) {
     drop(socket);
+}
+
+/// Writes as much of `bytes` as a blocking `output` takes at once, and returns how much that was.
+/// After any error it is nothing, and an ordinary write will tell whether the error was real.
+pub fn write_without_waiting(output: impl AsFd, bytes: &[u8]) -> usize {
+    let at_current_offset = u64::MAX;
+    let slices = [IoSlice::new(bytes)];
+    rustix::io::pwritev2(output, &slices, at_current_offset, ReadWriteFlags::NOWAIT).unwrap_or(0)
 }
 
 /// Opens a pseudo-terminal, and returns our side of it and then the command's side.

@@ -50,6 +50,11 @@ pub fn close_sent(socket: OwnedFd) {
     });
 }
 
+/// Would write what a blocking `output` takes at once. macOS has no such call, so that is nothing.
+pub fn write_without_waiting(_output: impl std::os::fd::AsFd, _bytes: &[u8]) -> usize {
+    0
+}
+
 /// Opens a pseudo-terminal, and returns our side of it and then the command's side.
 pub fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     let ours = set_close_on_exec(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?);

@@ -1,3 +1,5 @@
+use std::io::{BufRead, BufReader, Write};
+
 use serde_json::{Value, json};
 
 use crate::support::{Mcp, Workspace, assert_has, descendants, is_alive, signal, until};
@@ -193,4 +195,40 @@ fn calls_beyond_max_guests_wait_their_turn() {
             .into_iter()
             .all(|id| server.finish(id) == Ok("1".into()))
     );
+}
+
+#[test]
+fn replies_stay_whole_when_the_client_reads_them_late() {
+    let workspace = Workspace::new();
+    let mut server = workspace
+        .command(&["mcp"])
+        .stdin(std::process::Stdio::piped())
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut input = server.stdin.take().unwrap();
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    // Together these are several times what a pipe holds.
+    let words = |id: u64| id % 2 * 3000 + 1;
+    for id in 0..40 {
+        let code = format!(
+            "await write('{id}', ''); return 'é{id} '.repeat({})",
+            words(id)
+        );
+        let params = json!({"name": "supernova", "arguments": {"code": code}, "_meta": meta});
+        let call = json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params});
+        writeln!(input, "{call}").unwrap();
+    }
+    until(|| (0..40).all(|id| workspace.bytes(&id.to_string()).is_some()));
+    for line in BufReader::new(server.stdout.take().unwrap())
+        .lines()
+        .take(40)
+    {
+        let reply: serde_json::Value = serde_json::from_str(&line.unwrap()).unwrap();
+        let id = reply["id"].as_u64().unwrap();
+        let text = reply["result"]["content"][0]["text"].as_str().unwrap();
+        assert_eq!(text.matches(&format!("é{id} ")).count() as u64, words(id));
+    }
+    drop(input);
+    assert!(server.wait().unwrap().success());
 }
