@@ -81,6 +81,13 @@ pub fn all_options(forms: &[Form]) -> Vec<&'static str> {
 /// Fails if the call has an option that none of `forms` takes. The message lists the options of the
 /// form that was probably meant.
 pub fn refuse_unknown(forms: &[Form], options: &Options) -> Result<()> {
+    // Most calls use the options of one form, and need not pay for the list of all.
+    if forms
+        .iter()
+        .any(|form| options.first_not_in(form.options).is_none())
+    {
+        return Ok(());
+    }
     let all = all_options(forms);
     let Some(unknown) = options.first_not_in(&all) else {
         return Ok(());

@@ -9,8 +9,8 @@ use crate::base::text;
 
 /// The length of the shortest run of base64 that is folded.
 const MIN_BASE64: usize = 1000;
-/// The length of the shortest run of control codes that is folded. [`RUN`] has the same number.
-const MIN_CONTROL_CODES: usize = 64;
+/// The length of the shortest text that [`RUN`] matches.
+const MIN_RUN: usize = 60;
 /// How much of a run is examined to decide whether it is base64.
 const SAMPLE_BYTES: usize = 4 * MIN_BASE64;
 /// How much of the start of folded base64 is still shown, so that it can be recognised.
@@ -36,10 +36,19 @@ fn is_base64(run: &str) -> bool {
     capitals.count() > sample.len() / 4 && sample.iter().any(u8::is_ascii_lowercase)
 }
 
+/// Rules out most texts far more quickly than [`RUN`] can be compiled. Any match of that covers one
+/// of the chunks that this looks at.
+fn may_hold_run(text: &str) -> bool {
+    let is_in_run =
+        |byte: &u8| byte.is_ascii_alphanumeric() || byte.is_ascii_control() || b"+/".contains(byte);
+    let mut chunks = text.as_bytes().chunks_exact(MIN_RUN / 2);
+    chunks.any(|chunk| chunk.iter().all(is_in_run))
+}
+
 /// Returns the byte ranges of the blobs in `text`. A line break after a blob is not part of it.
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let mut blobs = Vec::new();
-    if text.len() < MIN_CONTROL_CODES {
+    if !may_hold_run(text) {
         return blobs;
     }
     for found in RUN.find_iter(text) {

@@ -154,7 +154,7 @@ impl Mask<'_> {
 /// Writes a field as the rules would see it in a file. Also returns where the value starts. Returns
 /// `None` if `name` cannot be a secret's.
 pub fn as_assignment(name: &str, value: &str) -> Option<(String, usize)> {
-    if value.len() >= MAX_FIELD_BYTES {
+    if name.is_empty() || value.len() >= MAX_FIELD_BYTES {
         return None;
     }
     names::next_candidate(name, 0)?;

@@ -148,8 +148,8 @@ impl CommandLine {
 
     /// Returns the arguments that make bash run the command as a script.
     fn args_for_bash(&self) -> Vec<String> {
-        // Bash would read `~/.bashrc` if it took itself for a remote shell, as it does under SSH and
-        // in a sandbox that denies calls on sockets.
+        // Bash would read `~/.bashrc` if it took itself for a remote shell, as it does under SSH
+        // and in a sandbox that denies calls on sockets.
         let mut args = vec!["--norc"];
         if self.is_verify {
             args.extend(["-e", "-o", "pipefail"]);

@@ -49,10 +49,12 @@ fn parse(options: &mut Options) -> Result<Call> {
 ///
 /// If no encoding is `wanted` in particular, a picture is returned as an image rather than as text.
 pub fn read(path: &Path, wanted: ContentFormat, files: &Files) -> Result<Value> {
-    if matches!(wanted, ContentFormat::Text(_)) && files.kind(path)? == PathKind::Folder {
-        return Ok(Value::list(files.list(path)?));
-    }
-    let bytes = files.bytes(path)?;
+    let bytes = match (files.kind(path)?, wanted) {
+        (PathKind::Folder, ContentFormat::Text(_)) => return Ok(Value::list(files.list(path)?)),
+        (PathKind::File, _) => files.bytes_of_file(path)?,
+        // This fails, and says what is there instead.
+        _ => files.bytes(path)?,
+    };
     let value = match (wanted, image_type(&bytes)) {
         (ContentFormat::Base64, _) => STANDARD.encode(&bytes).into(),
         (ContentFormat::Text(None), Some(mime_type)) => {

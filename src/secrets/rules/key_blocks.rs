@@ -61,6 +61,14 @@ pub fn lines(text: &str, within: Range<usize>) -> impl Iterator<Item = Range<usi
     let mut at = within.start;
     std::iter::from_fn(move || {
         loop {
+            // Looking for a gap from the far end skips most of an ordinary text.
+            while let Some(ahead) = bytes.get(at..at + MIN_LINE_BYTES)
+                && let Some(gap) = ahead
+                    .iter()
+                    .rposition(|byte| !is_base64(byte) && *byte != b'=')
+            {
+                at += gap + 1;
+            }
             let mut start = at + bytes[at..].iter().position(is_base64)?;
             at = start
                 + bytes[start..]

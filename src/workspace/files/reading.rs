@@ -166,7 +166,13 @@ impl Files {
 
     /// Returns the whole content of a file, and charges the memory for it to the current call.
     pub fn bytes(&self, path: &Path) -> Result<Vec<u8>> {
-        let (input, size) = self.open(path)?;
+        self.expect_file(path)?;
+        self.bytes_of_file(path)
+    }
+
+    /// Like [`Self::bytes`], but saves a look at the path when it is known to be a file.
+    pub fn bytes_of_file(&self, path: &Path) -> Result<Vec<u8>> {
+        let (input, size) = self.open_file(path)?;
         // Two copies exist at a time: first the bytes and the decoded text, and then that text and
         // the reply.
         self.take_memory(2 * (size as usize).min(MAX_FILE_BYTES))?;

@@ -4,10 +4,12 @@
 //! own changes from someone else's.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Mutex,
 };
+
+use rustc_hash::FxHashMap;
 
 use crate::workspace::disk::hash::Hash;
 
@@ -18,7 +20,7 @@ const MAX_FILES: usize = 50_000;
 /// The files whose content one reader knows.
 #[derive(Default)]
 pub struct Seen {
-    files: HashMap<PathBuf, Known>,
+    files: FxHashMap<PathBuf, Known>,
     /// How many reads have been recorded.
     reads: u64,
 }
