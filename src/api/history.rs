@@ -230,7 +230,8 @@ impl MaskedHistory {
     fn mask_requests(&self, requests: &mut [PastRequest]) {
         for PastRequest { summary, .. } in requests {
             for source in summary.commands.iter_mut().chain([&mut summary.program]) {
-                *source = self.masking.masked_source(std::mem::take(source));
+                self.masking.learn_from_source(source);
+                self.masking.mask(source);
             }
             let names = summary.files.iter_mut().map(|file| &mut file.name);
             for text in names.chain(&mut summary.git).chain(&mut summary.problem) {

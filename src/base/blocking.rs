@@ -19,9 +19,9 @@ where
     W: FnOnce() -> Result<T> + Send + 'static,
 {
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    threads::start(move || {
+    threads::start_then(work, move |result| {
         // Sending fails only if the future was dropped, and then nobody wants the result.
-        let _ = sender.send(work());
+        let _ = sender.send(result);
     });
     async {
         receiver

@@ -24,7 +24,9 @@ const STACK_BYTES: usize = 8 << 20;
 /// The most threads that work through one backlog, including the caller's.
 const MAX_CORES: usize = 12;
 
-type Job = Box<dyn FnOnce() + Send>;
+/// A job is given a function to call once it has nothing slow left to do, which offers its thread
+/// for the next job.
+type Job = Box<dyn FnOnce(&dyn Fn()) + Send>;
 
 /// The threads of the pool that wait for a job, each with the channel that it listens on.
 static IDLE: Mutex<Vec<(ThreadId, mpsc::Sender<Job>)>> = Mutex::new(Vec::new());
@@ -32,13 +34,28 @@ static IDLE: Mutex<Vec<(ThreadId, mpsc::Sender<Job>)>> = Mutex::new(Vec::new());
 /// Runs `job` on a thread of the pool, and does not wait for it. If no thread can be had, the job
 /// runs before this returns.
 pub fn start(job: impl FnOnce() + Send + 'static) {
+    start_then(job, |()| {});
+}
+
+/// Like [`start`], and passes the job's result to `deliver`, which must be quick.
+///
+/// The thread counts as idle by then. Whoever gets the result often has another job at once, and
+/// would otherwise have to create a thread for it.
+pub fn start_then<T>(
+    job: impl FnOnce() -> T + Send + 'static,
+    deliver: impl FnOnce(T) + Send + 'static,
+) {
     let idle = lock(&IDLE).pop();
     let Some(thread) = idle.map(|(_, sender)| sender).or_else(new_thread) else {
-        job();
+        deliver(job());
         return;
     };
     // A thread does not end while it is off the idle list, so this cannot fail.
-    let _ = thread.send(Box::new(job));
+    let _ = thread.send(Box::new(move |become_idle| {
+        let result = job();
+        become_idle();
+        deliver(result);
+    }));
 }
 
 /// Adds a thread to the pool and returns its channel, or `None` if the system refuses.
@@ -57,8 +74,7 @@ fn run_jobs(jobs: &mpsc::Receiver<Job>, own_sender: &mpsc::Sender<Job>) {
     let own_id = thread::current().id();
     loop {
         if let Ok(job) = jobs.recv_timeout(KEPT_IDLE_FOR) {
-            job();
-            lock(&IDLE).push((own_id, own_sender.clone()));
+            job(&|| lock(&IDLE).push((own_id, own_sender.clone())));
             continue;
         }
         // If this thread is no longer on the list, it has just been chosen and its job is on the

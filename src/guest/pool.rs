@@ -151,8 +151,8 @@ impl GuestPool {
             root,
             heap_mb: self.heap_mb,
         };
-        // A worker may have been killed while it was idle. Trying another is safe, because nothing
-        // has run until a worker has been given the program.
+        // A worker may have been killed while it was idle. Trying another is safe, because a
+        // program can do nothing until the host serves its calls.
         let mut attempt = 1;
         loop {
             let error = match self.send_to_next_worker(&start).await {
@@ -180,20 +180,22 @@ impl GuestPool {
         }
     }
 
-    /// Takes a spare worker or forks a new one, waits until it is ready, and sends it `start`.
+    /// Takes a spare worker or forks a new one, sends it `start`, and waits until it is ready.
     async fn send_to_next_worker(&self, start: &ToGuest) -> io::Result<Guest> {
         let spare = lock(&self.spares).pop_front();
         let mut guest = match spare {
             Some(guest) => guest,
             None => self.fork(None)?,
         };
-        // A worker's first message is `Ready`, or `Failed` if it could not seal itself.
+        guest.channel.queue(start)?;
+        // If sending fails, the worker may still have said why it ended.
+        let sent = guest.channel.flush(&[]);
+        // A worker's first message is `Ready`, or `Failed` if it could not seal itself. It takes
+        // the program only after that.
         if let FromGuest::Failed(failure) = guest.channel.receive().await? {
             return Err(io::Error::other(failure.message));
         }
-        guest.channel.queue(start)?;
-        guest.channel.flush(&[])?;
-        Ok(guest)
+        sent.map(|()| guest)
     }
 
     /// Asks the template for a new worker, without waiting for the worker to be ready.

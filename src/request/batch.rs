@@ -22,11 +22,13 @@ use crate::{
     base::{
         blocking::{blocking, blocking_if_bulky, bug},
         deadline::Deadline,
-        error::Code,
+        error::{Code, Result},
         log::OrLog,
         note::Note,
         sync::lock,
     },
+    commands,
+    guest::Guest,
     history::{Recovered, diff},
     journal::About,
     report::{Changes, Logs, Outcome, Outcomes, Report},
@@ -46,11 +48,7 @@ pub async fn run(
 ) -> Report {
     let root = &services.workspace.root;
     let cancelled = &services.common.cancelled;
-    elsewhere::refresh_secrets(&elsewhere).await;
     let config = &services.config;
-    let masking = Masking::new(services.secrets.clone());
-    let about = describe_for_journal(&request, &masking, &services, &caller).await;
-
     let default_timeout = Duration::from_millis(config.timeout_ms.get() as u64);
     let timeout = request.timeout.unwrap_or(default_timeout);
     // A command with a timeout of its own may stop the clock, unless the request has set one too.
@@ -62,10 +60,18 @@ pub async fn run(
         ?timeout,
         "a request started"
     );
-    let in_flight = cancelled.enter(&caller.cancel).await;
-
-    // Another process may have died while this server ran.
-    services.recover().await;
+    let masking = Masking::new(services.secrets.clone());
+    let getting_ready = async {
+        let in_flight = cancelled.enter(&caller.cancel).await;
+        // Another process may have died while this server ran.
+        services.recover().await;
+        elsewhere::refresh_secrets(&elsewhere).await;
+        let about = describe_for_journal(&request, &masking, &services, &caller).await;
+        (in_flight, about)
+    };
+    // A worker compiles the first program meanwhile. Its calls wait until the host is ready.
+    let starting = execute::start_early(&request.entries[0], &services, &deadline);
+    let (first_guest, (in_flight, about)) = tokio::join!(biased; starting, getting_ready);
     let Recovered {
         notes: mut notices,
         has_settled,
@@ -87,7 +93,7 @@ pub async fn run(
     });
 
     let is_batch = request.is_batch;
-    let mut entries = run_entries(request, &shared).await;
+    let mut entries = run_entries(request, first_guest, &shared).await;
     let is_cancelled = shared.caller.cancel.is_cancelled();
     tracing::debug!(is_cancelled, "a request's programs ended");
     notices.extend(finish_record(&shared, is_cancelled).await);
@@ -147,22 +153,23 @@ fn note_on_read_only(caller: &Caller, entries: &[Option<Outcome>]) -> Option<Not
     })
 }
 
-/// Returns what the journal says about `request`. It is based on the code or the path of the first
-/// program, with any secrets masked.
+/// Begins the `masking` of `request`, and returns a function that describes it for the journal.
+/// That is based on the code or the path of the first program, with any secrets masked.
 async fn describe_for_journal(
     request: &Request,
     masking: &Masking,
     services: &Services,
     caller: &Caller,
-) -> About {
-    let source: &str = match &request.entries[0].source {
-        Source::Code(code) => code,
-        Source::File(file) => file.as_str(),
+) -> impl FnOnce() -> About + use<> {
+    let source = match &request.entries[0].source {
+        Source::Code(code) => code.clone(),
+        Source::File(file) => file.as_str().into(),
     };
-    masking.begin().await;
-    let summary = masking.masked_source(source.into());
+    masking.begin(commands::may_run_shell(&source)).await;
+    masking.learn_from_source(&source);
+    let masking = masking.clone();
     let server_id = caller.is_server.then(|| services.common.server_id.clone());
-    About::new(&summary, server_id)
+    move || About::new(&masking.masked(source.to_string()), server_id)
 }
 
 /// Returns the net effect of the shell commands and jobs of all the programs of a batch.
@@ -251,7 +258,11 @@ fn save_full_text(whole: &str, shared: &Shared) -> Option<String> {
 
 /// Runs the programs, and returns their outcomes in the order of the request. The outcome is `None`
 /// for a program that never started because the batch was stopped.
-async fn run_entries(request: Request, shared: &Arc<Shared>) -> Vec<Option<Outcome>> {
+async fn run_entries(
+    request: Request,
+    mut first_guest: Option<Result<Guest>>,
+    shared: &Arc<Shared>,
+) -> Vec<Option<Outcome>> {
     let count = request.entries.len();
     let max_log_lines = shared.services.config.max_log_lines.get();
     let max_running = if request.parallel {
@@ -282,6 +293,7 @@ async fn run_entries(request: Request, shared: &Arc<Shared>) -> Vec<Option<Outco
             let options = execute::RunOptions {
                 index: request.is_batch.then_some(index),
                 has_successor: waiting.len() > 0,
+                guest: first_guest.take(),
             };
             // The program has a task of its own, so that a panic in it does not lose its index.
             let program = tokio::spawn(execute::run(entry, logs, options, shared.clone()));

@@ -9,11 +9,13 @@ use super::{
     admit::{Source, Submitted, check_code},
     caller::{Event, LogLine},
     calls::Calls,
+    services::Services,
     shared::Shared,
 };
 use crate::{
     base::{
         blocking::{blocking, blocking_if_bulky},
+        deadline::Deadline,
         error::{Code, Failure, Result},
         log::OrLog,
         raw_path,
@@ -37,6 +39,8 @@ pub struct RunOptions {
     pub index: Option<usize>,
     /// Whether another program follows this one, so that a worker should be made ready for it.
     pub has_successor: bool,
+    /// What [`start_early`] returned for this program, if it was called.
+    pub guest: Option<Result<Guest>>,
 }
 
 /// The host's state for one running program.
@@ -70,7 +74,7 @@ pub async fn run(
                 execution.scope.notes.output().add_source(text.clone());
             }
             let data = submitted.data.as_deref();
-            execution.run_in_guest(source, data, &options).await
+            execution.run_in_guest(source, data, options).await
         }
         Err(failure) => Err(failure.clone()),
     };
@@ -123,6 +127,37 @@ pub async fn run(
     let error = outcome.error.as_ref().map(|failure| failure.code.name());
     tracing::debug!(calls = outcome.trace.len(), error, "a program ended");
     outcome
+}
+
+/// Starts a program in a worker ahead of [`run`], unless its code has yet to be read from a file.
+pub async fn start_early(
+    submitted: &Submitted,
+    services: &Services,
+    deadline: &Deadline,
+) -> Option<Result<Guest>> {
+    let Source::Code(code) = &submitted.source else {
+        return None;
+    };
+    Some(start_guest(code, submitted.data.as_deref(), services, deadline).await)
+}
+
+/// Waits for a worker, and starts the program in it.
+async fn start_guest(
+    source: &str,
+    data: Option<&str>,
+    services: &Services,
+    deadline: &Deadline,
+) -> Result<Guest> {
+    if commands::may_run_shell(source) {
+        services.shell.prepare();
+    }
+    let root = raw_path::to_text(&services.workspace.root);
+    let starting = services.common.guests.start(source, data, root);
+    match deadline.within(starting).await {
+        Ok(started) => started,
+        Err(stop) => Err(stop
+            .and(" before the program could start. Others may have held every worker (maxGuests)")),
+    }
 }
 
 /// Adds to `outcome` what the program has changed, and what jobs have since the last report.
@@ -240,35 +275,23 @@ impl Execution {
         self.scope.deadline.within(loading).await?
     }
 
-    /// Waits for a worker, and starts the program in it.
-    async fn start_guest(&mut self, source: &str, data: Option<&str>) -> Result<Guest> {
-        let services = &self.shared.services;
-        if commands::may_run_shell(source) {
-            services.shell.prepare();
-        }
-        let root = raw_path::to_text(&services.workspace.root);
-        let starting = services.common.guests.start(source, data, root);
-        match self.scope.deadline.within(starting).await {
-            Ok(started) => started,
-            Err(stop) => Err(stop.and(
-                " before the program could start. Others may have held every worker (maxGuests)",
-            )),
-        }
-    }
-
     /// Runs the program until it ends or has to be ended. Unless it has finished, its worker is
     /// killed when this returns.
     async fn run_in_guest(
         &mut self,
         source: &str,
         data: Option<&str>,
-        options: &RunOptions,
+        options: RunOptions,
     ) -> Result<Finished> {
-        let mut guest = self.start_guest(source, data).await?;
-        if options.has_successor {
-            self.shared.services.common.guests.prepare();
-        }
+        let services = &self.shared.services;
         let deadline = self.scope.deadline.clone();
+        let mut guest = match options.guest {
+            Some(started) => started?,
+            None => start_guest(source, data, services, &deadline).await?,
+        };
+        if options.has_successor {
+            services.common.guests.prepare();
+        }
         let stopped = deadline.due();
         tokio::pin!(stopped);
         loop {

@@ -48,6 +48,9 @@ pub struct Secrets {
     /// What the rules have found in the replies to calls. A program may return such a value without
     /// the name by which it was recognised.
     pub(super) learned: Arc<SharedSet>,
+    /// The variables that have yet to be judged. That is left to the first refresh, which does not
+    /// hold up the start of a run.
+    unjudged: Mutex<Vec<(String, String)>>,
     /// The files that may hold secrets, each with the stamp that it had when it was last read. A
     /// file without a stamp is read at the next refresh.
     files: Mutex<BTreeMap<PathBuf, Option<FileStamp>>>,
@@ -55,7 +58,9 @@ pub struct Secrets {
     env_files: Vec<PathBuf>,
     /// This is locked for as long as a refresh takes.
     last_search: Mutex<Option<Search>>,
-    /// When the last refresh that has ended began.
+    /// When the last look at the top that has ended began.
+    top_refreshed: Mutex<Option<Instant>>,
+    /// When the last whole refresh that has ended began.
     refreshed: Mutex<Option<Instant>>,
 }
 
@@ -111,25 +116,23 @@ pub fn lines_of_keys(text: &str) -> impl Iterator<Item = Secret> {
 }
 
 impl Secrets {
-    /// Collects the secrets among the environment's variables and the `extra_variables`. No files
-    /// are read yet.
+    /// Takes note of the environment's variables and the `extra_variables`. No secret is known
+    /// before the first refresh.
     pub fn new(root: &Path, extra_variables: impl Iterator<Item = (String, String)>) -> Self {
         let environment = env::vars_os()
             .map(|(name, value)| (name.display().to_string(), value.display().to_string()));
-        let secrets = Self {
+        Self {
             root: root.into(),
             tagger: Tagger::new(root),
             variables: Arc::default(),
             learned: Arc::default(),
+            unjudged: Mutex::new(environment.chain(extra_variables).collect()),
             files: Mutex::default(),
             env_files: Vec::new(),
             last_search: Mutex::default(),
+            top_refreshed: Mutex::default(),
             refreshed: Mutex::default(),
-        };
-        for (name, value) in environment.chain(extra_variables) {
-            secrets.add_variables(secrets_in_variable(&name, &value, root));
         }
-        secrets
     }
 
     /// Has each refresh also read the `env_files` as `.env` files, wherever they are.
@@ -175,16 +178,26 @@ impl Secrets {
     }
 
     /// Looks for new secrets at the top of the workspace, in the folders of its repository above
-    /// that, and in the files that are known already. This blocks, but only briefly.
-    pub fn refresh_top(&self) {
-        // The workspace may be one package of a repository that has its `.env` further up.
+    /// that, and in the files that are known already, unless that has been done `since` some time.
+    /// Returns when that look began. This blocks, but only briefly.
+    pub(super) fn refresh_top(&self, since: Instant) -> Instant {
+        let mut top_refreshed = lock(&self.top_refreshed);
+        if let Some(started) = top_refreshed.filter(|started| *started >= since) {
+            return started;
+        }
+        let started = Instant::now();
         let root = &self.root;
+        for (name, value) in std::mem::take(&mut *lock(&self.unjudged)) {
+            self.add_variables(secrets_in_variable(&name, &value, root));
+        }
+        // The workspace may be one package of a repository that has its `.env` further up.
         let top = Repository::around(root).map_or_else(|| root.into(), |repository| repository.top);
         let folders = root
             .ancestors()
             .take_while(|folder| folder.starts_with(&top));
         let entries = folders.flat_map(|folder| entries_below(folder, |_| false));
         self.add_files(entries.map(|(path, _)| path));
+        *top_refreshed.insert(started)
     }
 
     /// Looks for new secrets in all of the workspace, unless that has been done `since` some time.
@@ -197,8 +210,7 @@ impl Secrets {
         if self.is_fresh(since) {
             return;
         }
-        let started = Instant::now();
-        self.refresh_top();
+        let started = self.refresh_top(since);
         let mut is_background_due = false;
         match &mut *last_search {
             Some(slow) if slow.duration > QUICK_SEARCH => {
@@ -213,7 +225,8 @@ impl Secrets {
         // If no thread can be had, the work runs on this one, and needs the lock.
         drop(last_search);
         if is_background_due {
-            self.in_background(|secrets| {
+            let secrets = self.clone();
+            threads::start(move || {
                 let search = secrets.search_below_top();
                 *lock(&secrets.last_search) = Some(search);
             });
@@ -228,12 +241,6 @@ impl Secrets {
     /// Whether the folders below the top have been searched yet.
     pub(super) fn has_searched(&self) -> bool {
         lock(&self.refreshed).is_some()
-    }
-
-    /// Starts `work` on another thread, and does not wait for it.
-    pub(super) fn in_background(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
-        let secrets = self.clone();
-        threads::start(move || work(&secrets));
     }
 
     fn search_below_top(&self) -> Search {

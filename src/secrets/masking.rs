@@ -4,13 +4,16 @@
 //! only it has seen, such as the start of one at the end of a chunk of a job's output.
 //!
 //! Searching a whole workspace for `.env` files takes time, so a request waits for that only if it
-//! has something to show. The search is repeated only after the request may have changed files.
+//! has something to show. The search is repeated only after the request may have changed files, or
+//! has run for a while.
 
 use std::{
     borrow::Cow,
     sync::{Arc, Mutex},
-    time::Instant,
+    time::{Duration, Instant},
 };
+
+use tokio::sync::oneshot;
 
 use super::{
     known::{Secrets, may_hold_secrets},
@@ -27,10 +30,15 @@ use crate::{
         error::{Code, Failure, Result},
         log::OrLog,
         sync::lock,
+        threads,
         value::Value,
     },
     report::{Outcome, Outcomes},
 };
+
+/// How long a search for secrets counts as current if the request itself has changed nothing. A job
+/// or a person may make a file with secrets at any time.
+const MAX_SEARCH_AGE: Duration = Duration::from_millis(50);
 
 /// The masking of one request. Clones share what they learn.
 #[derive(Clone, Default)]
@@ -66,17 +74,26 @@ impl Masking {
     }
 
     /// Reads the secrets that are quick to find, before the request can remove their files.
-    pub async fn begin(&self) {
+    ///
+    /// The search of the rest then goes on while the program is compiled, so that the report seldom
+    /// waits for it. It is put off if the program `may_run_commands`, which would outdate it.
+    pub async fn begin(&self, may_run_commands: bool) {
+        let Some(secrets) = self.secrets.clone() else {
+            return;
+        };
         let since = *lock(&self.own.stale_since);
-        self.on_pool(move |secrets| {
+        let (top_is_done, waiting_for_top) = oneshot::channel::<()>();
+        threads::start(move || {
             secrets.make_room();
-            secrets.refresh_top();
-            // The first search of the rest runs while the engine starts, and often ends before it.
-            if !secrets.has_searched() {
-                secrets.in_background(move |secrets| secrets.refresh(since));
+            secrets.refresh_top(since);
+            drop(top_is_done);
+            // The first search is the only one that can be slow, so it always starts early.
+            if !may_run_commands || !secrets.has_searched() {
+                secrets.refresh(since);
             }
-        })
-        .await;
+        });
+        // Nothing is sent, so this ends when the sender is dropped.
+        let _ = waiting_for_top.await;
     }
 
     /// Says that a call may have made a file with secrets.
@@ -84,10 +101,12 @@ impl Masking {
         *lock(&self.own.stale_since) = Instant::now();
     }
 
-    /// Looks for secrets that have come into the workspace, unless that has been done since
-    /// [`Self::mark_stale`].
+    /// Looks for secrets that have come into the workspace, unless that has been done just now, and
+    /// since [`Self::mark_stale`].
     pub async fn refreshed(&self) -> &Self {
-        let since = *lock(&self.own.stale_since);
+        let stale_since = *lock(&self.own.stale_since);
+        let recently = Instant::now().checked_sub(MAX_SEARCH_AGE);
+        let since = stale_since.max(recently.unwrap_or(stale_since));
         if self
             .secrets
             .as_ref()
@@ -172,17 +191,16 @@ impl Masking {
         self.mask(diff)
     }
 
-    /// Masks a program's source, including the secrets that it may write to a `.env` file.
-    pub fn masked_source(&self, source: String) -> String {
+    /// Learns the secrets that a program's `source` may write to a `.env` file.
+    pub fn learn_from_source(&self, source: &str) {
         if let Some(secrets) = &self.secrets {
-            for secret in learning::in_source(&source, &secrets.root) {
+            for secret in learning::in_source(source, &secrets.root) {
                 let is_known = secrets.variables.get().variables().contains(&secret.name);
                 let is_first = secret.is_first && !is_known;
                 let secret = Secret { is_first, ..secret };
                 self.own.secrets.change(|set| set.add(secret));
             }
         }
-        self.masked(source)
     }
 
     /// Learns the secrets in a text of which only a part may be shown.

@@ -5,7 +5,7 @@
 
 use std::{
     io,
-    sync::{Arc, Mutex, MutexGuard, OnceLock},
+    sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock},
 };
 
 use super::{account::Account, log::ChangeLog, manager::TransactionManager};
@@ -29,8 +29,8 @@ pub struct Recorder {
     pub manager: Arc<TransactionManager>,
     /// The request's ID, which also encodes when the request began.
     pub id: String,
-    /// Who made the request.
-    pub(super) about: About,
+    /// Who made the request. Masking its summary takes time, and most requests need no record.
+    pub(super) about: LazyLock<About, Box<dyn FnOnce() -> About + Send>>,
     /// What all the request's programs have changed.
     pub log: ChangeLog,
     /// How many bytes the request may keep. This can depend on the free disk space, so it is found
@@ -59,11 +59,14 @@ pub(super) struct Progress {
 
 impl Recorder {
     /// Begins a request. Nothing is written until it changes something.
-    pub fn new(manager: Arc<TransactionManager>, about: About) -> Self {
+    pub fn new(
+        manager: Arc<TransactionManager>,
+        about: impl FnOnce() -> About + Send + 'static,
+    ) -> Self {
         Self {
             manager,
             id: clock::new_id(),
-            about,
+            about: LazyLock::new(Box::new(about)),
             log: ChangeLog::default(),
             limit: OnceLock::new(),
             progress: Mutex::default(),

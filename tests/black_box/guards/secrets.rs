@@ -364,3 +364,19 @@ fn a_secret_that_was_never_kept_is_hidden_in_errors_diffs_and_history() {
         "+API_TOKEN=[hidden API_TOKEN]",
     );
 }
+
+#[test]
+fn a_secret_that_someone_else_makes_while_a_program_waits_is_hidden() {
+    let workspace = Workspace::new();
+    let mut server = workspace.mcp();
+    server.run("'the first search is over'").unwrap();
+    let id = server.begin(json!({"code": "
+        while (!(await read('.')).includes('app.log')) await new Promise(done => setTimeout(done, 100));
+        return read('app.log')"}));
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    workspace.put("service/.env", format!("API_TOKEN={SECRET}\n"));
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    workspace.put("next.log", format!("sent {SECRET}"));
+    workspace.sh("mv next.log app.log");
+    assert_eq!(server.finish(id).unwrap(), "sent [hidden API_TOKEN]");
+}
