@@ -59,6 +59,39 @@ struct Retry {
     has_entered: bool,
 }
 
+/// Why a traced thread has stopped.
+enum Stop {
+    /// It is entering or leaving a system call.
+    Call,
+    /// A signal is about to be delivered. The thread's registers are there if they can be read.
+    Signal(i32, Option<Box<Interrupted>>),
+    /// Its process has been suspended, as by Ctrl-Z.
+    Suspension,
+    /// One of the other `PTRACE_EVENT` constants has happened.
+    Event(i32),
+}
+
+impl Stop {
+    /// Interprets the wait `status` of a `thread` that has stopped.
+    fn of(thread: i32, status: i32) -> Self {
+        let signal = libc::WSTOPSIG(status);
+        match status >> 16 {
+            0 if signal == CALL_STOP => Self::Call,
+            0 => Self::Signal(signal, Interrupted::read(thread).map(Box::new)),
+            EVENT_STOP if signal != libc::SIGTRAP => Self::Suspension,
+            event => Self::Event(event),
+        }
+    }
+
+    /// Returns the signal that the thread is to get when it goes on, or 0 for none.
+    fn signal(&self) -> i32 {
+        match self {
+            Self::Signal(signal, _) => *signal,
+            _ => 0,
+        }
+    }
+}
+
 /// What has to happen before a debugger's call can go on.
 pub enum Handover {
     /// We do not trace the thread that it asks for.
@@ -147,57 +180,72 @@ impl Tracer {
     /// thread if it has ended.
     pub fn handle(&mut self, thread: i32, status: i32) {
         let retry = self.retries.remove(&thread);
-        let transfer = self.transfers.remove(&thread);
+        let mut transfer = self.transfers.remove(&thread);
         let is_leaving = self.leaving.remove(&thread);
         if !libc::WIFSTOPPED(status) {
             return;
         }
-        let reported = libc::WSTOPSIG(status);
-        let event = status >> 16;
-        let is_signal = event == 0 && reported != CALL_STOP;
-        let signal = if is_signal { reported } else { 0 };
-
-        let continued_transfer = match transfer {
-            Some(transfer) if reported == CALL_STOP && !is_leaving => transfer.advance(),
-            transfer => {
-                if let Some(transfer) = transfer {
-                    transfer.end();
-                }
-                let may_begin = is_signal && !is_leaving && retry.is_none();
-                may_begin.then(|| finish_transfer(thread, signal)).flatten()
+        // Only a stop at a call lets a transfer go on. Ending it changes the thread's registers, so
+        // that comes before they are read.
+        if let Some(ended) = transfer.take_if(|_| is_leaving || libc::WSTOPSIG(status) != CALL_STOP)
+        {
+            ended.end();
+        }
+        let stop = Stop::of(thread, status);
+        let how = if is_leaving {
+            end_retry(thread, retry);
+            Resume::Untraced
+        } else if retry.is_none()
+            && let Some(transfer) = next_transfer(thread, &stop, transfer)
+        {
+            self.transfers.insert(thread, transfer);
+            Resume::UntilCall
+        } else if let Some(retry) = next_retry(thread, &stop, retry) {
+            self.retries.insert(thread, retry);
+            Resume::UntilCall
+        } else {
+            match stop {
+                Stop::Event(event) if ends_tracing(thread, event) => Resume::Untraced,
+                Stop::Suspension => Resume::StaySuspended,
+                _ => Resume::Run,
             }
         };
-        if let Some(transfer) = continued_transfer {
-            self.transfers.insert(thread, transfer);
-            let _ = ptrace::resume(thread, Resume::UntilCall, signal);
-            return;
-        }
+        let _ = ptrace::resume(thread, how, stop.signal());
+    }
+}
 
-        let continued_retry = match &retry {
-            _ if is_leaving => None,
-            Some(retry) if reported == CALL_STOP && !retry.has_entered => Some(Retry {
-                has_entered: true,
-                ..*retry
-            }),
-            _ if is_signal => hold_back(thread, signal, retry.as_ref()),
-            _ => None,
-        };
-        if let Some(retry) = continued_retry {
-            self.retries.insert(thread, retry);
-            let _ = ptrace::resume(thread, Resume::UntilCall, signal);
-            return;
+/// Returns the transfer with which `thread` goes on after `stop`: the `current` one, or a new one.
+fn next_transfer(thread: i32, stop: &Stop, current: Option<Transfer>) -> Option<Transfer> {
+    match stop {
+        Stop::Call => current?.advance(),
+        Stop::Signal(signal, Some(interrupted)) => finish_transfer(thread, *signal, interrupted),
+        _ => None,
+    }
+}
+
+/// Returns the retry with which `thread` goes on after `stop`. A `current` one that does not go on
+/// is ended.
+fn next_retry(thread: i32, stop: &Stop, current: Option<Retry>) -> Option<Retry> {
+    let next = match (stop, &current) {
+        (Stop::Call, Some(retry)) if !retry.has_entered => Some(Retry {
+            has_entered: true,
+            ..*retry
+        }),
+        (Stop::Signal(signal, Some(interrupted)), _) => {
+            hold_back(thread, *signal, interrupted, current.as_ref())
         }
-        if let Some(retry) = retry {
-            let _ = ptrace::block_signals(thread, retry.own_mask);
-        }
-        let how = if is_leaving || ends_tracing(thread, event) {
-            Resume::Untraced
-        } else if event == EVENT_STOP && reported != libc::SIGTRAP {
-            Resume::StaySuspended
-        } else {
-            Resume::Run
-        };
-        let _ = ptrace::resume(thread, how, signal);
+        _ => None,
+    };
+    if next.is_none() {
+        end_retry(thread, current);
+    }
+    next
+}
+
+/// Lets `thread` get the signals that were held back for its `retry`, if it has one.
+fn end_retry(thread: i32, retry: Option<Retry>) {
+    if let Some(retry) = retry {
+        let _ = ptrace::block_signals(thread, retry.own_mask);
     }
 }
 
@@ -215,7 +263,7 @@ fn ends_tracing(thread: i32, event: i32) -> bool {
 }
 
 /// Has `thread` finish the call that `signal` has cut short, if the thread ignores that signal.
-fn finish_transfer(thread: i32, signal: i32) -> Option<Transfer> {
+fn finish_transfer(thread: i32, signal: i32, interrupted: &Interrupted) -> Option<Transfer> {
     let is_ignored = || match signal {
         // The write itself raises these, and would raise them again.
         libc::SIGPIPE | libc::SIGXFSZ => false,
@@ -224,14 +272,18 @@ fn finish_transfer(thread: i32, signal: i32) -> Option<Transfer> {
         }
         _ => has_signal_in("SigIgn", thread, signal),
     };
-    let transfer = Transfer::of_last_call(thread, Interrupted::read(thread)?.registers)?;
+    let transfer = Transfer::of_last_call(thread, interrupted.registers)?;
     is_ignored().then(|| transfer.start_next_piece())?
 }
 
 /// Blocks `signal` if it has interrupted a paused call of `thread`, and returns the retry that
 /// this begins. The kernel queues a blocked signal again when the tracer passes it on.
-fn hold_back(thread: i32, signal: i32, earlier: Option<&Retry>) -> Option<Retry> {
-    let interrupted = Interrupted::read(thread)?;
+fn hold_back(
+    thread: i32,
+    signal: i32,
+    interrupted: &Interrupted,
+    earlier: Option<&Retry>,
+) -> Option<Retry> {
     interrupted.retry_unless_handled();
     if !never_waits_alone(&interrupted.restartable_call()?) {
         return None;
