@@ -23,6 +23,8 @@ use crate::{
 
 /// Parts of the paths of the caches from which `npx`, `pnpm dlx` and `uvx` run a package.
 const PACKAGE_CACHES: [&str; 3] = ["/_npx/", "/dlx/", "/uv/archive-"];
+/// What the list says of a client that needs nothing more.
+const SET_UP: &str = "set up";
 
 /// Does what the arguments of `setup` ask for.
 pub fn setup(args: &Setup) -> Result<()> {
@@ -155,26 +157,26 @@ fn list() -> Result<()> {
     let all = Client::value_variants();
     let executable = own_path()?;
     let installed: Vec<_> = all.iter().filter(|client| client.is_installed()).collect();
+    let mut suggestion = None;
     for client in &installed {
         let described = describe_state(**client, executable.as_ref());
         let (state, file) = match described.or_log("read a client's settings") {
             Some(described) => described,
             None => ("its settings cannot be read", client.file()?),
         };
+        if state != SET_UP {
+            suggestion.get_or_insert(client.id());
+        }
         let file = printable_path(&file);
         output::print(&format!("{:9} {state:30} {file}", client.id()))?;
     }
-    match installed.first() {
-        Some(first) => output::tell(format_args!(
-            "To set one up, name it: supernova setup {}",
-            first.id()
-        )),
-        None => {
-            let names = text::some_of(all.iter().map(|client| client.id()), all.len());
-            output::tell(format_args!(
-                "no client was found. To set one up all the same, name it: {names}"
-            ));
-        }
+    if let Some(id) = suggestion {
+        output::tell(format_args!("To set one up, name it: supernova setup {id}"));
+    } else if installed.is_empty() {
+        let names = text::some_of(all.iter().map(|client| client.id()), all.len());
+        output::tell(format_args!(
+            "no client was found. To set one up all the same, name it: {names}"
+        ));
     }
     Ok(())
 }
@@ -184,7 +186,7 @@ fn describe_state(client: Client, executable: &Path) -> Result<(&'static str, Pa
     let mut registration = Registration::read(client)?;
     let state = match registration.command()?.as_deref() {
         None => "not set up",
-        Some([program, ..]) if is_same_file(program.as_ref(), executable) => "set up",
+        Some([program, ..]) if is_same_file(program.as_ref(), executable) => SET_UP,
         Some(_) => "set up for another executable",
     };
     Ok((state, registration.path().into()))

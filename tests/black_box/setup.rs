@@ -274,6 +274,7 @@ fn listing_and_printing_change_nothing() {
         .map(|line| Vec::from_iter(line.split_whitespace().take(3)).join(" "))
         .collect();
     assert_eq!(states, ["codex set up", "gemini not set"]);
+    assert_has(workspace.cli(&["setup"]).stderr, "supernova setup gemini");
     let printed: Value = serde_json::from_str(&setup(&workspace, &["vscode", "--print"])).unwrap();
     assert_eq!(printed["servers"]["supernova"]["args"], json!(["mcp"]));
     assert_has(setup(&workspace, &["vscode", "--remove"]), "is not in");
