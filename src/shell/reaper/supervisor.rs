@@ -39,6 +39,9 @@ const DAEMON_CHECK_INTERVAL: Duration = Duration::from_millis(40);
 const KILL_INTERVAL: Duration = Duration::from_millis(10);
 /// After this many rounds of `SIGKILL` that reached no process, the remaining ones are left alone.
 const MAX_FRUITLESS_ROUNDS: usize = 20;
+/// The daemons that gpg starts whenever it needs them. Nobody means to keep one, so they are ended
+/// without a word. Any other daemon may be a server that its user expects to find running.
+const ON_DEMAND_DAEMONS: [&str; 4] = ["gpg-agent", "keyboxd", "dirmngr", "scdaemon"];
 
 /// Waits for a command and its descendants, and ends them.
 pub struct Supervisor {
@@ -262,7 +265,8 @@ impl Supervisor {
         if ended_by_itself && self.let_leftovers_finish(session) {
             return self.exit;
         }
-        let signalled = self.end_descendants();
+        let on_demand = os::descendants().into_iter().filter(is_on_demand).count();
+        let strays = self.end_descendants().saturating_sub(on_demand);
         let survivors = if self.reap() {
             os::descendants().len()
         } else {
@@ -271,7 +275,7 @@ impl Supervisor {
         Exit {
             // The processes of a command that was stopped did not outlive it, so they are no
             // strays.
-            strays: if ended_by_itself { signalled } else { 0 },
+            strays: if ended_by_itself { strays } else { 0 },
             survivors,
             ..self.exit
         }
@@ -297,6 +301,10 @@ impl Supervisor {
         }
         asked
     }
+}
+
+fn is_on_demand(pid: &Pid) -> bool {
+    os::name_of(pid.as_raw_pid()).is_some_and(|name| ON_DEMAND_DAEMONS.contains(&name.as_str()))
 }
 
 /// Sends each of `signals` to every descendant. Returns how many received at least one of them.

@@ -76,7 +76,7 @@ fn gpg_signs_a_commit_and_keeps_its_keys() {
     let before = home.run(keys);
     let signed = home.run("sn 'git commit -qS --allow-empty -m signed'");
     assert!(
-        signed.contains("git: ") && !signed.contains("could not be seen"),
+        signed.contains("git: ") && !signed.contains("note: "),
         "{signed}"
     );
     assert_has(
