@@ -84,7 +84,10 @@ impl Transaction {
         // file, so what is found for `a/b` there means nothing.
         let mut folders = edit.path.ancestors().skip(1);
         let lies_in_removed_file = folders.any(|folder| self.files.staged(folder).is_some());
-        let loaded = below.load(&edit.path);
+        let loaded = match &edit.before {
+            Some(file) if file.origin().is_some() => Ok(below.stand_in(&edit.path)),
+            _ => below.load(&edit.path),
+        };
         if lies_in_removed_file && edit.before.is_none() {
             return Ok(None);
         }

@@ -102,7 +102,7 @@ impl Transaction {
     }
 
     /// Reads what `path` holds, unless it may not be changed or there is no memory to edit it.
-    fn load_for_change(&self, path: &Path) -> Result<FileState> {
+    pub(super) fn load_for_change(&self, path: &Path) -> Result<FileState> {
         let files = &self.files;
         let workspace = &files.workspace;
         files.deadline.check()?;
@@ -115,7 +115,7 @@ impl Transaction {
     }
 
     /// Returns an edit for each of `paths` whose state `after` differs from its state `before`.
-    fn collect_edits(
+    pub(super) fn collect_edits(
         &self,
         paths: &[PathBuf],
         before: Vec<FileState>,

@@ -5,6 +5,7 @@
 //! these go to disk as one commit. Only a dry run loads the files, since it has to stage them.
 
 use std::{
+    collections::BTreeSet,
     fs::File,
     io,
     path::{Path, PathBuf},
@@ -20,11 +21,12 @@ use crate::{
     changes::PathChange,
     git,
     workspace::{
-        Stamp,
+        PathKind, Stamp, Workspace,
         disk::{
             hash::Hash,
             node::{Content, Node, NodeKind},
         },
+        guard::denial::Access,
         walk::Walk,
     },
 };
@@ -53,6 +55,10 @@ impl Relocation<'_> {
         Some(to.iter().chain(relative).collect())
     }
 
+    fn involves_scratch(&self, workspace: &Workspace) -> bool {
+        workspace.is_scratch(self.from) || self.to.is_some_and(|to| workspace.is_scratch(to))
+    }
+
     /// Returns `sources`, followed by their targets.
     fn with_targets(&self, sources: &[PathBuf]) -> Vec<PathBuf> {
         let targets = sources.iter().filter_map(|source| self.target(source));
@@ -61,12 +67,15 @@ impl Relocation<'_> {
 }
 
 impl Transaction {
-    /// Whether `path` is a file on disk that is to be moved by [`Self::relocate`], because it is
-    /// too large to be loaded and copied to the journal.
+    /// Whether `path` is a file that is to be moved by [`Self::relocate`], because it is too large
+    /// to be loaded and copied to the journal.
     pub fn is_too_large_to_copy(&self, path: &Path) -> bool {
         let limit = MAX_COPIED_BYTES.min(self.recorder.room());
         let found = path.symlink_metadata();
-        self.files.staged(path).is_none() && found.is_ok_and(|it| it.is_file() && it.len() > limit)
+        match self.files.staged(path) {
+            Some(state) => state.is_some_and(|file| file.origin().is_some()),
+            None => found.is_ok_and(|it| it.is_file() && it.len() > limit),
+        }
     }
 
     /// Moves the folder or file `from`, or removes it if there is no `to`. Returns the old paths of
@@ -82,7 +91,7 @@ impl Transaction {
             workspace.refuse(autorun.judge_move(from, to).map(|target| target.denial()))?;
         }
         let relocation = Relocation { from, to };
-        let sources = if from.is_file() && self.files.staged(from).is_none() {
+        let sources = if self.files.kind(from)? == PathKind::File {
             vec![from.to_owned()]
         } else {
             self.list_tree(from)?
@@ -174,8 +183,7 @@ impl Transaction {
     ) -> Result<Vec<PathChange>> {
         let workspace = &self.files.workspace;
         // History does not cover scratch, so a file that goes there or comes from there is copied.
-        let involves_scratch = workspace.is_scratch(relocation.from)
-            || relocation.to.is_some_and(|to| workspace.is_scratch(to));
+        let involves_scratch = relocation.involves_scratch(workspace);
         // The target does not exist yet, so the nearest folder above it tells the device.
         let target_device = relocation
             .to
@@ -237,24 +245,32 @@ impl Transaction {
         relocation: &Relocation<'_>,
         on_disk: Vec<PathBuf>,
     ) -> Result<Vec<PathBuf>> {
-        let staged = self.files.staged_below(relocation.from);
-        let is_unstaged_file =
-            |path: &PathBuf| !staged.contains_key(path) && (path.is_symlink() || path.is_file());
-        let mut files: Vec<_> = on_disk.into_iter().filter(is_unstaged_file).collect();
-        for (path, state) in &staged {
-            if state.is_some() {
-                files.push(path.clone());
-            }
-        }
+        let workspace = &self.files.workspace;
+        let mut sources = BTreeSet::from_iter(on_disk);
+        sources.extend(self.files.staged_below(relocation.from).into_keys());
+        let is_file = |path: &PathBuf| match self.files.staged(path) {
+            Some(state) => state.is_some(),
+            None => path.is_symlink() || path.is_file(),
+        };
+        let files: Vec<_> = sources.into_iter().filter(is_file).collect();
 
-        // A move has a target for each file, in the same order, and a removal has none.
         let paths = relocation.with_targets(&files);
-        let target_count = paths.len() - files.len();
-        self.change(&paths, |before| {
-            let at_sources = files.iter().map(|_| None);
-            let at_targets = before[..target_count].iter().cloned();
-            Ok((at_sources.chain(at_targets).collect(), ()))
-        })?;
+        let _lock = self.lock_paths(paths.iter().map(PathBuf::as_path))?;
+        // A diff can show a rename without the file's content, but not a removal or a creation.
+        let is_rename = relocation.to.is_some() && !relocation.involves_scratch(workspace);
+        let mut before = Vec::new();
+        for path in &paths {
+            workspace.refuse(workspace.guarded.denial(path, Access::Change))?;
+            before.push(match self.files.stand_in(path) {
+                Some(file) if is_rename => Some(file),
+                _ => self.load_for_change(path)?,
+            });
+        }
+        // A move has a target for each file, in the same order, and a removal has none.
+        let mut after = vec![None; files.len()];
+        after.extend_from_slice(&before[..paths.len() - files.len()]);
+        let edits = self.collect_edits(&paths, before, after)?;
+        self.stage_or_commit(&self.files, edits)?;
         Ok(files)
     }
 }

@@ -29,12 +29,27 @@ pub struct Diff {
 /// Returns the diff of the edits that an overlay holds.
 pub fn of_overlay(overlay: &Overlay, workspace: &Workspace) -> String {
     let mut writer = Writer::new(workspace);
-    for edit in overlay.changes().iter() {
-        if workspace.is_scratch(&edit.path) {
-            continue;
+    let mut edits = overlay.changes();
+    edits.retain(|edit| !workspace.is_scratch(&edit.path));
+    // The moves of files that are too large to load come first, since they free their old paths.
+    let departures: HashMap<_, _> = edits
+        .iter()
+        .filter_map(|edit| Some((edit.before.as_ref()?.origin()?, &edit.path)))
+        .collect();
+    for edit in &edits {
+        if let Some(file) = &edit.after
+            && let Some(&from) = file.origin().and_then(|origin| departures.get(origin))
+        {
+            let departure = PathChange::new(from.clone(), Some(file.node.clone()), None);
+            let arrival = PathChange::new(edit.path.clone(), None, Some(file.node.clone()));
+            writer.add_move(&departure, &arrival);
         }
-        let [before, after] = [&edit.before, &edit.after]
-            .map(|state| state.as_ref().map(|file| Side::of(&file.node, &file.bytes)));
+    }
+    for edit in &edits {
+        let [before, after] = [&edit.before, &edit.after].map(|state| {
+            let loaded = state.as_ref().filter(|file| file.origin().is_none());
+            loaded.map(|file| Side::of(&file.node, &file.bytes))
+        });
         writer.add(&edit.path, before, after);
     }
     writer.finish()

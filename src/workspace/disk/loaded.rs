@@ -31,6 +31,9 @@ const EXECUTE_BITS: u32 = 0o111;
 pub type FileState = Option<Arc<LoadedFile>>;
 
 /// A file or a symlink, with its whole content in memory.
+///
+/// The exception is a *stand-in* for a file that a dry run moves, and that is too large to load.
+/// It has no `bytes`, and is read from where the file still lies on disk.
 pub struct LoadedFile {
     /// The content of a file, or the target of a symlink.
     pub bytes: Arc<Vec<u8>>,
@@ -89,6 +92,29 @@ impl LoadedFile {
             node: like.holding(bytes.clone()),
             bytes,
         })
+    }
+
+    /// Returns a stand-in for the file at the real `path`, if that is too large to load.
+    pub fn stand_in(path: &Path) -> FileState {
+        let node = Node::read(path, |_| false).ok()??;
+        let is_too_large = node.kind == NodeKind::File && node.size > MAX_FILE_BYTES as u64;
+        is_too_large.then(|| {
+            Arc::new(Self {
+                bytes: Arc::default(),
+                node: Node {
+                    content: Content::Moving(path.into()),
+                    ..node
+                },
+            })
+        })
+    }
+
+    /// Returns where the file lies on disk, if this is a stand-in.
+    pub fn origin(&self) -> Option<&Path> {
+        match &self.node.content {
+            Content::Moving(origin) => Some(origin),
+            _ => None,
+        }
     }
 
     /// Returns the state in which `bytes` replace the content of `before`. The mode, the owner and

@@ -156,11 +156,13 @@ impl Files {
 
     /// Like [`Self::open`], but saves a look at the path when it is known to be a file.
     pub fn open_file(&self, path: &Path) -> Result<(Box<dyn Read>, u64)> {
-        if let Some(Some(staged)) = self.staged(path) {
+        let staged = self.staged(path).flatten();
+        let origin = staged.as_ref().and_then(|staged| staged.origin());
+        if let (Some(staged), None) = (&staged, origin) {
             let size = staged.bytes.len() as u64;
-            return Ok((Box::new(Cursor::new(StagedBytes(staged))), size));
+            return Ok((Box::new(Cursor::new(StagedBytes(staged.clone()))), size));
         }
-        let (file, size) = self.open_on_disk(path)?;
+        let (file, size) = self.open_on_disk(origin.unwrap_or(path))?;
         Ok((Box::new(file), size))
     }
 
@@ -186,10 +188,14 @@ impl Files {
 
     /// Loads a file that is about to be changed. Fails if the file cannot be replaced faithfully.
     pub fn load(&self, path: &Path) -> Result<FileState> {
-        if let Some(state) = self.staged(path) {
-            return Ok(state);
-        }
         let name = self.workspace.name(path);
+        match self.staged(path) {
+            Some(Some(file)) if file.origin().is_some() => {
+                return Err(loaded::too_large(&name, file.node.size));
+            }
+            Some(state) => return Ok(state),
+            None => {}
+        }
         // The disk cannot tell of the folders and files that exist only in an overlay.
         let staged_above: Vec<_> = path
             .ancestors()
@@ -208,6 +214,14 @@ impl Files {
             // An overlay has removed a file above `path`. A new folder will take that file's place,
             // so nothing is at `path` yet.
             Ok(None)
+        }
+    }
+
+    /// Returns a stand-in for the file at `path`, if that is too large to load.
+    pub fn stand_in(&self, path: &Path) -> FileState {
+        match self.staged(path) {
+            Some(state) => state.filter(|file| file.origin().is_some()),
+            None => LoadedFile::stand_in(path),
         }
     }
 

@@ -93,3 +93,33 @@ fn git_applies_a_binary_diff_in_a_sha256_repository() {
     workspace.put("../diff", report["diff"].as_str().unwrap());
     assert_eq!(workspace.sh("git apply ../diff; cat f g"), "\0\x01\x02\0");
 }
+
+#[test]
+fn a_file_that_is_too_large_to_load_is_moved() {
+    let workspace = Workspace::new()
+        .file("d/small", "s\n")
+        .flags(&["--dry-run"]);
+    workspace.sh("echo first > d/big; truncate -s 65M d/big");
+    let report = workspace.run(
+        "await edit({path: 'd', moveTo: 'e'});
+        const again = () => edit({path: 'e/big', moveTo: 'moved'});
+        const {diff} = await edit(again, {keep: false});
+        await edit(again); await write('d/big', 'new');
+        const refusal = await edit('moved', 'first', 'x').catch(error => error.code);
+        return [await read('moved', 1, 1), await read({glob: '*'}), refusal, diff.split('\\n')[0]]",
+    );
+    assert_eq!(
+        report.result(),
+        json!([
+            "first\n",
+            ["d/big", "e/small", "moved"],
+            "too_large",
+            "diff --git a/e/big b/moved"
+        ])
+    );
+    workspace.put("../diff", report["diff"].as_str().unwrap());
+    assert_eq!(
+        workspace.sh("git apply ../diff; cat d/big e/small; head -1 moved; wc -c < moved"),
+        format!("news\nfirst\n{}\n", 65 << 20)
+    );
+}
