@@ -166,10 +166,27 @@ impl Masking {
 
     /// Like [`Self::mask`], and also masks the secrets of any `.env` file that the `diff` changes.
     pub fn mask_diff(&self, diff: &mut String) -> bool {
+        const BINARY_PATCH: &str = "\nGIT binary patch\n";
+        const NEXT_FILE: &str = "\ndiff --git ";
         if let Some(secrets) = &self.secrets {
             learning::from_diff(diff, secrets);
         }
-        self.mask(diff)
+        if !diff.contains(BINARY_PATCH) {
+            return self.mask(diff);
+        }
+        // A binary patch is compressed, so whatever looks like a secret in it is only chance.
+        let whole = std::mem::take(diff);
+        let mut rest = whole.as_str();
+        let mut is_masked = false;
+        while !rest.is_empty() {
+            let (text, after) = rest.split_at(rest.find(BINARY_PATCH).unwrap_or(rest.len()));
+            let (patch, after) = after.split_at(after.find(NEXT_FILE).unwrap_or(after.len()));
+            let mut text = text.to_owned();
+            is_masked |= self.mask(&mut text);
+            diff.extend([text.as_str(), patch]);
+            rest = after;
+        }
+        is_masked
     }
 
     /// Masks a program's source, including the secrets that it may write to a `.env` file.

@@ -26,8 +26,15 @@ impl History {
             None => vec![self.newest_to_show(&catalog, selection)?],
         };
         if selection.since.is_some() {
-            // A range shows what has changed since then, which leaves out the undone requests.
-            chosen.retain(|request| catalog.remaining_of_request(request) != Remaining::Nothing);
+            // A range shows what has changed since then, which leaves out the undone requests. If
+            // all of it is undone, it shows what they had changed, as a single request does.
+            let stands =
+                |request: &&Request| catalog.remaining_of_request(request) != Remaining::Nothing;
+            if chosen.iter().any(stands) {
+                chosen.retain(stands);
+            } else {
+                chosen.retain(|request| !request.is_checkpoint());
+            }
         }
         let mut steps = Vec::new();
         let mut undo_steps = Vec::new();

@@ -91,8 +91,29 @@ fn a_diff_of_a_range_applies() {
         "../diff",
         succeeds(&workspace, &["diff", "--since", &first]),
     );
-    workspace.sh("git checkout -q HEAD~ -- .; rm n; git apply ../diff");
+    succeeds(&workspace, &["undo", "--since", &first]);
+    assert_eq!(
+        succeeds(&workspace, &["diff", "--since", &first]),
+        workspace.text("../diff")
+    );
+    workspace.sh("git apply ../diff");
     assert_eq!(tree(&workspace.root), after);
+}
+
+#[test]
+fn masking_leaves_a_binary_patch_whole() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let bytes: Vec<_> = std::iter::repeat_with(|| random.u8(..))
+        .take(1 << 20)
+        .collect();
+    let workspace = Workspace::new().file("../random", &bytes);
+    workspace
+        .run("bash('cp ../random m; echo API_TOKEN=k3J9x2Qm8Zr4Lp7Wv1Nb | tee a > z')")
+        .result();
+    let diff = succeeds(&workspace, &["diff", "--mask-secrets"]);
+    assert_eq!(diff.matches("[hidden ").count(), 2);
+    workspace.put("../diff", diff);
+    workspace.sh("rm a m z; git apply ../diff; cmp m ../random");
 }
 
 #[test]
