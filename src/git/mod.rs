@@ -12,11 +12,13 @@
 //! - `layout` says which files of a git folder hold such values.
 //! - A [`View`] (in `view`) is a git folder as it is now, or as it was before a command.
 //! - `config_text` changes single keys of a config, which is otherwise recorded as a file.
+//! - `checkouts` tells whether a branch that is to be deleted is checked out.
 //! - `objects` keeps the commits and blobs that earlier values need.
 //!
 //! A command may have written a repository's config. So git is started only through `run`, which
 //! does not let it run a hook, a filter or a transport.
 
+pub mod checkouts;
 pub mod config;
 mod config_text;
 pub mod ignore;

@@ -1,6 +1,8 @@
 //! This file has the checks that an undo or a redo must pass once it has been planned. They change
 //! nothing on disk, so a refusal leaves everything as it was.
 
+use std::path::Path;
+
 use super::{
     request::{MAX_NAMED, UndoRequest},
     work::Work,
@@ -11,6 +13,7 @@ use crate::{
         text,
     },
     changes::{Area, Step},
+    git::{checkouts, kinds},
     history::{
         commit::Commit,
         handle::History,
@@ -47,6 +50,9 @@ impl History {
                 "what {names} held was not kept, so nothing was restored. \
                  `supernova {verb} --force` restores the rest"
             );
+        }
+        if !request.force {
+            expect_no_branch_in_use(&plan.step)?;
         }
         Ok(())
     }
@@ -130,4 +136,19 @@ impl History {
         }
         Ok(other_bytes + package_bytes <= room)
     }
+}
+
+/// Fails if `step` deletes a branch that someone has checked out since.
+fn expect_no_branch_in_use(step: &Step) -> Result<()> {
+    let is_replaced = |file: &Path| step.changed_paths().any(|path| path == file);
+    let found = checkouts::deleted_in_use(&step.states, is_replaced);
+    if let Some(branch) = found.map_err(|error| Failure::io("read git's HEAD", error))? {
+        fail!(
+            Conflict,
+            "it would delete {}, which has been checked out since, so nothing was restored. \
+             Switch to another branch first",
+            kinds::label(branch)
+        );
+    }
+    Ok(())
 }

@@ -399,3 +399,41 @@ fn a_key_of_the_config_that_has_changed_again_is_a_conflict() {
         assert_eq!(workspace.sh("git config foo.a; git config baz.c"), "1\n3\n");
     });
 }
+
+#[test]
+fn a_branch_that_has_been_checked_out_since_is_not_deleted() {
+    for (check_out, leave) in [
+        ("git switch -q new", "git switch -q main"),
+        (
+            "git worktree add -q ../linked new",
+            "git worktree remove ../linked",
+        ),
+    ] {
+        let workspace = prepared("auto", &repository("true"));
+        script(&workspace, "git branch new");
+        workspace.sh(check_out);
+        let before = git_state(&workspace);
+        assert_has(
+            workspace.cli(&["undo"]).stderr,
+            "git's new, which has been checked out",
+        );
+        assert_eq!(git_state(&workspace), before);
+        workspace.sh(leave);
+        undo(&workspace);
+        assert_eq!(workspace.sh("git branch"), "* main\n");
+    }
+    // These branches were checked out before the request made them.
+    for setup in [
+        format!("git init -q; {IDENTITY}"),
+        repository("git switch -q --orphan new"),
+    ] {
+        let workspace = prepared("auto", &setup);
+        let before = workspace.sh("git branch");
+        script(
+            &workspace,
+            "git commit -q --allow-empty -m c; git branch copy",
+        );
+        undo(&workspace);
+        assert_eq!(workspace.sh("git branch"), before);
+    }
+}

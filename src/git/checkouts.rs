@@ -1,0 +1,81 @@
+//! Finds the work trees that some changes would leave on a branch that no longer exists.
+//!
+//! Git itself refuses to delete a branch that is checked out. The work tree would be left with no
+//! commits, and all its files would show as new.
+
+use std::{
+    collections::BTreeSet,
+    io,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    refs::{self, SYMBOLIC},
+    repository::common_dir,
+    run,
+    state::StateChange,
+    view::View,
+};
+use crate::base::raw_path;
+
+/// Returns one of `changes` that deletes a branch which stays checked out, if there is any.
+/// `is_replaced` says whether a file is about to be replaced or removed together with them.
+pub fn deleted_in_use(
+    changes: &[StateChange],
+    is_replaced: impl Fn(&Path) -> bool,
+) -> io::Result<Option<&StateChange>> {
+    let of_refs = || changes.iter().filter(|change| change.kind == refs::KIND);
+    let deletions: Vec<_> = of_refs()
+        .filter(|change| {
+            change.after.is_none() && Path::new(&change.name).starts_with("refs/heads")
+        })
+        .collect();
+    let repositories: BTreeSet<_> = deletions.iter().map(|change| &change.git_dir).collect();
+    for repository in repositories {
+        let mut deleted = deletions.clone();
+        deleted.retain(|change| change.git_dir == *repository);
+        for git_dir in with_work_trees(repository) {
+            let is_switched = is_replaced(&git_dir.join("HEAD"))
+                || of_refs().any(|change| change.git_dir == git_dir && change.name == "HEAD");
+            if is_switched {
+                continue;
+            }
+            let head = refs::value_in(&View::live(&git_dir), "HEAD")?.unwrap_or_default();
+            let branch = head.strip_prefix(SYMBOLIC).map(raw_path::from_text);
+            let is_head = |change: &&&StateChange| {
+                branch.as_deref().map(Path::new) == Some(Path::new(&change.name))
+            };
+            if let Some(change) = deleted.iter().find(is_head)
+                && !has_own_history(change, &deleted)?
+            {
+                return Ok(Some(change));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Returns the git folder of each work tree of the repository that `git_dir` belongs to.
+fn with_work_trees(git_dir: &Path) -> Vec<PathBuf> {
+    let common = common_dir(git_dir);
+    let linked = common.join("worktrees").read_dir().into_iter().flatten();
+    let mut git_dirs: Vec<_> = linked.flatten().map(|entry| entry.path()).collect();
+    git_dirs.push(common);
+    // A bare repository has a `HEAD` too, but no index.
+    git_dirs.retain(|git_dir| git_dir.join("index").is_file());
+    git_dirs
+}
+
+/// Whether the `branch` starts with a commit that is on no branch but the `deleted` ones. Such a
+/// branch was checked out before it existed, as that of a new repository is.
+fn has_own_history(branch: &StateChange, deleted: &[&StateChange]) -> io::Result<bool> {
+    let mut git = run::git(&branch.git_dir);
+    git.args(["rev-list", "--max-parents=0"]);
+    git.arg(&branch.name).arg("--not");
+    for change in deleted {
+        let name = Path::new(&change.name);
+        git.arg("--exclude");
+        git.arg(name.strip_prefix("refs/heads").unwrap_or(name));
+    }
+    Ok(!run::output(git.args(["--branches", "--"]))?.is_empty())
+}
