@@ -9,7 +9,7 @@ use std::{io, sync::atomic::Ordering};
 
 use super::{
     jobs::JobRecord,
-    outcome::{OUTER_CURE, answer_or_recover, notes_on_gaps, with_advice},
+    outcome::{OUTER_CURE, answer_or_recover, move_to_new_checkpoint, notes_on_gaps, with_advice},
     state::{AppliedCheckpoint, State, Transaction},
 };
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
     },
     changes::{Purpose, Step},
     history::PreviousCall,
-    journal::{About, PendingCheckpoint, RecordFolder, clock},
+    journal::{About, RecordFolder, clock},
     tracking::{TrackRequest, Tracked},
     workspace::disk::node::Node,
 };
@@ -251,8 +251,8 @@ impl Transaction {
     /// moved, the command's changes stand and `step` is left as it is.
     fn put_back(&self, request: &TrackRequest, step: &mut Step) -> Result<()> {
         let mut moved_step = step.clone();
-        let Some(pending) = self
-            .move_to_new_checkpoint(request, &mut moved_step)
+        let start = || self.recorder.start_checkpoint();
+        let Some(pending) = move_to_new_checkpoint(request, &mut moved_step, self.history(), start)
             .or_log("take a refused command back")
         else {
             return Ok(());
@@ -264,27 +264,6 @@ impl Transaction {
         })?;
         self.files.notes.add_all(note);
         Ok(())
-    }
-
-    /// Moves the command's `step` from the request's record into a new checkpoint in the journal.
-    fn move_to_new_checkpoint(
-        &self,
-        request: &TrackRequest,
-        step: &mut Step,
-    ) -> io::Result<PendingCheckpoint> {
-        let original = request.step_file()?.refreshed()?;
-        let original = original.ok_or(io::ErrorKind::NotFound)?;
-        let pending = self.recorder.start_checkpoint()?;
-        let moved = self
-            .history()
-            .copy_step(step, &pending.folder)
-            .and_then(|()| original.remove());
-        if let Err(error) = moved {
-            // The first error is the one to report.
-            drop(pending.discard());
-            return Err(error);
-        }
-        Ok(pending)
     }
 
     /// Adds a note on each part of the workspace that tracking could not see.

@@ -11,12 +11,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::outcome::{OUTER_CURE, answer_or_recover, notes_on_gaps, with_advice};
+use super::outcome::{
+    OUTER_CURE, answer_or_recover, describe_roll_back, move_to_new_checkpoint, notes_on_gaps,
+    with_advice,
+};
 use crate::{
     base::{log::OrLog, note::Note, sync::lock},
     changes::{NetEffect, PathChange, Step},
-    history::{History, Sources, listing},
-    journal::{About, Record},
+    history::{History, RollbackPlan, Sources, listing},
+    journal::{About, PendingCheckpoint, Record},
     report::Changes,
     tracking::{self, TrackRequest, Tracked},
     workspace::disk::node::{Content, Node},
@@ -60,6 +63,8 @@ pub struct JobReport {
     pub changes: Changes,
     /// Warnings about the job, such as that a change was refused or cannot be undone.
     pub notes: Vec<Note>,
+    /// Whether all that the job changed has been put back.
+    pub is_put_back: bool,
 }
 
 /// The jobs of one server or run.
@@ -132,7 +137,50 @@ impl JobRecord {
             name: progress.name.clone(),
             changes: Changes { git, ..listed },
             notes: Vec::new(),
+            is_put_back: false,
         }
+    }
+
+    /// Takes back a job whose git left the work tree half changed, as is done for a command. Its
+    /// step is then empty. Returns the notes on that, or `None` if the job's changes stand.
+    fn put_back(
+        &self,
+        tracked: &mut Tracked,
+        record: &Record,
+        history: &History,
+    ) -> Option<Vec<Note>> {
+        let step = &mut tracked.step;
+        // A job may have run for long. A scan would take what people did meanwhile for the job's,
+        // and later work may build on what the job did.
+        let is_safe = !step.scanned
+            && tracked.loss.is_none()
+            && tracked.unrecorded.is_none()
+            && RollbackPlan::of(vec![step.clone()]).is_unhindered(history);
+        if !is_safe {
+            return None;
+        }
+        if step.is_empty() {
+            return Some(Vec::new());
+        }
+        let about = About {
+            job: None,
+            ..record.folder.about()
+        };
+        let mut moved = step.clone();
+        let start = || PendingCheckpoint::start(record, &about);
+        let pending = move_to_new_checkpoint(&self.request, &mut moved, history, start)
+            .or_log("take a refused job back")?;
+        *step = Step::new(step.purpose, step.began, Vec::new());
+        let done = RollbackPlan::of(vec![moved]).carry_out(history, Some(&pending), Vec::new());
+        let mut notes = done.notes;
+        notes.extend(done.uncertain.map(|failure| Note::warning(failure.message)));
+        notes.extend(describe_roll_back(
+            &done.restored,
+            done.id,
+            &about,
+            &history.workspace,
+        ));
+        Some(notes)
     }
 }
 
@@ -173,13 +221,16 @@ impl Progress {
     }
 }
 
-/// Returns the warnings that the tracker's answer calls for, about the job called `name`.
-fn final_notes(name: &str, tracked: &Tracked) -> Vec<Note> {
+/// Returns the warnings that the tracker's answer calls for, given the job's final `report`.
+fn final_notes(report: &JobReport, tracked: &Tracked) -> Vec<Note> {
+    let name = &report.name;
     let mut notes = Vec::new();
     if let Some(refusal) = &tracked.refusal {
-        // Other requests may have built on what a job did, so it is not put back unasked.
-        let advised = if tracked.must_be_put_back {
-            let advice = format!(". Undo its request, which git left half done. {OUTER_CURE}");
+        let advised = if tracked.must_be_put_back && !report.is_put_back {
+            let advice = format!(
+                ", and stopped halfway. undo(\"{}\") takes that back. {OUTER_CURE}",
+                report.request_id
+            );
             refusal.clone().and(advice)
         } else {
             with_advice(refusal.clone())
@@ -211,14 +262,21 @@ impl JobRecords {
     /// `answer` is `None` if the job's tracker gave no answer.
     pub fn end(&self, job: &Arc<JobRecord>, answer: Option<Tracked>, history: &History) {
         let mut progress = lock(&job.progress);
-        let tracked = answer_or_recover(answer, &job.request).unwrap_or_else(|reason| Tracked {
-            loss: Some(reason),
-            ..Tracked::nothing(&job.request)
-        });
+        let mut tracked =
+            answer_or_recover(answer, &job.request).unwrap_or_else(|reason| Tracked {
+                loss: Some(reason),
+                ..Tracked::nothing(&job.request)
+            });
+        let put_back = match &progress.record {
+            Some(record) if tracked.must_be_put_back => job.put_back(&mut tracked, record, history),
+            _ => None,
+        };
         // The report comes first, because filing the record moves the contents whose lines it
         // counts.
         let mut report = job.report(&tracked.step, &mut progress, history);
-        report.notes = final_notes(&progress.name, &tracked);
+        report.is_put_back = put_back.is_some();
+        report.notes = final_notes(&report, &tracked);
+        report.notes.extend(put_back.unwrap_or_default());
         report
             .notes
             .extend(notes_on_gaps(&tracked, &history.workspace));
@@ -230,7 +288,7 @@ impl JobRecords {
             let is_filed = journal
                 .close(record, tracked.loss.as_deref())
                 .or_log("file a job's record");
-            if is_filed == Some(true) {
+            if is_filed == Some(true) || report.is_put_back {
                 journal.trim().or_log("trim the journal");
             }
         }

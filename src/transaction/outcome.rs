@@ -1,17 +1,19 @@
 //! Helps to interpret a tracker's answer, for foreground commands and jobs alike.
 //!
-//! This is where a refusal gets its advice, and where the answer is rebuilt from the journal if the
-//! tracker gave none.
+//! This is where a refusal gets its advice, where a refused command is made ready for a roll-back,
+//! and where the answer is rebuilt from the journal if the tracker gave none.
 
 use std::{ffi::OsString, io, path::PathBuf};
 
 use crate::{
     base::{
         error::{Code, Failure, reason_of},
-        note::Note,
+        note::{Note, NoteKind},
         text,
     },
-    journal::{StepFile, clock},
+    changes::{NetEffect, Step},
+    history::{History, listing},
+    journal::{About, PendingCheckpoint, StepFile, clock},
     tracking::{self, TrackRequest, Tracked},
     workspace::Workspace,
 };
@@ -27,6 +29,8 @@ pub const OUTER_CURE: &str = "Limit git to this folder with `-- .`, or ask the u
 
 /// How many programs a note about unseen changes names.
 const MAX_NAMED_PROGRAMS: usize = 3;
+/// How many files, and how many changes to git, the note about a roll-back names.
+const MAX_NAMED: usize = 10;
 
 /// Adds to the refusal of a command's change what the caller can do about it.
 pub fn with_advice(refusal: Failure) -> Failure {
@@ -44,6 +48,34 @@ pub fn with_advice(refusal: Failure) -> Failure {
         Code::CommandFailed => refusal.and(format!(", so the command was put back. {OUTER_CURE}")),
         _ => refusal,
     }
+}
+
+/// Moves the `step` of a command that must be put back out of its record, and into the checkpoint
+/// that `start` begins there.
+pub fn move_to_new_checkpoint(
+    request: &TrackRequest,
+    step: &mut Step,
+    history: &History,
+    start: impl FnOnce() -> io::Result<PendingCheckpoint>,
+) -> io::Result<PendingCheckpoint> {
+    let original = request.step_file()?.refreshed()?;
+    let original = original.ok_or(io::ErrorKind::NotFound)?;
+    let pending = start()?;
+    // The checkpoint becomes a record of its own, whose entry in history must name the command.
+    for (began, command) in pending.request().commands() {
+        if began == request.began {
+            pending.folder.add_command(began, &command);
+        }
+    }
+    let moved = history
+        .copy_step(step, &pending.folder)
+        .and_then(|()| original.remove());
+    if let Err(error) = moved {
+        // The first error is the one to report.
+        drop(pending.discard());
+        return Err(error);
+    }
+    Ok(pending)
 }
 
 /// Returns a note on each part of the `workspace` that the tracker could not cover.
@@ -119,4 +151,35 @@ fn find_step_file(request: &TrackRequest) -> io::Result<Option<StepFile>> {
         Ok(file) => file.refreshed(),
         Err(_) => Ok(None),
     }
+}
+
+/// Returns a note that names what a roll-back `restored`, or `None` if that is nothing.
+/// `redo_id` is the ID by which the changes can be brought back, and `about` says who would ask.
+pub fn describe_roll_back(
+    restored: &Step,
+    redo_id: Option<String>,
+    about: &About,
+    workspace: &Workspace,
+) -> Option<Note> {
+    let names = listing::folded_names(workspace, &restored.paths);
+    let printable_names = names.iter().map(|name| text::printable(name));
+    let mut parts = vec![text::some_of(printable_names, MAX_NAMED)];
+    let git = listing::git_changes(workspace, &NetEffect::of([restored]));
+    if !git.is_empty() {
+        parts.push(format!("git: {}", text::some_of(&git, MAX_NAMED)));
+    }
+    parts.retain(|part| !part.is_empty());
+    if parts.is_empty() {
+        return None;
+    }
+
+    let mut line = parts.join("; ");
+    if let Some(id) = redo_id {
+        // A server's client can call `redo` in its next program. Anyone else has a shell.
+        line += &match about.server {
+            Some(_) => format!(" (redo(\"{id}\") brings the changes back)"),
+            None => format!(" (`supernova redo {id}` brings the changes back)"),
+        };
+    }
+    Some(Note::new(NoteKind::RollBack, line))
 }

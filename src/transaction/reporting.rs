@@ -8,6 +8,7 @@ use super::{jobs::JobReport, state::Transaction};
 use crate::{
     base::note::Note,
     changes::{Area, PathChange, Step},
+    history::PreviousCall,
     workspace::disk::node::Node,
 };
 
@@ -23,6 +24,12 @@ impl Transaction {
 
     fn add_job_report(&self, job: JobReport) {
         self.files.notes.add_all(job.notes);
+        // As after any roll-back, an `undo()` must not then take an older request by mistake.
+        let mut progress = self.recorder.progress();
+        if job.is_put_back && !progress.has_changes {
+            progress.outcome = Some(PreviousCall::RolledBack);
+        }
+        drop(progress);
         if job.changes.is_empty() {
             return;
         }

@@ -6,19 +6,15 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use super::state::{AppliedCheckpoint, State, Transaction};
-use crate::{
-    base::{
-        error::Result,
-        note::{Note, NoteKind},
-        text,
-    },
-    changes::{NetEffect, PathChange, Purpose, Step},
-    history::{PreviousCall, RollbackPlan, listing},
+use super::{
+    outcome::describe_roll_back,
+    state::{AppliedCheckpoint, State, Transaction},
 };
-
-/// How many files, and how many changes to git, the note about a roll-back names.
-const MAX_NAMED: usize = 10;
+use crate::{
+    base::{error::Result, note::Note},
+    changes::{PathChange, Purpose, Step},
+    history::{PreviousCall, RollbackPlan},
+};
 
 impl Transaction {
     /// Whether the checkpoint is on disk, so that [`Self::roll_back`] has to use the disk.
@@ -76,7 +72,12 @@ impl Transaction {
         if !had_commands && rolled_back.id.is_none() {
             return Ok(None);
         }
-        Ok(self.describe_roll_back(restored, rolled_back.id))
+        Ok(describe_roll_back(
+            restored,
+            rolled_back.id,
+            &self.recorder.about,
+            &self.files.workspace,
+        ))
     }
 
     /// Tells a later `undo()` without arguments that this request was rolled back, unless the
@@ -96,32 +97,5 @@ impl Transaction {
             self.list_as_saved(edit);
         }
         self.log_step(&Step::new(Purpose::Command, time, by_commands));
-    }
-
-    /// Returns a note that names what a roll-back `restored`, or `None` if that is nothing.
-    /// `redo_id` is the ID by which the changes can be brought back.
-    fn describe_roll_back(&self, restored: &Step, redo_id: Option<String>) -> Option<Note> {
-        let workspace = &self.files.workspace;
-        let names = listing::folded_names(workspace, &restored.paths);
-        let printable_names = names.iter().map(|name| text::printable(name));
-        let mut parts = vec![text::some_of(printable_names, MAX_NAMED)];
-        let git = listing::git_changes(workspace, &NetEffect::of([restored]));
-        if !git.is_empty() {
-            parts.push(format!("git: {}", text::some_of(&git, MAX_NAMED)));
-        }
-        parts.retain(|part| !part.is_empty());
-        if parts.is_empty() {
-            return None;
-        }
-
-        let mut line = parts.join("; ");
-        if let Some(id) = redo_id {
-            // A server's client can call `redo` in its next program. Anyone else has a shell.
-            line += &match self.recorder.about.server {
-                Some(_) => format!(" (redo(\"{id}\") brings the changes back)"),
-                None => format!(" (`supernova redo {id}` brings the changes back)"),
-            };
-        }
-        Some(Note::new(NoteKind::RollBack, line))
     }
 }

@@ -53,6 +53,12 @@ pub struct RolledBack {
 }
 
 impl RollbackPlan {
+    /// Whether nothing that has happened since stands in the way of putting everything back.
+    pub fn is_unhindered(&self, history: &History) -> bool {
+        let mut plan = self.plan_way_back(history, None, &NetEffect::of(&self.steps), &[]);
+        Leftovers::take_from(&mut plan).is_empty()
+    }
+
     /// Rolls the checkpoint back. `pending` is `None` if the journal could not be written, and
     /// `temps` are the temporary files of an earlier try.
     pub fn carry_out(

@@ -2,8 +2,11 @@
 
 #![cfg(target_os = "linux")]
 
-use super::scripts::{Outside, bash, with_env};
-use crate::support::{Workspace, assert_has};
+use super::scripts::{Outside, bash, line_in, with_env, with_jobs};
+use crate::{
+    support::{Workspace, assert_has},
+    tree::history,
+};
 
 const STATE: &str = "git status -sb; git for-each-ref; git stash list; cat a ../other/b; ls ..";
 
@@ -78,6 +81,49 @@ fn git_that_needs_another_package_is_put_back() {
             "2\n"
         );
     }
+}
+
+#[test]
+fn a_job_whose_git_needs_another_package_is_put_back() {
+    let Some(outside) = Outside::new() else {
+        return;
+    };
+    let workspace = in_package(Workspace::new(), &outside.path);
+    let mut server = workspace.mcp();
+    server.run("await write('earlier', '')").unwrap();
+    let before = workspace.sh(STATE);
+    let program = "await poll(await start('echo 3 > b; git switch -q topic'), {until: 'exit'})";
+    let reply = server.run(&with_jobs(program)).unwrap();
+    assert_has(reply, "put back: b (redo(");
+    assert_eq!(workspace.sh(STATE), before);
+    assert_has(server.run("await undo()").unwrap_err(), "rolled back");
+    let entry = &history(&workspace)[0];
+    assert_eq!(entry["commands"][0], "echo 3 > b; git switch -q topic");
+    let id = &entry["id"];
+    server.run(&format!("await redo({id})")).unwrap();
+    assert_eq!(workspace.text("b"), "3\n");
+}
+
+#[test]
+fn a_job_that_later_work_builds_on_is_left_for_an_undo() {
+    let Some(outside) = Outside::new() else {
+        return;
+    };
+    let workspace = in_package(Workspace::new(), &outside.path);
+    let before = workspace.sh(STATE);
+    let mut server = workspace.mcp();
+    // The pause lets the tracker see that the job has let go of the file.
+    let program = "await start('echo job > made; sleep .5; echo > up; read; git switch -q topic')";
+    server.run(&with_jobs(program)).unwrap();
+    line_in(&workspace, "up");
+    server.run("await edit('made', 'job', 'later')").unwrap();
+    let program = "await send('j1', {eof: true}); await poll('j1', {until: 'exit'})";
+    let reply = server.run(&with_jobs(program)).unwrap();
+    let cure = format!("undo({})", history(&workspace)[1]["id"]);
+    assert_has(reply, &cure);
+    assert_eq!(workspace.text("made"), "later\n");
+    server.run(&format!("await undo(); await {cure}")).unwrap();
+    assert_eq!(workspace.sh(STATE), before);
 }
 
 #[test]
