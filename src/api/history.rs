@@ -176,6 +176,7 @@ impl MaskedHistory {
         self.mask_requests(&mut undone.requests);
         Ok(Undone {
             files: undone.files.into_iter().map(mask).collect(),
+            removed: undone.removed.into_iter().map(mask).collect(),
             git: undone.git.into_iter().map(mask).collect(),
             left: undone.left.into_iter().map(mask).collect(),
             notes: self.masked_notes(undone.notes),

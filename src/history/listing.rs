@@ -185,6 +185,20 @@ pub fn folded_names<'c>(
         .collect()
 }
 
+/// Names what `changes` have removed from the disk, as [`folded_names`] would. An ignored folder
+/// that is still there is not named, even if it has lost files.
+pub fn missing_names(workspace: &Workspace, changes: &[PathChange]) -> BTreeSet<String> {
+    let is_missing = |change: &&PathChange| {
+        change.after.is_none()
+            && change.group().is_none_or(|group| group == change.path)
+            && change.path.symlink_metadata().is_err()
+    };
+    let missing = changes.iter().filter(is_missing);
+    missing
+        .map(|change| folded_name(workspace, change))
+        .collect()
+}
+
 /// Returns the name of the ignored folder that a changed path is in, or else of the path itself.
 /// The name of a folder ends in a slash.
 fn folded_name(workspace: &Workspace, change: &PathChange) -> String {

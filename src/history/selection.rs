@@ -181,12 +181,34 @@ impl History {
                 let hint = format!(". To undo the call before it, use undo(\"{id}\")");
                 return Err(was_rolled_back().and(hint));
             }
+            self.expect_tracked_since(request, selection)?;
             return Ok(request);
         }
         if previous == PreviousCall::RolledBack {
             return Err(was_rolled_back());
         }
         Err(self.nothing_to_undo(selection))
+    }
+
+    /// Fails if a request after `older` has run commands that were not tracked. Nobody knows
+    /// whether those changed anything, so they may be what the user means to undo.
+    fn expect_tracked_since(&self, older: &Request, selection: &Selection) -> Result<()> {
+        let server = selection.server().map(String::as_str);
+        let untracked = self.journal.untracked_requests(server);
+        let own = selection.asker.as_ref().map(|asker| &asker.request);
+        let is_in_the_way = |id: &String| *id > older.id && Some(id) != own;
+        if !selection.paths.is_empty() || !untracked.iter().any(is_in_the_way) {
+            return Ok(());
+        }
+        let call = match selection.asker {
+            Some(_) => format!("undo(\"{}\")", older.id),
+            None => format!("`supernova undo {}`", older.id),
+        };
+        fail!(
+            Conflict,
+            "a request has run commands that were not tracked, and what they changed cannot be \
+             undone. To undo the last change before them, use {call}"
+        )
     }
 
     /// Whether an undo without an ID passes over `request`, because it has been taken back.

@@ -12,6 +12,7 @@
 //!   `contents`).
 //! - A checkpoint that is on disk but not committed is a folder of steps in its request's record,
 //!   together with a marker file (in `pending`).
+//! - `untracked` marks the requests whose commands were not tracked.
 //! - `eviction` keeps the journal within its limits, and `migration` converts older formats.
 //! - `clock` gives out times and IDs, and `private` has the file operations that the others share.
 //!
@@ -33,6 +34,7 @@ mod reader;
 mod record;
 mod step_file;
 mod store;
+mod untracked;
 mod writer;
 
 pub use self::{

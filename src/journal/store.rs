@@ -20,6 +20,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustix::fs::{StatVfs, StatVfsMountFlags, statvfs};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -211,13 +212,13 @@ impl Journal {
         })
     }
 
-    /// Returns a quarter of the free bytes on the disk of the first location.
+    /// Returns a quarter of the free bytes on the disk of the first location that is not read-only.
     pub fn share_of_disk(&self) -> u64 {
-        let location = self.locations.first().map_or(Path::new("/"), Path::new);
-        // The location may not exist yet, so the nearest folder that does exist is asked.
-        let disk = location
-            .ancestors()
-            .find_map(|folder| rustix::fs::statvfs(folder).ok());
+        // A location may not exist yet, so the nearest folder that does exist is asked.
+        let disk_of = |location| Path::ancestors(location).find_map(|folder| statvfs(folder).ok());
+        let mut disks = self.locations.iter().map(Path::new).filter_map(disk_of);
+        let is_writable = |disk: &StatVfs| !disk.f_flag.contains(StatVfsMountFlags::RDONLY);
+        let disk = disks.clone().find(is_writable).or_else(|| disks.next());
         disk.map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize) / 4)
     }
 
@@ -258,8 +259,16 @@ impl Journal {
         Ok(records)
     }
 
-    /// Starts and locks a running record, in the first location that is trusted and not denied.
+    /// Starts and locks a running record.
     pub fn start(&self, id: &str, about: &About) -> io::Result<Record> {
+        self.in_writable_folder(|journal| self.start_in(journal, id, about))
+    }
+
+    /// Runs `write` on the journal folder of the first location that is trusted and not denied.
+    pub(super) fn in_writable_folder<T>(
+        &self,
+        write: impl Fn(&Path) -> io::Result<T>,
+    ) -> io::Result<T> {
         let mut last_error = io::Error::other("there is no folder for it");
         for location in self.locations.iter().map(Path::new) {
             // A fallback folder is made first and checked afterwards. In the other order, someone
@@ -273,12 +282,12 @@ impl Journal {
                 tracing::debug!(location = %location.display(), "a journal folder is not trusted");
                 continue;
             }
-            match self.start_in(&location.join(VERSION.to_string()), id, about) {
+            match write(&location.join(VERSION.to_string())) {
                 Err(error) if is_denial(&error) => {
                     tracing::debug!(location = %location.display(), "a journal folder is denied");
                     last_error = error;
                 }
-                started => return started,
+                written => return written,
             }
         }
         Err(last_error)

@@ -147,9 +147,15 @@ impl Recorder {
         self.set_problem(format!("the journal cannot be written ({error})"));
     }
 
-    /// Records that the request has run a command whose changes are not tracked.
+    /// Records that the request has run a command that is not tracked. This uses the disk.
     pub fn set_untracked(&self) {
-        self.progress().ran_untracked = true;
+        let history = &self.manager.history;
+        let was_untracked = std::mem::replace(&mut self.progress().ran_untracked, true);
+        if !was_untracked && !history.workspace.read_only {
+            let server = self.about.server.as_deref();
+            let marked = history.journal.mark_untracked(&self.id, server);
+            marked.or_log("mark an untracked request");
+        }
     }
 
     /// Returns the request's ID, if it has changed anything.

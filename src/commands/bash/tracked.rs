@@ -23,7 +23,7 @@ use crate::{
 pub async fn run(line: &CommandLine, launch: Launch, scope: &Scope) -> Result<Output> {
     let shell = &scope.shell;
     let transaction = scope.transaction.clone();
-    let request = match tracking_options(line, scope)? {
+    let request = match tracking_options(line, scope).await? {
         Some(options) => {
             let transaction = transaction.clone();
             Some(blocking(move || transaction.start_command(&options)).await?)
@@ -48,7 +48,7 @@ pub async fn run(line: &CommandLine, launch: Launch, scope: &Scope) -> Result<Ou
     // store, so it is ended without moving to the pool.
     let changed_nothing = tracked
         .as_ref()
-        .is_some_and(|tracked| tracked.step.is_empty());
+        .is_some_and(|tracked| tracked.step.is_empty() && tracked.unseen.is_empty());
     let needs_disk = transaction.is_checkpoint() || !changed_nothing;
     let end_command = move || transaction.end_command(&request, tracked);
     if needs_disk {
@@ -69,7 +69,7 @@ pub async fn start_job(
 ) -> Result<Arc<Job>> {
     let shell = &scope.shell;
     let manager = scope.transaction.recorder.manager.clone();
-    let (record, request) = match tracking_options(line, scope)? {
+    let (record, request) = match tracking_options(line, scope).await? {
         Some(options) => {
             let transaction = scope.transaction.clone();
             let (record, request) = blocking(move || Ok(transaction.start_job(&options))).await?;
@@ -123,7 +123,7 @@ pub async fn start_job(
 
 /// Checks that a command may run, and returns what its transaction must know about it. If commands
 /// are not tracked, this marks the request as untracked and returns `None`.
-fn tracking_options(line: &CommandLine, scope: &Scope) -> Result<Option<CommandOptions>> {
+async fn tracking_options(line: &CommandLine, scope: &Scope) -> Result<Option<CommandOptions>> {
     scope.shell.ensure_enabled()?;
     if line.is_irreversible && scope.checkpoint.is_some() {
         fail!(
@@ -133,8 +133,12 @@ fn tracking_options(line: &CommandLine, scope: &Scope) -> Result<Option<CommandO
         );
     }
     if scope.shell.tracking.is_off() {
-        scope.transaction.recorder.set_untracked();
-        return Ok(None);
+        let recorder = scope.transaction.recorder.clone();
+        let marking = blocking(move || {
+            recorder.set_untracked();
+            Ok(None)
+        });
+        return marking.await;
     }
     let purpose = match &scope.checkpoint {
         Some(checkpoint) if line.is_verify && checkpoint.options.keeps => Purpose::Verify,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     base::{note::Note, text},
-    changes::{PathChange, Step},
+    changes::Step,
     history::{selection::Selection, summary::PastRequest},
     journal::Direction,
 };
@@ -35,6 +35,8 @@ pub struct Undone {
     pub(crate) step: Step,
     /// The files that it restored, with one name for each ignored folder.
     pub(crate) files: BTreeSet<String>,
+    /// The files and folders that it removed, named as in `files`.
+    pub(crate) removed: BTreeSet<String>,
     /// What it did to git, in a few words for each change.
     pub(crate) git: Vec<String>,
     /// The files that it left as they are, with one name for each ignored folder.
@@ -93,18 +95,18 @@ impl Undone {
             Direction::Undo => "restored",
             Direction::Redo => "changed",
         };
-        let names = self.files.iter().map(|name| text::printable(name));
-        let names = text::some_of(names, MAX_NAMED);
-        let git = text::some_of(&self.git, MAX_NAMED);
-        let has_files = self.step.paths.iter().any(PathChange::is_of_file);
-        match (names.is_empty(), git.is_empty()) {
-            // If no file changed, the names are those of folders.
-            (false, true) if !has_files => format!("it had left no file changed, only {names}"),
-            (true, true) if self.left.is_empty() => "it had left no file changed".into(),
-            (true, true) => format!("{verb} nothing"),
-            (true, false) => format!("{verb} git: {git}"),
-            (false, true) => format!("{verb} {names}"),
-            (false, false) => format!("{verb} {names}; git: {git}"),
+        let present = self.files.difference(&self.removed).collect();
+        let removed = self.files.intersection(&self.removed).collect();
+        let git = self.git.iter().collect();
+        let lists: [(_, Vec<_>); 3] = [(verb, present), ("removed", removed), ("git:", git)];
+        let mut parts = Vec::new();
+        for (label, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
+            let names = names.iter().map(|name| text::printable(name));
+            parts.push(format!("{label} {}", text::some_of(names, MAX_NAMED)));
         }
+        if parts.is_empty() {
+            return format!("{verb} nothing");
+        }
+        parts.join("; ")
     }
 }

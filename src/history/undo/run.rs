@@ -132,6 +132,7 @@ impl History {
         Ok(Undone {
             requests: work.requests,
             files: listing::folded_names(workspace, &step.paths),
+            removed: listing::missing_names(workspace, &step.paths),
             git: listing::git_changes(workspace, &NetEffect::of([&step])),
             step,
             left,

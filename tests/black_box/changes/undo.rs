@@ -88,7 +88,7 @@ fn a_request_that_came_to_nothing_is_undone_without_touching_a_file() {
         "await write('d/t', ''); await edit({path: 'd/t', remove: true}); await write('a', '2'); await write('a', '1')",
     );
     let identity = workspace.sh("stat -c '%i %y' a");
-    assert_has(workspace.cli(&["undo"]).stdout, "left no file changed");
+    assert_has(workspace.cli(&["undo"]).stdout, ": removed d/\n");
     assert_eq!(
         (tree(&workspace.root), workspace.sh("stat -c '%i %y' a")),
         (before, identity)

@@ -159,3 +159,50 @@ fn an_undo_after_a_roll_back_spares_the_call_before() {
         server.run(&format!("undo({id})")).unwrap();
     }
 }
+
+#[test]
+fn a_bare_undo_stops_at_commands_that_were_not_tracked() {
+    let workspace = Workspace::new().flags(&["--track", "off"]);
+    let mut other_server = workspace.mcp();
+    other_server.run("await write('theirs', '')").unwrap();
+    let mut server = workspace.mcp();
+    server.run("await write('a', '')").unwrap();
+    server.run("await bash('touch untracked')").unwrap();
+    let listed = history(&workspace);
+    assert_eq!(listed.len(), 2);
+    let id = listed[0]["id"].as_str().unwrap();
+
+    let cure = format!("undo(\"{id}\")");
+    assert_has(server.run("await undo()").unwrap_err(), &cure);
+    refused(&workspace, "await undo()", "conflict", &cure);
+    let stopped = workspace.cli(&["undo", "--force"]);
+    assert_has(stopped.stderr, &format!("`supernova undo {id}`"));
+
+    // Later requests, other servers and a request that is named are not held up.
+    workspace.run("await write('b', '')").result();
+    undo(&workspace);
+    other_server.run("await undo()").unwrap();
+    succeeds(&workspace, &["undo", id]);
+    assert_eq!(workspace.sh("ls"), "untracked\n");
+}
+
+#[test]
+fn an_undo_tells_what_it_restored_from_what_it_removed() {
+    let workspace = Workspace::new()
+        .file(".gitignore", "data/\nout/\n")
+        .file("data/old", "")
+        .file("gone", "");
+    workspace
+        .run("bash('rm gone; mkdir out; touch new data/new out/new')")
+        .result();
+    assert_has(
+        undo(&workspace),
+        ": restored data/, gone; removed new, out/\n",
+    );
+    assert_has(
+        succeeds(&workspace, &["redo"]),
+        ": changed data/, new, out/; removed gone\n",
+    );
+    workspace.run("bash('mkdir empty')").result();
+    assert_has(undo(&workspace), ": removed empty/\n");
+}

@@ -87,7 +87,7 @@ fn an_ignored_file_that_has_changed_since_is_left_with_what_belongs_to_it() {
             "1 1 2 3 2 3\n"
         );
         assert_eq!(history(&workspace)[0]["state"], "partly_undone");
-        assert_has(undo(&workspace), "restored earlier");
+        assert_has(undo(&workspace), "removed earlier");
         succeeds(&workspace, &["undo", "--force", id.as_str().unwrap()]);
         assert_eq!(
             (tree(&workspace.root), &history(&workspace)[0]["state"]),
