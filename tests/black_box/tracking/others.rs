@@ -34,7 +34,8 @@ fn a_later_write_to_a_file_that_the_command_closed_stays() {
         &workspace,
         PLAIN,
         [
-            "sed -i s/1/ours/ a; : >> b",
+            // A shell that goes on may be busy at the check, which then cannot tell that it let go.
+            "sed -i s/1/ours/ a; (: >> b)",
             "sed -i s/9/theirs/ a; echo theirs > b",
             ":",
         ],
