@@ -17,14 +17,14 @@ use regex::Regex;
 use super::{
     hyphens,
     source::{Source, Words, offsets_in_file},
-    strings::last_word,
 };
 use crate::{
     base::{
         error::{Result, fail},
         limits::{MAX_ENTRIES, MAX_FILE_BYTES},
         sync::lock,
-        text::is_name_char,
+        text::{self, is_name_char},
+        threads::Backlog,
     },
     search::{
         files::{
@@ -36,16 +36,19 @@ use crate::{
     workspace::Files,
 };
 
-/// Matches the start of a type's declaration. Its groups are the type's name, and the text from
-/// there to its body: `(Base):` in Python, or `extends Base {` or `: Base {` in other languages.
-static TYPE_HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    let after_name =
-        r"(?:\[[^\n]*?\])?(\([^:]*?\):|[ \t\r\n<][^{};]{1,400}\{|:[ \t][^{};#]{1,400}\{)";
-    Regex::new(&format!(
-        r"(?:class|interface|struct)[ \t]+([\w$]+){after_name}"
-    ))
-    .expect("a valid pattern")
+/// Matches the text from a type's name to its body: `(Base):` in Python, or `extends Base {` or
+/// `: Base {` in other languages. Its group leaves out Python's type parameters.
+static AFTER_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:\[[^\n]*?\])?(\([^:]*?\):|[ \t\r\n<][^{};]+\{|:[ \t][^{};#]+\{)")
+        .expect("a valid pattern")
 });
+
+/// How far [`AFTER_NAME`] looks. Limits are kept out of the pattern, which they would make slow.
+const MAX_HEADER_BYTES: usize = 10_000;
+/// With more chars than this before its brace, a match of [`AFTER_NAME`] is taken to be prose.
+const MAX_CHARS_TO_BRACE: usize = 402;
+/// The keywords of [`TYPE_NAME`] after which bases are looked for.
+const DERIVING_KEYWORDS: [&str; 3] = ["class", "interface", "struct"];
 
 /// Matches the keyword and the name of a type's declaration, whether or not that has bases.
 static TYPE_NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -80,7 +83,7 @@ impl Occurrences {
         let scan = Scan {
             words: &words,
             files: area.files,
-            sources: Mutex::default(),
+            texts: Mutex::default(),
             headers: Mutex::default(),
             type_files: Mutex::default(),
             count: AtomicUsize::new(0),
@@ -88,10 +91,8 @@ impl Occurrences {
         area.visit(|| {
             let scan = &scan;
             let mut buffer = Vec::new();
-            // Each thread clones the regexes, whose own caches are faster than shared ones.
-            let patterns = [TYPE_HEADER.clone(), TYPE_NAME.clone()];
             move |file: Visited<'_>| match file.content(&mut buffer)? {
-                Content::Text(text) => scan.add_file(file.path, &text, &patterns),
+                Content::Text(text) => scan.add_file(file.path, &text),
                 Content::Stream(_) => {
                     file.leave_out(Gap::TooLarge);
                     Ok(())
@@ -99,13 +100,12 @@ impl Occurrences {
                 Content::None => Ok(()),
             }
         })?;
-        let mut sources = std::mem::take(&mut *lock(&scan.sources));
+        let texts = std::mem::take(&mut *lock(&scan.texts));
         let headers = std::mem::take(&mut *lock(&scan.headers));
         let type_files = std::mem::take(&mut *lock(&scan.type_files));
-        sources.sort_by(|one, other| one.name.cmp(&other.name));
         Ok(Self {
+            sources: parse_all(texts, &words, area.files)?,
             words,
-            sources,
             headers,
             type_files,
         })
@@ -150,7 +150,8 @@ impl Occurrences {
 struct Scan<'s> {
     words: &'s Words,
     files: &'s Files,
-    sources: Mutex<Vec<Arc<Source>>>,
+    /// The files that hold one of the words.
+    texts: Mutex<Vec<(PathBuf, Arc<str>)>>,
     headers: Mutex<Vec<TypeHeader>>,
     type_files: Mutex<TypeFiles>,
     /// The number of occurrences of the old name so far.
@@ -158,22 +159,11 @@ struct Scan<'s> {
 }
 
 impl Scan<'_> {
-    fn add_file(&self, path: &Path, text: &str, patterns: &[Regex; 2]) -> Result<()> {
-        let [type_header, type_name] = patterns;
+    fn add_file(&self, path: &Path, text: &str) -> Result<()> {
         let Words { old, new } = self.words;
         let language = Language::of(path);
         if language.is_some_and(|language| !language.name_rules.bases.is_empty()) {
-            let path = Arc::new(path.to_owned());
-            let found = headers_in(text, type_header, &path);
-            lock(&self.headers).extend(found);
-            let names = type_name
-                .find_iter(text)
-                .map(|it| last_word(it.as_str()).to_owned());
-            let names: Vec<_> = names.collect();
-            let mut type_files = lock(&self.type_files);
-            for name in names {
-                type_files.entry(name).or_default().insert(path.clone());
-            }
+            self.add_types(&Arc::new(path.to_owned()), text)?;
         }
         let count_of = |word: &str| {
             offsets_in_file(word, path, text).len() + hyphens::places(word, path, text).len()
@@ -192,14 +182,64 @@ impl Scan<'_> {
             );
         }
         self.files.take_memory(text.len().min(MAX_FILE_BYTES))?;
-        let source = Source::parse(path, text.into(), self.words, self.files)?;
-        lock(&self.sources).push(Arc::new(source));
+        lock(&self.texts).push((path.into(), text.into()));
+        Ok(())
+    }
+
+    /// Notes the types that `text` seems to declare, and their bases.
+    fn add_types(&self, path: &Arc<PathBuf>, text: &str) -> Result<()> {
+        let mut start = 0;
+        while let Some(found) = TYPE_NAME.find_at(text, start) {
+            self.files.deadline.check()?;
+            let (keyword, rest) = found.as_str().split_once([' ', '\t']).unwrap_or_default();
+            let name = rest.trim_start();
+            // This may be prose just before a real declaration, or the name may be a second
+            // keyword, as in `record class`. So the search goes on from the name.
+            start = found.end() - name.len();
+            lock(&self.type_files)
+                .entry(name.into())
+                .or_default()
+                .insert(path.clone());
+            if !DERIVING_KEYWORDS.contains(&keyword) {
+                continue;
+            }
+            let bases = bases_in(&text[found.end()..], path);
+            if !bases.is_empty() {
+                lock(&self.headers).push(TypeHeader {
+                    path: path.clone(),
+                    name: name.into(),
+                    bases,
+                });
+            }
+        }
         Ok(())
     }
 }
 
-/// Returns the types in `text` that seem to have bases.
-fn headers_in(text: &str, type_header: &Regex, path: &Arc<PathBuf>) -> Vec<TypeHeader> {
+/// Parses `texts` on every core, and returns them sorted by file name. The walk does not parse
+/// them, because it gives all the files of a small folder to one thread.
+fn parse_all(
+    mut texts: Vec<(PathBuf, Arc<str>)>,
+    words: &Words,
+    files: &Files,
+) -> Result<Vec<Arc<Source>>> {
+    // The last job is taken first, and no thread should be left with a large one at the end.
+    texts.sort_by_key(|(_, text)| text.len());
+    let sources = Mutex::new(Vec::new());
+    Backlog::work_through(texts, || {
+        |(path, text): (PathBuf, _), _: &_| {
+            let source = Source::parse(&path, text, words, files)?;
+            lock(&sources).push(Arc::new(source));
+            Ok(())
+        }
+    })?;
+    let mut sources = std::mem::take(&mut *lock(&sources));
+    sources.sort_by(|one, other| one.name.cmp(&other.name));
+    Ok(sources)
+}
+
+/// Returns what seem to be the bases of a type in the file `path`, from the text `after` its name.
+fn bases_in(after: &str, path: &Path) -> Vec<String> {
     const KEYWORDS: [&str; 6] = [
         "extends",
         "implements",
@@ -208,27 +248,21 @@ fn headers_in(text: &str, type_header: &Regex, path: &Arc<PathBuf>) -> Vec<TypeH
         "protected",
         "virtual",
     ];
-    let mut headers = Vec::new();
+    let near = &after[..after.floor_char_boundary(MAX_HEADER_BYTES)];
+    let Some(found) = AFTER_NAME.captures(near) else {
+        return Vec::new();
+    };
+    let clause = &found[1];
+    // What follows the colon in Python is the body.
     let is_python = Language::of(path).is_some_and(|language| language.nests_by_indentation);
-    for found in type_header.captures_iter(text) {
-        // What follows the colon in Python is the body.
-        if is_python && !found[2].starts_with('(') {
-            continue;
-        }
-        let bases: Vec<_> = without_type_arguments(&found[2])
-            .split(|c| !is_name_char(c))
-            .filter(|word| !word.is_empty() && !KEYWORDS.contains(word))
-            .map(Into::into)
-            .collect();
-        if !bases.is_empty() {
-            headers.push(TypeHeader {
-                path: path.clone(),
-                name: found[1].into(),
-                bases,
-            });
-        }
+    if !clause.starts_with('(') && (is_python || text::chars(clause) > MAX_CHARS_TO_BRACE) {
+        return Vec::new();
     }
-    headers
+    without_type_arguments(clause)
+        .split(|c| !is_name_char(c))
+        .filter(|word| !word.is_empty() && !KEYWORDS.contains(word))
+        .map(Into::into)
+        .collect()
 }
 
 /// Blanks out whatever stands in `<…>` or `[…]`, since the `T` of `Base<T>` is not a base.

@@ -314,6 +314,17 @@ class Near(base.Plain, abc.ABC):\n    def step(self): pass\n";
 }
 
 #[test]
+fn a_comment_does_not_hide_the_bases_of_the_class_after_it() {
+    let both = "import {Door} from './a';\nimport {Opens} from 'library';
+/** This class ties the two. */\nexport class Gate extends Door implements Opens {}\n";
+    let workspace = without_server()
+        .file("a.ts", "export class Door { open() {} }\n")
+        .file("b.ts", both);
+    let report = workspace.run("await edit({rename: 'Door.open', to: 'swing'})");
+    report.fails("ambiguous", "of Opens");
+}
+
+#[test]
 fn an_underscore_must_not_hide_a_name_from_its_uses() {
     let library = "def starred(): pass\ndef passed(): pass\ndef named(): pass
 class A:\n    def outer(self): self.inner()\n    def inner(self): pass\nA.outer(A())\n";
