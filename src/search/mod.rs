@@ -5,8 +5,8 @@
 //! build on those two: `query/` answers a symbol's name or a question in plain words, `structure/`
 //! matches and rewrites code patterns, and `usage/` lists every occurrence of a name.
 //!
-//! Nothing is indexed or cached, so nothing goes stale. Each call narrows the files with a text
-//! search, and parses only those that remain. Nothing here knows about the guest.
+//! Nothing is indexed, so nothing goes stale. Each call narrows the files with a text search, and
+//! parses only those that remain. Nothing here knows about the guest.
 
 mod files;
 mod query;
@@ -44,6 +44,7 @@ pub use self::{
         language::Language,
         languages::LANGUAGES,
         name_rules::NameRules,
+        trees::update_tree,
     },
     usage::{
         hyphens::{hyphenated, is_built_in, is_directive},

@@ -13,6 +13,7 @@ use crate::{
     commands::{notes::Notes, scope::Scope},
     edit_text::edited::Splicer,
     refactor::{FileEdits, listing},
+    search,
     transaction::Transaction,
     workspace::{FileState, Files, paths::Last},
 };
@@ -89,6 +90,7 @@ pub fn apply(edits: &[FileEdits], transaction: &Transaction) -> Result<Revisions
             let revision = revise(file, &name, state)?;
             let files = &transaction.files;
             let text = &revision.edited.text;
+            search::update_tree(&file.path, &file.text, text, &files.deadline);
             if let Some(warning) = receipt::find_breakage(&name, Some(&file.text), text, files) {
                 fail!(
                     InvalidArgument,

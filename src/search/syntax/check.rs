@@ -17,6 +17,7 @@ use super::{
     early_errors,
     language::{Language, MAX_PARSED_BYTES, tree_bytes},
     newer_syntax,
+    trees::kept_tree,
 };
 use crate::base::{deadline::Deadline, json, text};
 
@@ -184,7 +185,7 @@ pub fn new_problem(
 /// Returns the problems of `source`, or `None` if it cannot be parsed in time. Only the first
 /// syntax error is among them, since the others may follow from it.
 fn problems_in(language: &Language, source: &str, deadline: &Deadline) -> Option<Vec<Problem>> {
-    let mut tree = language.parse(source, deadline)?;
+    let mut tree = kept_tree(language, source).or_else(|| language.parse(source, deadline))?;
     let mut source = Cow::Borrowed(source);
     if tree.root_node().has_error()
         && let Some(older) = newer_syntax::in_older_syntax(language, &source)

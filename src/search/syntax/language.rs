@@ -150,19 +150,36 @@ impl Language {
         if text.len() > MAX_PARSED_BYTES {
             return None;
         }
-        let code = (self.code_in)(text);
-        self.parse_exactly(&(self.without_distractions)(&code), deadline)
+        self.parse_exactly(&self.blanked(text), deadline)
+    }
+
+    /// Returns a file's `text` as [`Self::parse`] gives it to the grammar.
+    pub fn blanked<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        match (self.code_in)(text) {
+            Cow::Borrowed(code) => (self.without_distractions)(code),
+            Cow::Owned(code) => (self.without_distractions)(&code).into_owned().into(),
+        }
     }
 
     /// Parses `text` as [`Self::parse`] does, but without blanking anything out.
     pub fn parse_exactly(&self, text: &str, deadline: &Deadline) -> Option<Tree> {
+        self.parse_reusing(text, None, deadline)
+    }
+
+    /// Like [`Self::parse_exactly`], but takes what has not changed from an `edited` tree.
+    pub fn parse_reusing(
+        &self,
+        text: &str,
+        edited: Option<&Tree>,
+        deadline: &Deadline,
+    ) -> Option<Tree> {
         // A short text is parsed before the parser first asks about the time.
         if text.len() > MAX_PARSED_BYTES || deadline.is_due() {
             return None;
         }
         // The grammars take a NUL for the end of the text, even in a string.
         if text.contains('\0') {
-            return self.parse_exactly(&text.replace('\0', "\x01"), deadline);
+            return self.parse_reusing(&text.replace('\0', "\x01"), edited, deadline);
         }
         let mut parser = Parser::new();
         let started = Instant::now();
@@ -182,7 +199,7 @@ impl Language {
         };
         parser.parse_with_options(
             &mut |at, _| text.as_bytes().get(at..).unwrap_or_default(),
-            None,
+            edited,
             Some(ParseOptions::new().progress_callback(&mut stop_if_late)),
         )
     }

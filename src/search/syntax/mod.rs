@@ -3,7 +3,7 @@
 //! Code is parsed with tree-sitter, and the same logic serves every language. What differs is
 //! data: `language.rs` defines a table of facts, `languages.rs` fills it in for each language, and
 //! `name_rules.rs` adds the scoping rules that `usage/` and `refactor/` need. `blanking.rs` hides
-//! the parts of a file that would confuse its grammar.
+//! the parts of a file that would confuse its grammar, and `trees.rs` keeps the latest trees.
 //!
 //! `declarations.rs` lists the declarations in a syntax tree, with `naming.rs` to find each one's
 //! name and `extent.rs` its lines. `headings.rs` does the same for Markdown. `check.rs` decides
@@ -26,4 +26,5 @@ pub mod languages;
 pub mod name_rules;
 mod naming;
 mod newer_syntax;
+pub mod trees;
 mod yaml_as_json;

@@ -1,6 +1,6 @@
 //! Parses a file that holds a name, and keeps what `refactor/` needs to know about it.
 //!
-//! The syntax tree itself is dropped, because trees are large and many files may hold the name.
+//! The syntax tree itself is not held, because trees are large and many files may hold the name.
 
 use std::{
     collections::HashSet,
@@ -25,8 +25,9 @@ use crate::{
         files::content::searchable,
         query::document::is_minified,
         syntax::{
-            declarations::{self, Declaration},
+            declarations::Declaration,
             language::{Language, tree_bytes},
+            trees::Parsed,
         },
     },
     workspace::Files,
@@ -187,18 +188,18 @@ impl Source {
         deadline: &Deadline,
     ) -> Result<()> {
         let text = &*self.text;
-        let Some(tree) = language.parse(text, deadline) else {
+        let Some(parsed) = Parsed::of(&self.path, &self.text, deadline) else {
             return Ok(());
         };
-        let Some(declarations) = declarations::of_tree(&tree, language, text, deadline) else {
+        let Some(declarations) = parsed.declarations(deadline) else {
             return Ok(());
         };
         let reader = Reader {
             text,
             code: &(language.code_in)(text),
-            tree: &tree,
+            tree: &parsed.tree,
             language,
-            declarations: &declarations,
+            declarations,
         };
         self.mentions = mentions_of(&words.old, &self.path, &reader, deadline)?;
         if let Some(new) = &words.new {
@@ -218,7 +219,7 @@ impl Source {
             .collect();
         self.imports = reader.imports();
         self.language = Some(language);
-        self.declarations = declarations;
+        self.declarations = declarations.to_vec();
         Ok(())
     }
 

@@ -6,6 +6,7 @@ mod lookup;
 mod marked;
 mod python;
 mod quoted;
+mod repeated;
 mod servers;
 mod typescript;
 mod unsure;
