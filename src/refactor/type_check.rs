@@ -35,7 +35,8 @@ pub struct TypeCheck {
     session: Session,
     /// The files that are checked, as they are now.
     texts: Texts,
-    /// The errors that each file has now. A file is looked at only once an edit shows errors in it.
+    /// The errors that each file has now. A file is looked at only if an edit shows errors in it,
+    /// or if it had some in an earlier check.
     old_errors: BTreeMap<PathBuf, Vec<Problem>>,
 }
 
@@ -52,16 +53,23 @@ impl TypeCheck {
         if !may_fit_by_shape || resolution.no_server().is_some() {
             return Ok(None);
         }
-        let Ok(session) = servers.session(target.language.family, transaction).await? else {
-            return Ok(None);
-        };
+        let family = target.language.family;
         let resolution = resolution.clone();
         let files = transaction.files.clone();
-        Ok(Some(Self {
+        let reading = blocking(move || texts_to_check(&resolution, &files));
+        let Ok(session) = servers.session(family, transaction).await? else {
+            return Ok(None);
+        };
+        let mut check = Self {
             session,
-            texts: blocking(move || texts_to_check(&resolution, &files)).await?,
+            texts: reading.await?,
             old_errors: BTreeMap::new(),
-        }))
+        };
+        // A server remembers only its work on the latest texts. So it answers this at little cost
+        // now, whereas after a draft it would have to check those files all over again.
+        let likely = check.session.files_with_errors().clone();
+        check.learn_old_errors(&likely).await?;
+        Ok(Some(check))
     }
 
     /// Returns the errors that `edits` would add, which must not move any line.
@@ -74,28 +82,38 @@ impl TypeCheck {
             }
         }
         let mut errors = errors_in(&drafts, &mut self.session).await?;
-
-        let mut unknown = self.texts.clone();
-        unknown.retain(|(path, _)| !self.old_errors.contains_key(path));
-        unknown.retain(|(path, _)| errors.iter().any(|error| error.path == *path));
-        if !unknown.is_empty() {
-            for (path, text) in &self.texts {
-                self.session.show(path, text);
-            }
-            for (path, _) in &unknown {
-                self.old_errors.insert(path.clone(), Vec::new());
-            }
-            for error in errors_in(&unknown, &mut self.session).await? {
-                let of_file = self.old_errors.entry(error.path.clone()).or_default();
-                of_file.push(error);
-            }
-        }
+        let paths = errors.iter().map(|error| error.path.clone()).collect();
+        self.learn_old_errors(&paths).await?;
         Problem::remove_known(
             &mut errors,
             self.old_errors.values().flatten(),
             |one, other| one.line == other.line,
         );
         Ok(errors)
+    }
+
+    /// Finds out which errors those of the checked files that are among `paths` have now.
+    async fn learn_old_errors(&mut self, paths: &BTreeSet<PathBuf>) -> Result<()> {
+        let mut unknown = self.texts.clone();
+        unknown.retain(|(path, _)| paths.contains(path) && !self.old_errors.contains_key(path));
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        for (path, text) in &self.texts {
+            self.session.show(path, text);
+        }
+        let errors = errors_in(&unknown, &mut self.session).await?;
+        let files_with_errors = self.session.files_with_errors();
+        for (path, _) in unknown {
+            files_with_errors.remove(&path);
+            self.old_errors.insert(path, Vec::new());
+        }
+        for error in errors {
+            files_with_errors.insert(error.path.clone());
+            let of_file = self.old_errors.entry(error.path.clone()).or_default();
+            of_file.push(error);
+        }
+        Ok(())
     }
 
     /// Ends the check, and returns the server's notes for the report.

@@ -38,6 +38,8 @@ pub struct KnownServer {
     pub reports_status: bool,
     /// Whether the server updates imports when a file moves to another folder.
     pub follows_moves: bool,
+    /// How many files stay open between calls. Open files cost some servers much memory.
+    pub kept_open: usize,
     /// A note for the report on what the server's diagnostics leave out.
     pub caveat: Option<&'static str>,
 }
@@ -52,8 +54,13 @@ const GENERIC: KnownServer = KnownServer {
     options: || Value::Null,
     reports_status: false,
     follows_moves: true,
+    kept_open: 100,
     caveat: None,
 };
+
+/// [`KnownServer::kept_open`] for a server that holds the whole project in memory anyway. It covers
+/// all that a large rename checks, since closing and opening files makes the server work again.
+const MANY_OPEN: usize = 300;
 
 /// The known servers. Within a family, they are in order of preference.
 static KNOWN: [KnownServer; 7] = [
@@ -62,6 +69,7 @@ static KNOWN: [KnownServer; 7] = [
         program: "ty",
         args: &["server"],
         install: "ty (pip install ty)",
+        kept_open: MANY_OPEN,
         ..GENERIC
     },
     KnownServer {
@@ -77,6 +85,7 @@ static KNOWN: [KnownServer; 7] = [
         args: &["--lsp", "--stdio"],
         install: "TypeScript 7 (npm install --save-dev typescript)",
         min_major_version: 7,
+        kept_open: MANY_OPEN,
         ..GENERIC
     },
     KnownServer {

@@ -49,8 +49,6 @@ const INSTALLED: [(&str, &[&str]); 3] = [
 ];
 /// With more changes than this, restarting the server is quicker than telling it of each.
 const MAX_CHANGED: usize = 200;
-/// How many files stay open from one call to the next. Open files cost some servers much memory.
-const KEPT_OPEN: usize = 100;
 
 /// A file or folder that has been created, changed or deleted.
 pub type Change = (PathBuf, FileChangeType);
@@ -70,12 +68,17 @@ pub struct Snapshot {
 /// What one server has been told about the files.
 #[derive(Default)]
 pub struct Mirror {
+    /// How many files stay open from one call to the next.
+    kept_open: usize,
     /// The snapshot of the previous call, or `None` for a server that has just started.
     last: Option<Snapshot>,
     /// The files whose text the server takes from us and not from the disk.
     open: HashMap<PathBuf, OpenFile>,
     /// The latest version number. All files share it, so a higher version was sent more recently.
     version: i32,
+    /// The files that had errors when a rename last checked them. This may be out of date, so it
+    /// decides only the order of questions.
+    pub files_with_errors: BTreeSet<PathBuf>,
 }
 
 /// The text that the server has for a file, and the version under which it was sent.
@@ -235,6 +238,14 @@ fn staged_texts(family: &str, files: &Files) -> Result<HashMap<PathBuf, Arc<str>
 }
 
 impl Mirror {
+    /// Returns the mirror of a server that has been told nothing yet.
+    pub fn new(kept_open: usize) -> Self {
+        Self {
+            kept_open,
+            ..Self::default()
+        }
+    }
+
     /// Lists what has happened to the files since the last snapshot. Returns `None` if the server
     /// should be restarted instead of being told.
     pub fn changes(&self, now: &Snapshot) -> Option<Vec<Change>> {
@@ -285,7 +296,7 @@ impl Mirror {
         self.last = Some(now);
     }
 
-    /// Closes the open files that are gone, have changed, or are not among the [`KEPT_OPEN`] most
+    /// Closes the open files that are gone, have changed, or are not among the `kept_open` most
     /// recently sent. A file that is about to be sent again stays open.
     fn close_outdated(
         &mut self,
@@ -296,7 +307,12 @@ impl Mirror {
     ) {
         let mut versions: Vec<_> = self.open.values().map(|open| open.version).collect();
         versions.sort_unstable();
-        let newest_evicted = versions.iter().rev().nth(KEPT_OPEN).copied().unwrap_or(0);
+        let newest_evicted = versions
+            .iter()
+            .rev()
+            .nth(self.kept_open)
+            .copied()
+            .unwrap_or(0);
         let will_be_sent = |path: &PathBuf| {
             now.staged.contains_key(path) || texts.iter().any(|(changed, _)| changed == path)
         };

@@ -76,7 +76,7 @@ impl Server {
             rpc,
             known: program.known,
             capabilities,
-            mirror: Arc::default(),
+            mirror: Arc::new(Mirror::new(program.known.kept_open).into()),
         })
     }
 

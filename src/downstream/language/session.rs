@@ -5,7 +5,7 @@
 //! until the server is idle, and are asked again if it became busy in the meantime.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     mem,
     path::{Path, PathBuf},
     sync::Arc,
@@ -109,6 +109,11 @@ impl Session {
     /// Gives the server a text that a file might get, to learn what it would make of that.
     pub fn show_draft(&mut self, path: &Path, text: &Arc<str>) {
         self.mirror.show_draft(&self.server.rpc, path, text);
+    }
+
+    /// Returns the files in which earlier calls have found errors. The caller may update them.
+    pub fn files_with_errors(&mut self) -> &mut BTreeSet<PathBuf> {
+        &mut self.mirror.files_with_errors
     }
 
     /// Whether the server supports `question`.

@@ -192,6 +192,24 @@ export const count: Iterator<number> = new Count();\n";
 }
 
 #[test]
+fn errors_of_an_earlier_rename_excuse_no_new_ones() {
+    let Some(workspace) = workspace() else { return };
+    let class = "export class Count { next() { return {value: 1} } reset() {} }\n";
+    let user = "import {Count} from './a';\nexport const it: Iterator<number> = new Count();\n";
+    let broken = user.replace("<number>", "<string>");
+    let workspace = workspace.file("a.ts", class).file("b.ts", broken);
+    let mut server = workspace.mcp();
+    for (old, new) in [("reset", "clear"), ("clear", "reset")] {
+        let code = format!("await edit({{rename: 'Count.{old}', to: '{new}'}})");
+        server.run(&code).unwrap();
+    }
+    workspace.put("b.ts", user);
+    let refusal = server.run("await edit({rename: 'Count.next', to: 'step'})");
+    assert_has(refusal.unwrap_err(), "b.ts:2: Property 'next' is missing");
+    assert_eq!(workspace.text("a.ts"), class);
+}
+
+#[test]
 fn a_move_mends_mocked_paths_and_components() {
     let Some(workspace) = workspace() else { return };
     let test = |path: &str, alias: &str| {
