@@ -211,6 +211,12 @@ FORMS = [
         f"await bash({{sessionId: job.sessionId, action: 'write', input: 'x'.repeat(data.size), eof: true}}); {POLL}",
     ),
     Form("tool", 10 * MB, "(await tools.own.echo({rows: Array(data.size / 20).fill('x'.repeat(17))})).rows.length"),
+    Form(
+        "tool, records",
+        10 * MB,
+        "const rows = Array.from({length: data.size / 40}, (_, id) => ({id, name: 'a name of some length'}));"
+        "(await tools.own.echo({rows})).rows.length",
+    ),
     Form("result, text", 60 * MB, "'é line\\n'.repeat(data.size / 8)"),
     Form("result, numbers", 40 * MB, "Array.from({length: data.size / 8}, (_, n) => 1e6 + n)"),
     Form(

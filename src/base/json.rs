@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{error::Result, lookalikes, text};
+use super::{error::Result, lookalikes, text, value::quoted};
 
 /// The largest integer up to which a JavaScript number holds every one. A program gets an integer
 /// beyond it as a BigInt, and such a BigInt is written to JSON as a number again.
@@ -122,10 +122,43 @@ pub fn string_length(bytes: &[u8]) -> usize {
     bytes.len()
 }
 
+/// Writes valid `json` without white space, and with no escapes but those that a string needs. A
+/// secret in it is then spelled in the one way that the rules for secrets know.
+pub fn compact(json: &str) -> String {
+    let mut compact = String::with_capacity(json.len());
+    let mut rest = json;
+    loop {
+        let (tokens, from_quote) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
+        compact.extend(tokens.split_ascii_whitespace());
+        if from_quote.is_empty() {
+            return compact;
+        }
+        let (literal, after) = from_quote.split_at(string_length(from_quote.as_bytes()));
+        if (literal.contains("\\u") || literal.contains("\\/"))
+            && let Ok(text) = serde_json::from_str::<String>(literal)
+        {
+            compact += &quoted(&text);
+        } else {
+            compact += literal;
+        }
+        rest = after;
+    }
+}
+
+/// Replaces the closing brace that ends a compact `json` with the `key` of a further member. The
+/// caller must add the value, and close the object again.
+pub fn reopen(json: &mut String, key: &str) {
+    json.pop();
+    if !json.ends_with('{') {
+        json.push(',');
+    }
+    json.extend([&quoted(key), ":"]);
+}
+
 /// The members of a JSON object in their order, with each value left as unparsed text.
 pub struct Members<'a>(pub Vec<(String, &'a RawValue)>);
 
-impl<'de> Deserialize<'de> for Members<'de> {
+impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         struct MembersVisitor;
         impl<'de> Visitor<'de> for MembersVisitor {

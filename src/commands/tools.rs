@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ResourceContents};
+use rmcp::model::{ContentBlock, ResourceContents};
 
 use super::{
     call::{Access, Call, Effect, Plan, Task, work},
@@ -15,9 +15,10 @@ use crate::{
     base::{
         blocking::blocking,
         error::{Result, fail},
+        json::{self, Members},
         value::Value,
     },
-    downstream::{self, Server, Tool},
+    downstream::{self, Arguments, Server, Tool, ToolResult},
 };
 
 /// Parses the arguments that the prelude sends: the server's name, the tool's name, and the object
@@ -33,17 +34,14 @@ pub fn parse(args: Vec<Value>) -> Result<Call> {
             "{server}.{tool}: args{problem}, which JSON cannot carry"
         );
     }
-    let json = if arguments.is_absent() {
-        "{}".into()
-    } else {
-        arguments.to_json()
-    };
-    let Ok(arguments) = serde_json::from_str(&json) else {
-        fail!(
+    let arguments = match arguments {
+        Value::Undefined | Value::Null => Arguments::new("{}".into()),
+        Value::Record(_) => Arguments::new(arguments.to_json()),
+        _ => fail!(
             InvalidArgument,
             "{server}.{tool} takes one object, not {}. See read(\"help://tools/{server}/{tool}\")",
             arguments.describe()
-        )
+        ),
     };
     let target = format!("{server}.{tool}");
     let find_tool = async move |scope: Scope| {
@@ -70,7 +68,7 @@ fn find_non_json(value: &Value) -> Option<String> {
             Some(format!(".{name}{problem}"))
         }),
         Value::Opaque(_) | Value::Regex(_) => Some(format!(" is {}", value.describe())),
-        // The client library would round an integer of more than 64 bits.
+        // Most servers would round an integer of more than 64 bits.
         Value::BigInt(digits)
             if digits.parse::<i64>().is_err() && digits.parse::<u64>().is_err() =>
         {
@@ -103,7 +101,7 @@ impl ServedTool {
     }
 
     /// Calls the tool, and returns its result as a value for the program.
-    pub async fn call(&self, arguments: JsonObject, scope: &Scope) -> Result<Value> {
+    pub async fn call(&self, arguments: Arguments, scope: &Scope) -> Result<Value> {
         if !downstream::only_reads(&self.tool)
             && let Some(place) = scope.where_changes_are_denied()
         {
@@ -127,16 +125,16 @@ impl ServedTool {
 ///
 /// Structured content is preferred. Without it, a lone text block becomes a string, and any other
 /// blocks become an array.
-fn value_of_result(result: CallToolResult, name: &str) -> Result<Value> {
+fn value_of_result(result: ToolResult, name: &str) -> Result<Value> {
     let mut blocks: Vec<_> = result.content.into_iter().map(value_of_block).collect();
     let structured = result
-        .structured_content
-        .filter(|content| !content.is_null() || blocks.is_empty());
-    if result.is_error == Some(true) {
+        .structured
+        .filter(|content| content != "null" || blocks.is_empty());
+    if result.is_error {
         fail!(ToolFailed, "{name}: {}", error_message(&blocks, structured));
     }
     if let Some(content) = structured {
-        return Ok(with_images(content, &blocks));
+        return Ok(with_images(content, blocks));
     }
     Ok(match &blocks[..] {
         [] => "".into(),
@@ -161,39 +159,29 @@ fn value_of_block(block: ContentBlock) -> Value {
 }
 
 /// Returns what a tool said about its failure: its text blocks, or else its structured content.
-fn error_message(blocks: &[Value], structured: Option<serde_json::Value>) -> String {
+fn error_message(blocks: &[Value], structured: Option<String>) -> String {
     let texts: Vec<_> = blocks.iter().filter_map(Value::as_text).collect();
     let message = texts.join("\n");
     if !message.trim().is_empty() {
         return message;
     }
-    match structured {
-        Some(content) => content.to_string(),
-        None => "it failed without saying why".into(),
-    }
+    structured.unwrap_or_else(|| "it failed without saying why".into())
 }
 
 /// Returns the structured `content`, with the images among `blocks` added under the key `images`.
 ///
 /// Structured content repeats what the text blocks say, so those can be dropped. The images would
 /// be lost.
-fn with_images(mut content: serde_json::Value, blocks: &[Value]) -> Value {
-    let images: Vec<serde_json::Value> = blocks
-        .iter()
-        .filter(|block| block.get("type").and_then(Value::as_text) == Some("image"))
-        // This parses JSON that was just written, so no image is dropped.
-        .filter_map(|image| serde_json::from_str(&image.to_json()).ok())
-        .collect();
-    if !images.is_empty() {
-        if !content.is_object() {
-            content = serde_json::json!({"value": content});
-        }
-        let key = if content.get("images").is_some() {
-            "_images"
-        } else {
-            "images"
-        };
-        content[key] = images.into();
+fn with_images(content: String, mut blocks: Vec<Value>) -> Value {
+    blocks.retain(|block| block.get("type").and_then(Value::as_text) == Some("image"));
+    if blocks.is_empty() {
+        return Value::Json(content);
     }
-    Value::Json(content.to_string())
+    let (key, mut object) = match serde_json::from_str::<Members<'_>>(&content) {
+        Ok(members) if members.get("images").is_some() => ("_images", content),
+        Ok(_) => ("images", content),
+        Err(_) => ("images", format!(r#"{{"value":{content}}}"#)),
+    };
+    json::reopen(&mut object, key);
+    Value::Json(object + &Value::List(blocks).to_json() + "}")
 }

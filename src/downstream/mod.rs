@@ -19,4 +19,5 @@ pub use self::mcp::{
     servers::{Server, Servers, only_reads},
     settings::ServerEntry,
     signature::signature,
+    tool_call::{Arguments, ToolResult},
 };

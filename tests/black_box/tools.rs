@@ -340,3 +340,49 @@ fn images_instructions_error_data_and_the_tools_beside_a_bad_one_are_kept() {
         assert_has(listed.text(), part);
     }
 }
+
+#[test]
+fn structured_content_arrives_however_it_is_spelled() {
+    let Some(()) = crate::prerequisites::needs_program("python3") else {
+        return;
+    };
+    let entry = json!({"command": "python3", "args": [fixture("server.py"), "sloppy"]});
+    let workspace = Workspace::new().config(json!({"mcpServers": {"s": entry}}));
+    let call = |result: &str| format!("tools.s.verbatim({})", json!({"result": result}));
+    for content in [
+        r#"{ "a b" : [ 1.50 , -2E3, null ], "\u00e9\/" : "\" \\u0041 \ud83d\ude00\u000a\\" }"#,
+        r#"{"structuredContent": {"result": 1}}"#,
+        r#""{\"n\": 1}""#,
+        "null",
+    ] {
+        let asked = call(&format!(
+            r#"{{"structuredContent" : {content} , "content": []}}"#
+        ));
+        let code = format!("return [await {asked}, {content}].map(it => JSON.stringify(it))");
+        let both = workspace.run(&code).result();
+        assert_eq!(both[0], both[1]);
+    }
+
+    let image = r#"{"type": "image", "mimeType": "image/png", "data": "AA=="}"#;
+    for (content, keys) in [
+        ("{ }", json!(["images"])),
+        (r#"{"images": "{"}"#, json!(["images", "_images"])),
+        ("[{}]", json!(["value", "images"])),
+    ] {
+        let asked = call(&format!(
+            r#"{{"content": [{image}], "structuredContent": {content}}}"#
+        ));
+        assert_eq!(
+            workspace
+                .run(&format!("Object.keys(await {asked})"))
+                .result(),
+            keys
+        );
+    }
+
+    // The server escapes a slash in a secret, which must not keep it from being masked.
+    let workspace = workspace.file(".env", "API_TOKEN=Zq7vKx9/Lm2Pw7Rt3Yb6N\n");
+    let code = r#"const token = (await read(".env")).trim().slice(10).replace("/", "\\/");
+        await tools.s.verbatim({result: `{"isError": true, "structuredContent": ["${token}"]}`})"#;
+    assert_has(workspace.run(code).text(), r#"["[hidden API_TOKEN]"]"#);
+}

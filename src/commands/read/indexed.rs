@@ -1,8 +1,8 @@
 //! `read({query, indexed:true})` asks another MCP server's code index where a query leads, and
 //! returns a view of that place.
 
-use rmcp::model::JsonObject;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::symbol;
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
         scope::Scope,
         tools::ServedTool,
     },
-    downstream::Servers,
+    downstream::{Arguments, Servers},
     search::{Document, Status},
 };
 
@@ -95,10 +95,7 @@ async fn find_index(servers: &Servers, deadline: &Deadline) -> Result<ServedTool
 
 /// Sends the query to the index, and turns its answer into a view.
 async fn ask(index: ServedTool, query: String, path: String, scope: Scope) -> Result<Value> {
-    let arguments = JsonObject::from_iter([
-        ("query".into(), query.into()),
-        ("path".into(), path.clone().into()),
-    ]);
+    let arguments = Arguments::new(json!({"query": query, "path": path}).to_string());
     // The path is checked first, so that the server is never asked about one outside the workspace.
     let files = scope.transaction.files.clone();
     blocking(move || files.resolve_inside(&path)).await?;

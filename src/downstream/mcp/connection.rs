@@ -14,8 +14,8 @@ use std::{
 use rmcp::{
     ClientHandler, ErrorData, RoleClient, ServiceError,
     model::{
-        CallToolRequest, CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig,
-        ClientRequest, Implementation, JsonObject, ProtocolVersion, ServerResult, Tool,
+        CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientConfig, ClientRequest,
+        Implementation, ProtocolVersion, ServerResult, Tool,
     },
     service::{
         ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
@@ -23,7 +23,11 @@ use rmcp::{
     },
 };
 
-use super::{settings::ServerSettings, transport};
+use super::{
+    settings::ServerSettings,
+    tool_call::{Arguments, ToolResult},
+    transport,
+};
 use crate::{
     base::{
         deadline::Deadline,
@@ -249,14 +253,16 @@ impl Connection {
     pub async fn call(
         &self,
         tool: &str,
-        arguments: JsonObject,
+        arguments: Arguments,
         deadline: &Deadline,
-    ) -> Result<CallToolResult> {
+    ) -> Result<ToolResult> {
         let what = format!("{}.{tool}", self.name);
-        let mut params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let mut params = CallToolRequestParams::new(tool.to_owned());
         loop {
-            let state = match self.send_call(&what, params.clone(), deadline).await? {
-                ServerResult::CallToolResult(result) => return Ok(result),
+            let mut request = CallToolRequest::new(params.clone());
+            request.extensions.insert(arguments.clone());
+            let state = match self.send_call(&what, request, deadline).await? {
+                ServerResult::CallToolResult(result) => return Ok(ToolResult::of_decoded(result)),
                 ServerResult::InputRequiredResult(reply)
                     if reply.input_requests.as_ref().is_none_or(BTreeMap::is_empty) =>
                 {
@@ -284,10 +290,10 @@ impl Connection {
     async fn send_call(
         &self,
         what: &str,
-        params: CallToolRequestParams,
+        request: CallToolRequest,
         deadline: &Deadline,
     ) -> Result<ServerResult> {
-        let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
+        let request = ClientRequest::CallToolRequest(request);
         let sending = self
             .service
             .send_cancellable_request(request, PeerRequestOptions::no_options());

@@ -2,14 +2,15 @@
 
 use std::{fmt::Display, pin::Pin, sync::Arc};
 
-use rmcp::model::{CallToolResult, JsonObject, Tool, ToolAnnotations};
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::base::error::{Code, Failure, Result};
+use super::tool_call::{Arguments, ToolResult};
+use crate::base::error::{Code, Result};
 
-type Handler =
-    dyn Fn(JsonObject) -> Pin<Box<dyn Future<Output = Result<Value>> + Send>> + Send + Sync;
+/// Takes the arguments and returns the result, both as JSON text.
+type Handler = dyn Fn(&str) -> Pin<Box<dyn Future<Output = Result<String>> + Send>> + Send + Sync;
 
 /// An async function of yours, which programs call as `tools.GROUP.NAME(args)`.
 ///
@@ -49,17 +50,22 @@ impl Function {
         let page = format!("help://tools/{group}/{name}");
         let handler: Arc<Handler> = Arc::new(move |arguments| {
             let name = qualified_name.clone();
-            let running =
-                match serde_path_to_error::deserialize(Value::Object(arguments)) {
-                    Ok(arguments) => Ok(handler(arguments)),
-                    Err(error) => Err(Code::InvalidArgument
-                        .because(format!("{name}: {error}. See read(\"{page}\")"))),
-                };
+            let mut input = serde_json::Deserializer::from_str(arguments);
+            let running = match serde_path_to_error::deserialize(&mut input) {
+                Ok(arguments) => Ok(handler(arguments)),
+                Err(error) => {
+                    // The position is in JSON text that the program has never seen.
+                    let error = error.to_string();
+                    let (problem, _) = error.rsplit_once(" at line ").unwrap_or((&error, ""));
+                    Err(Code::InvalidArgument
+                        .because(format!("{name}: {problem}. See read(\"{page}\")")))
+                }
+            };
             Box::pin(async move {
                 let failed =
                     |error: &dyn Display| Code::ToolFailed.because(format!("{name}: {error}"));
                 let result = running?.await.map_err(|error| failed(&error))?;
-                serde_json::to_value(result).map_err(|error| failed(&error))
+                serde_json::to_string(&result).map_err(|error| failed(&error))
             })
         });
         let mut tool = Tool::new(name.to_owned(), description.to_owned(), as_object(schema));
@@ -93,10 +99,11 @@ impl Function {
     }
 
     /// Calls the function, and returns its result as a server would.
-    pub(super) async fn call(&self, arguments: JsonObject) -> Result<CallToolResult, Failure> {
-        let mut result = CallToolResult::success(Vec::new());
-        result.structured_content = Some((self.handler)(arguments).await?);
-        Ok(result)
+    pub(super) async fn call(&self, arguments: Arguments) -> Result<ToolResult> {
+        Ok(ToolResult {
+            structured: Some((self.handler)(&arguments.0).await?),
+            ..ToolResult::default()
+        })
     }
 }
 

@@ -8,12 +8,13 @@ use std::{
     sync::Arc,
 };
 
-use rmcp::model::{CallToolResult, JsonObject, Tool};
+use rmcp::model::Tool;
 
 use super::{
     connection::{Connection, Freshness},
     function::Function,
     settings::ServerEntry,
+    tool_call::{Arguments, ToolResult},
 };
 use crate::{
     base::{
@@ -188,9 +189,9 @@ impl Server {
     pub async fn call(
         &self,
         tool: &str,
-        arguments: JsonObject,
+        arguments: Arguments,
         deadline: &Deadline,
-    ) -> Result<CallToolResult> {
+    ) -> Result<ToolResult> {
         match &self.provider {
             Provider::Process(entry) => {
                 self.connection(entry, deadline)

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::sync::mpsc;
 
-use super::{env_file, settings::ServerSettings};
+use super::{env_file, settings::ServerSettings, tool_call};
 use crate::{
     base::{
         blocking::blocking_if_bulky,
@@ -26,7 +26,6 @@ use crate::{
         text,
     },
     downstream::child::{self, ChildHandle, Input, StderrTail},
-    ipc::channel::json_line,
     shell::{Confinement, Launch, Reaper, Stream},
     workspace::paths,
 };
@@ -169,7 +168,7 @@ fn parse(line: &[u8], is_oversized: bool) -> Option<ServerJsonRpcMessage> {
         let problem = format!("its reply is over the limit of {limit} MiB. Ask for less");
         return error_reply(json, TOO_LARGE, &problem);
     }
-    match serde_json::from_str(json) {
+    match tool_call::decode(json) {
         Ok(message) if may_be_broken_tool_list(&message) => {
             Some(repair_tool_list(json).unwrap_or(message))
         }
@@ -248,7 +247,7 @@ impl Transport<RoleClient> for Pipes {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let queued = json_line(&message).and_then(|line| {
+        let queued = tool_call::encode(&message).and_then(|line| {
             self.outgoing
                 .send(line)
                 .map_err(|_| io::ErrorKind::BrokenPipe.into())
