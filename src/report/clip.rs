@@ -193,7 +193,7 @@ impl Piece {
 
     /// Returns the text, cut to at most `room` chars.
     pub fn within(&self, room: usize, full_copy: FullCopy<'_>) -> String {
-        let mut output = String::new();
+        let mut output = String::with_capacity(self.size.min(room));
         self.write(room, full_copy, &mut output);
         output
     }

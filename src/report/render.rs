@@ -67,16 +67,16 @@ pub fn render(outcomes: &Outcomes, budget: usize, store: Store<'_>) -> Rendered 
     let abridger = Abridger::new(store);
     let mut draft = Draft::new(outcomes, &abridger);
     let sizes = draft.sizes();
-    let unclipped = draft.assemble(&sizes, None);
     let total = draft.framing_size() + sizes.iter().sum::<usize>();
-    if total <= budget && client_excess(&unclipped.text, budget) < 1.0 {
-        return unclipped;
+    if total <= budget {
+        let unclipped = draft.assemble(&sizes, None);
+        if client_excess(&unclipped.text, budget) < 1.0 {
+            return unclipped;
+        }
     }
 
     tracing::debug!(chars = total, budget, "clipping the report");
-    let file = store(&unclipped.text);
-    // The full text may be very large, so it is freed before more is built.
-    drop(unclipped);
+    let file = store(&draft.whole());
     draft.show_repeated_notices(&abridger);
     draft.clip(budget, file.as_deref())
 }
@@ -114,9 +114,15 @@ impl<'o> Draft<'o> {
         self.pieces.iter().map(|piece| piece.size).collect()
     }
 
+    /// Returns the text of the report with nothing clipped.
+    fn whole(&self) -> String {
+        let texts = self.pieces.iter().map(|piece| (piece.size, piece.whole()));
+        join_programs(self.outcomes, texts)
+    }
+
     /// Returns the chars that a batch's own lines take, apart from the texts of its programs.
     fn framing_size(&self) -> usize {
-        let empty_texts = self.pieces.iter().map(|piece| (piece.size, ""));
+        let empty_texts = self.pieces.iter().map(|piece| (piece.size, String::new()));
         text::chars(&join_programs(self.outcomes, empty_texts))
     }
 
@@ -164,7 +170,7 @@ impl<'o> Draft<'o> {
         }
         let texts = programs
             .iter()
-            .map(|program| (text::chars(&program.text), program.text.as_str()));
+            .map(|program| (text::chars(&program.text), program.text.clone()));
         Rendered {
             text: join_programs(self.outcomes, texts),
             programs,
@@ -188,7 +194,7 @@ fn client_excess(text: &str, budget: usize) -> f64 {
 ///
 /// A single program's text stands alone. A batch gets a heading, and above each text a line with
 /// the program's index and that length.
-fn join_programs<'t>(outcomes: &Outcomes, texts: impl Iterator<Item = (usize, &'t str)>) -> String {
+fn join_programs(outcomes: &Outcomes, texts: impl Iterator<Item = (usize, String)>) -> String {
     let Outcomes::Batch {
         entries, stopped, ..
     } = outcomes
@@ -209,7 +215,7 @@ fn join_programs<'t>(outcomes: &Outcomes, texts: impl Iterator<Item = (usize, &'
     };
     for ((index, _), (length, text)) in outcomes.programs().zip(texts) {
         joined += &format!("\n[{index}] {length}\n");
-        joined += text;
+        joined += &text;
     }
     joined
 }
