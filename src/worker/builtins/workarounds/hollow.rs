@@ -22,7 +22,7 @@ use boa_engine::{
     object::builtins::JsProxy,
     property::{PropertyDescriptor, PropertyKey},
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::worker::builtins::{
     array::items::{plain_array, with_items},
@@ -32,11 +32,17 @@ use crate::worker::builtins::{
     },
 };
 
-/// How many shifts an array must have had before it is hollowed. Hollowing and settling cost about
-/// as much as this many of Boa's own shifts, so neither cost can dominate the other.
-const SHIFTS_BEFORE_HOLLOWING: u32 = 128;
-/// The same, for deletes from an object.
-const DELETES_BEFORE_HOLLOWING: u32 = 16;
+/// When an array is hollowed.
+const SHIFTS: Schedule = Schedule {
+    first: 128,
+    period: 128,
+};
+/// When an object is hollowed. Each of Boa's deletes looks up every later key, which is very slow
+/// in an object that is too large for the processor's cache. So the first try comes early.
+const DELETES: Schedule = Schedule {
+    first: 2,
+    period: 16,
+};
 /// An array with fewer items than this is never hollowed.
 const MIN_ITEMS: u64 = 2048;
 /// An object with fewer properties than this is never hollowed.
@@ -47,6 +53,14 @@ const MAX_HOLLOW: usize = 8;
 const MAX_COUNTED_OBJECTS: usize = 1024;
 /// The inherited methods that work on a hollow object. Reading any other settles the object.
 const METHODS_THAT_WORK_WHEN_HOLLOW: [&str; 5] = ["shift", "push", "pop", "at", "hasOwnProperty"];
+
+/// The removals at which hollowing is considered.
+struct Schedule {
+    first: u32,
+    /// How many removals lie between two tries. Hollowing and settling cost about as much as this
+    /// many of Boa's own removals, so neither cost can dominate the other.
+    period: u32,
+}
 
 /// The state of hollowing in one context.
 #[derive(Default)]
@@ -305,17 +319,16 @@ fn set_length(array: &JsObject, length: usize) {
     put_permanent(array, js_string!("length"), length);
 }
 
-/// Counts a removal from `object`, and returns whether it is time to consider hollowing it. That is
-/// so once in every `period` removals, if hollowing is allowed.
-fn count_removal(object: &JsObject, period: u32, context: &Context) -> bool {
+/// Counts a removal from `object`, and returns whether it is time to consider hollowing it.
+fn count_removal(object: &JsObject, schedule: &Schedule, context: &Context) -> bool {
     let hollows = state::<Hollows>(context);
     let mut removals = hollows.removals.borrow_mut();
     if removals.len() > MAX_COUNTED_OBJECTS {
         removals.clear();
     }
     let count = removals.entry(address(object)).or_default();
-    *count = (*count + 1) % period;
-    *count == 0 && hollows.is_allowed.get()
+    *count = *count % schedule.period + 1;
+    *count == schedule.first && hollows.is_allowed.get()
 }
 
 /// Makes `owner` hollow, by swapping its contents with those of `empty`, a new array or object.
@@ -356,7 +369,7 @@ fn shift(this: &JsValue, _: &[JsValue], context: &mut Context) -> Handled {
     if let Some(queue) = plain_array(this, context) {
         let length = length_of(&queue, context)?;
         let should_hollow = length >= MIN_ITEMS
-            && count_removal(&queue, SHIFTS_BEFORE_HOLLOWING, context)
+            && count_removal(&queue, &SHIFTS, context)
             && queue.is_extensible(context)?;
         if !should_hollow {
             return Ok(None);
@@ -403,7 +416,7 @@ pub fn delete(object: &JsObject, key: &PropertyKey, context: &mut Context) -> Js
     if object.is_ordinary()
         && !matches!(key, PropertyKey::Index(_))
         && own(object, key).is_some()
-        && count_removal(object, DELETES_BEFORE_HOLLOWING, context)
+        && count_removal(object, &DELETES, context)
         && let Some(store) = copy_dictionary(object, context)?
     {
         hollow_out(object, &record(context), store, context)?;
@@ -431,16 +444,17 @@ fn copy_dictionary(object: &JsObject, context: &mut Context) -> JsResult<Option<
     if has_other_prototype || !object.is_extensible(context)? {
         return Ok(None);
     }
-    let mut properties = FxHashMap::default();
-    for (key, order) in object.own_property_keys(context)?.into_iter().zip(0..) {
+    let keys = object.own_property_keys(context)?;
+    if keys.len() < MIN_PROPERTIES {
+        return Ok(None);
+    }
+    let mut properties = FxHashMap::with_capacity_and_hasher(keys.len(), FxBuildHasher);
+    for (key, order) in keys.into_iter().zip(0..) {
         let property = own(object, &key).filter(is_plain_property);
         let Some(value) = property.and_then(|property| property.value().cloned()) else {
             return Ok(None);
         };
         properties.insert(key, StoredProperty { order, value });
-    }
-    if properties.len() < MIN_PROPERTIES {
-        return Ok(None);
     }
     Ok(Some(Store::Properties {
         next_order: properties.len() as u64,
