@@ -25,7 +25,8 @@ pub static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Compiled {
     /// The ways in which the language can read the pattern, each as a different kind of node.
     pub readings: Vec<Goal>,
-    /// The names and literals that every match holds. A file that lacks one need not be parsed.
+    /// The names, literals and keywords that every match holds. A file that lacks one need not be
+    /// parsed.
     pub words: Vec<String>,
     /// Whether the pattern has a macro inside it. A match may then reach into a macro that lacks
     /// some of the `words`.
@@ -66,11 +67,17 @@ impl Goal {
         (is_variable && !name.is_empty() && !name.starts_with('_')).then_some(name)
     }
 
-    /// Returns the names and literals here, without keywords, punctuation and variables.
-    fn words(&self) -> Vec<String> {
+    /// Returns the names, literals and keywords here that a match must spell in the same way.
+    fn words(&self, language: &Language) -> Vec<String> {
+        // PHP's keywords may be written in any case.
+        let is_keyword = language.family != "php" && self.text.chars().all(char::is_lowercase);
         match &self.shape {
             Shape::Word => vec![self.text.clone()],
-            Shape::Branch(children) => children.iter().flat_map(Self::words).collect(),
+            Shape::Token if is_keyword => vec![self.text.clone()],
+            Shape::Branch(children) => children
+                .iter()
+                .flat_map(|child| child.words(language))
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -107,9 +114,9 @@ pub fn compile(source: &str, language: &'static Language, deadline: &Deadline) -
     let readings: Vec<_> = by_kind.into_values().collect();
     let (first, others) = readings.split_first()?;
 
-    let mut words = first.words();
+    let mut words = first.words(language);
     for other in others {
-        let other_words = other.words();
+        let other_words = other.words(language);
         words.retain(|word| other_words.contains(word));
     }
     let has_inner_macro = language

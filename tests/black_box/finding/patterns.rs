@@ -71,6 +71,11 @@ fn a_fragment_is_read_as_it_stands_in_code() {
             "public int $F() { return $A; }",
         ),
         ("a.php", "<?php $this->go(1);", "$this->go($A)"),
+        (
+            "a.php",
+            "<?php IF ($x) { RETURN 1; }",
+            "if ($X) { return $A; }",
+        ),
         ("a.rb", "x.go(1)\n", "$X.go($A)"),
         ("a.kt", "fun f() { go(1) }\n", "go($A)"),
         (
