@@ -159,7 +159,8 @@ fn load_related_files(subjects: &[Span], area: &Area<'_>) -> Result<Vec<Arc<Docu
             |name| whole_words(name, text).any(|at| language.may_declare_after(&text[..at]));
         own_names.iter().any(is_used) || called.iter().any(may_be_declared)
     };
-    let mut paths = files_where(area, is_code, is_related)?.ordinary;
+    let names = own_names.iter().chain(&called);
+    let mut paths = files_where(area, names, is_code, is_related)?.ordinary;
     let home = &subjects[0].document.name;
     paths.sort_by_cached_key(|path| {
         Reverse(common_prefix_length(&area.files.workspace.name(path), home))

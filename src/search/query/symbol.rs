@@ -70,19 +70,23 @@ pub fn whole_words<'t>(finder: &'t Finder<'_>, text: &'t str) -> impl Iterator<I
     })
 }
 
-/// Selects the files of `area` that pass both tests. A file is read only if its path passes.
-pub fn files_where(
+/// Selects the files of `area` that pass both tests. A file is read only if its path passes, and
+/// its text must hold one of `names` in order to pass.
+pub fn files_where<'n>(
     area: &Area<'_>,
+    names: impl IntoIterator<Item = &'n Finder<'n>>,
     wants_path: impl Fn(&Path) -> bool + Sync,
     wants_text: impl Fn(&Path, &str) -> bool + Sync,
 ) -> Result<SelectedFiles> {
     let ordinary = Mutex::new(BTreeSet::new());
     let minified = Mutex::new(BTreeSet::new());
+    let names = Vec::from_iter(names);
+    let has_name = |lines: &[u8]| names.iter().any(|name| name.find(lines).is_some());
     let visit = &|file: Visited<'_>, buffer: &mut Vec<u8>| {
         if !wants_path(file.path) {
             return Ok(());
         }
-        match file.content(buffer)? {
+        match file.content_if(buffer, Some(&has_name))? {
             Content::Text(text) if wants_text(file.path, &text) => {
                 let list = if is_minified(&text) {
                     &minified
@@ -211,7 +215,8 @@ impl Symbol {
             }
             is_wanted
         };
-        let minified = files_where(area, is_code, may_declare_any)?.minified;
+        let names = searches.iter().map(|search| &search.finder);
+        let minified = files_where(area, names, is_code, may_declare_any)?.minified;
 
         let mut parsed = BTreeSet::new();
         for search in &searches {
@@ -331,7 +336,7 @@ impl<'s> Search<'s> {
             whole_words(&self.finder, text).next().is_some()
                 && owners.iter().all(|owner| text.contains(owner))
         };
-        let paths = files_where(area, wants_path, has_symbol)?.ordinary;
+        let paths = files_where(area, [&self.finder], wants_path, has_symbol)?.ordinary;
         let documents = Document::load_all(area, &paths[..paths.len().min(MAX_PARSED_FILES)])?;
 
         let mut guesses = Vec::new();
