@@ -20,6 +20,8 @@ pub extern "C" fn before_main() {
 /// Runs this process as the host, or as the helper that its arguments name.
 pub fn main() -> ExitCode {
     crate::os::prepare_process();
+    // SAFETY: the process has only just started.
+    unsafe { crate::search::install_parser_allocator() };
     if let Some(role) = Role::of_this_process() {
         return exit_code(run_helper(role));
     }

@@ -14,6 +14,8 @@ mod structure;
 mod syntax;
 mod usage;
 
+#[cfg(feature = "executable")]
+pub use self::syntax::allocator::install as install_parser_allocator;
 pub use self::{
     files::{
         area::Area,

@@ -24,14 +24,8 @@ pub fn use_huge_pages(allowed: bool) {
     mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, release);
 }
 
-/// Returns freed memory to the system. The allocators do that by themselves only while they are
-/// being called, and a server spends most of its time waiting.
+/// Returns freed memory to the system. The allocator does that by itself only while it is being
+/// called, and a server spends most of its time waiting.
 pub fn release_memory() {
     mimalloc::collect(true);
-    // Tree-sitter allocates through the C library.
-    #[cfg(target_env = "gnu")]
-    // SAFETY: the call takes no pointers, and touches only memory that is free.
-    unsafe {
-        libc::malloc_trim(0)
-    };
 }

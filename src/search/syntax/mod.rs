@@ -3,7 +3,7 @@
 //! Code is parsed with tree-sitter, and the same logic serves every language. What differs is
 //! data: `language.rs` defines a table of facts, `languages.rs` fills it in for each language, and
 //! `name_rules.rs` adds the scoping rules that `usage/` and `refactor/` need. `blanking.rs` hides
-//! the parts of a file that would confuse its grammar.
+//! the parts of a file that would confuse its grammar, and `allocator.rs` speeds parsing up.
 //!
 //! `declarations.rs` lists the declarations in a syntax tree, with `naming.rs` to find each one's
 //! name and `extent.rs` its lines. `headings.rs` does the same for Markdown. `check.rs` decides
@@ -11,6 +11,8 @@
 //! JavaScript, `newer_syntax.rs` where a grammar lags, and `data_formats.rs` for data files, which
 //! `data_as_json.rs` and `yaml_as_json.rs` can also convert to JSON.
 
+#[cfg(feature = "executable")]
+pub mod allocator;
 mod blanking;
 pub mod check;
 pub mod conditionals;
