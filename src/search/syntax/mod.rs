@@ -3,7 +3,8 @@
 //! Code is parsed with tree-sitter, and the same logic serves every language. What differs is
 //! data: `language.rs` defines a table of facts, `languages.rs` fills it in for each language, and
 //! `name_rules.rs` adds the scoping rules that `usage/` and `refactor/` need. `blanking.rs` hides
-//! the parts of a file that would confuse its grammar, and `trees.rs` keeps the latest trees.
+//! the parts of a file that would confuse its grammar, `allocator.rs` gives tree-sitter its memory,
+//! and `trees.rs` keeps the latest trees.
 //!
 //! `declarations.rs` lists the declarations in a syntax tree, with `naming.rs` to find each one's
 //! name and `extent.rs` its lines. `headings.rs` does the same for Markdown. `check.rs` decides
@@ -11,6 +12,8 @@
 //! JavaScript, `newer_syntax.rs` where a grammar lags, and `data_formats.rs` for data files, which
 //! `data_as_json.rs` and `yaml_as_json.rs` can also convert to JSON.
 
+#[cfg(feature = "executable")]
+pub mod allocator;
 mod blanking;
 pub mod check;
 pub mod conditionals;
