@@ -3,9 +3,9 @@
 
 use std::{
     collections::BTreeSet,
-    env,
+    env, fs,
+    os::unix::ffi::OsStringExt,
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 
 use gix_config::{File, file::Metadata, path::interpolate};
@@ -96,13 +96,16 @@ pub fn may_be_hook(path: &Path) -> bool {
     })
 }
 
+/// Whether `folder` is the one that husky gives to `core.hooksPath`. Husky writes it anew at each
+/// install, and the hooks in there only call the ones beside it.
+pub fn is_huskys(folder: &Path) -> bool {
+    folder.ends_with("_")
+}
+
 /// Returns the folder that holds the hooks which run when `core.hooksPath` names `folder`.
-///
-/// Husky names a folder `_`, which it writes anew at each install. The hooks in there only call the
-/// ones beside the folder.
-fn source_of_hooks(folder: &Path) -> &Path {
+pub fn source_of_hooks(folder: &Path) -> &Path {
     match folder.parent() {
-        Some(parent) if folder.ends_with("_") => parent,
+        Some(parent) if is_huskys(folder) => parent,
         _ => folder,
     }
 }
@@ -110,7 +113,7 @@ fn source_of_hooks(folder: &Path) -> &Path {
 /// The places outside its git folder from which a repository takes programs to run.
 #[derive(Default)]
 pub struct NamedByConfig {
-    /// The folder with the hooks that `core.hooksPath` leads to.
+    /// The folder that `core.hooksPath` names.
     pub hooks: Option<PathBuf>,
     /// Every included file, whether its condition holds or not.
     pub includes: Vec<PathBuf>,
@@ -127,7 +130,7 @@ impl NamedByConfig {
                 && let Some(value) = section.value("hooksPath")
                 && let Some(folder) = expand(&value.to_string())
             {
-                named.hooks = Some(source_of_hooks(&repository.top.join(folder)).into());
+                named.hooks = Some(repository.top.join(folder));
             }
             if let ("include" | "includeif", Some(file)) = (&*name, &section.meta().path) {
                 let values = section.values("path");
@@ -164,13 +167,13 @@ struct ProgramSetting {
 }
 
 /// Returns a key by which the config `new` makes git run something that `old` does not. `git_dir`
-/// is the git folder that it is for, if that is known. What was staged before `started` is the
-/// user's own work.
+/// is the git folder that it is for, if that is known. `is_fresh` says whether a file may have
+/// been written through supernova.
 pub fn new_program_key(
     old: &[u8],
     new: &[u8],
     git_dir: Option<&Path>,
-    started: SystemTime,
+    is_fresh: &dyn Fn(&Path) -> bool,
 ) -> Option<String> {
     let Some(after) = program_settings(new) else {
         // Git may read it differently, so nothing can be promised.
@@ -179,7 +182,7 @@ pub fn new_program_key(
     let before = program_settings(old).unwrap_or_default();
     let is_reviewed = |setting: &ProgramSetting| {
         setting.key == "core.hookspath"
-            && git_dir.is_some_and(|git_dir| names_reviewed_hooks(&setting.value, git_dir, started))
+            && git_dir.is_some_and(|it| names_reviewed_hooks(&setting.value, it, is_fresh))
     };
     // `git remote rename` moves a remote's settings to another subsection.
     let is_renamed = |setting: &ProgramSetting| {
@@ -244,42 +247,75 @@ impl ProgramSetting {
     }
 }
 
-/// Whether the `value` of `core.hooksPath` names git's own folder of hooks, or a folder in which,
-/// or beside which, git tracks hooks. Such hooks came with the project, and the user can review
-/// them. Anyone can stage a file, so a hook must be committed, or staged before `started`.
-fn names_reviewed_hooks(value: &str, git_dir: &Path, started: SystemTime) -> bool {
-    work_trees_of(git_dir).iter().any(|repository| {
-        let folder = repository.top.join(value);
-        if folder == repository.common.join("hooks") {
-            return true;
-        }
-        let (Ok(inside), Ok(index)) = (
-            folder.strip_prefix(&repository.top),
-            Index::cached(&repository.private),
-        ) else {
-            return false;
-        };
-        // This drops any `./` and any slash at the end.
-        let inside: PathBuf = inside.components().collect();
-        // Any script may be called `update`.
-        let hooks = HOOKS.split(' ').filter(|hook| *hook != "update");
-        let tracked: Vec<_> = hooks
-            .flat_map(|hook| inside.ancestors().take(2).map(move |it| it.join(hook)))
-            .filter(|path| index.has_file(path))
-            .collect();
-        let index_file = repository.private.join("index").metadata();
-        let last_staged = index_file.and_then(|file| file.modified());
-        let is_users_index = last_staged.is_ok_and(|time| time < started);
-        !tracked.is_empty() && (is_users_index || is_any_committed(&tracked, repository))
-    })
+/// Whether the `value` of `core.hooksPath` names git's own folder of hooks, or hooks that came with
+/// the project.
+///
+/// Git must track a hook in or beside the folder. But anyone can stage or commit a file, so no
+/// script that would run may be fresh, unless a remote has it too, as after a clone or a pull.
+fn names_reviewed_hooks(value: &str, git_dir: &Path, is_fresh: &dyn Fn(&Path) -> bool) -> bool {
+    let work_trees = work_trees_of(git_dir);
+    let is_own_folder =
+        |repository: &Repository| repository.top.join(value) == repository.common.join("hooks");
+    let has_fresh_script = |repository: &Repository| {
+        let mut scripts = scripts_in(source_of_hooks(&repository.top.join(value))).into_iter();
+        scripts.any(|script| is_fresh(&script) && !is_on_remote(&script, repository))
+    };
+    work_trees.iter().any(is_own_folder)
+        || (work_trees.iter().any(|it| tracks_hooks_near(value, it))
+            && !work_trees.iter().any(has_fresh_script))
 }
 
-/// Whether the commit that is checked out has one of the `paths`.
-fn is_any_committed(paths: &[PathBuf], repository: &Repository) -> bool {
-    let mut git = run::git(&repository.private);
-    git.args(["ls-tree", "--full-tree", "HEAD", "--"]);
-    let listed = run::output(git.args(paths)).or_log("look for committed hooks");
-    listed.is_some_and(|listed| !listed.is_empty())
+/// Whether git tracks a hook in or beside `folder`, which starts at the top of the work tree.
+fn tracks_hooks_near(folder: &str, repository: &Repository) -> bool {
+    let folder = repository.top.join(folder);
+    let (Ok(inside), Ok(index)) = (
+        folder.strip_prefix(&repository.top),
+        Index::cached(&repository.private),
+    ) else {
+        return false;
+    };
+    // This drops any `./` and any slash at the end.
+    let inside: PathBuf = inside.components().collect();
+    // Any script may be called `update`.
+    let hooks = HOOKS.split(' ').filter(|hook| *hook != "update");
+    let mut paths = hooks.flat_map(|hook| inside.ancestors().take(2).map(move |it| it.join(hook)));
+    paths.any(|path| index.has_file(&path))
+}
+
+/// Returns the hooks that exist in `folder`, and the files that they link to.
+fn scripts_in(folder: &Path) -> BTreeSet<PathBuf> {
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    let hooks = HOOKS.split(' ').map(|name| folder.join(name));
+    let mut scripts = BTreeSet::new();
+    for hook in hooks.filter(|hook| hook.symlink_metadata().is_ok()) {
+        scripts.extend(hook.canonicalize());
+        scripts.insert(hook);
+    }
+    scripts
+}
+
+/// Whether some commit of a remote has `file` as it is now.
+fn is_on_remote(file: &Path, repository: &Repository) -> bool {
+    let content = match file.read_link() {
+        Ok(target) => Some(target.into_os_string().into_vec()),
+        Err(_) if file.is_file() => fs::read(file).or_log("read a hook"),
+        Err(_) => None,
+    };
+    let (Some(content), Ok(path)) = (content, file.strip_prefix(&repository.top)) else {
+        return false;
+    };
+    let mut hash = run::git(&repository.private);
+    hash.args(["hash-object", "--stdin"]);
+    let Some(id) = run::output_for(&mut hash, &content).or_log("hash a hook") else {
+        return false;
+    };
+    let mut list = run::git(&repository.private);
+    list.args(["--literal-pathspecs", "rev-list", "--remotes", "--objects"]);
+    list.args(["--missing=allow-any", "--"]).arg(path);
+    let versions = run::output(&mut list).or_log("list the versions of a hook");
+    let versions = versions.unwrap_or_default();
+    let mut lines = versions.split(|byte| *byte == b'\n');
+    lines.any(|line| line.starts_with(id.trim_ascii()))
 }
 
 /// Returns the checkouts that share the config in `git_dir`.
@@ -300,7 +336,7 @@ fn work_trees_of(git_dir: &Path) -> Vec<Repository> {
         .flatten()
     {
         // A worktree whose record cannot be read tracks no hooks that we know of.
-        if let Ok(dot_git) = std::fs::read_to_string(linked.path().join("gitdir")) {
+        if let Ok(dot_git) = fs::read_to_string(linked.path().join("gitdir")) {
             tops.push(linked.path().join(dot_git.trim_end()).with_file_name(""));
         }
     }

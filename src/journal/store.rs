@@ -48,6 +48,8 @@ const FALLBACK_PREFIX: &str = "supernova-state-";
 const LOCATION_NAME_LENGTH: usize = 32;
 /// The permission bits that give access to anyone but the owner.
 const GROUP_AND_OTHERS: u32 = 0o077;
+/// How many microseconds the clock that stamps files may be behind the journal's.
+const FILE_CLOCK_LAG: i64 = 10_000;
 
 /// The journal of one workspace.
 #[derive(Clone, Serialize, Deserialize)]
@@ -208,6 +210,25 @@ impl Journal {
         states.into_iter().any(|state| {
             let records = self.list(state).or_log("list the journal's records");
             records.is_some_and(|records| !records.is_empty())
+        })
+    }
+
+    /// Whether the file at `path` was last changed while a recorded request or job ran.
+    pub fn may_have_written(&self, path: &Path) -> bool {
+        let Ok(file) = path.symlink_metadata() else {
+            return false;
+        };
+        // Unlike the time of modification, this one cannot be set.
+        let changed = file.ctime() * 1_000_000 + file.ctime_nsec() / 1000;
+        let ran_then = |record: &Listed| {
+            clock::time_of(&record.id) <= changed + FILE_CLOCK_LAG
+                && (record.state == RecordState::Running || changed <= record.filed)
+        };
+        // A record moves from the first state to the second, so this order cannot miss it.
+        let states = [RecordState::Running, RecordState::Done];
+        states.into_iter().any(|state| {
+            let records = self.list(state).or_log("list the journal's records");
+            records.is_none_or(|records| records.iter().any(ran_then))
         })
     }
 

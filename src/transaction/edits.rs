@@ -21,7 +21,7 @@ use crate::{
     },
     changes::{Area, Class, PathChange, Purpose, Step},
     history::{Commit, FailurePolicy, is_atomic, with_folders},
-    journal::held_by_checkpoint,
+    journal::{Journal, held_by_checkpoint},
     tracking::{Coverage, no_room_for},
     workspace::{
         Edit, FileState, Files, LoadedFile,
@@ -53,14 +53,15 @@ pub(super) fn cannot_record(error: io::Error) -> Failure {
 }
 
 /// Returns the denial of an edit that would make another program run something.
-fn denial_of_edit(autorun: &AutorunGuard, edit: &Edit) -> Option<Denial> {
+fn denial_of_edit(autorun: &AutorunGuard, edit: &Edit, journal: &Journal) -> Option<Denial> {
     let new = edit.after.as_ref()?;
     if new.link_target().is_some() {
         return Some(autorun.judge_symlink(&edit.path)?.denial());
     }
     let old_bytes = edit.before.as_ref().map_or(&[][..], |old| &old.bytes);
     let target = autorun.judge(&edit.path)?;
-    autorun.denial_of_content(&target, old_bytes, &new.bytes)
+    let is_fresh = |file: &Path| journal.may_have_written(file);
+    autorun.denial_of_content(&target, old_bytes, &new.bytes, &is_fresh)
 }
 
 /// Converts edits, as an overlay holds them, to changes, as a step holds them.
@@ -137,7 +138,7 @@ impl Transaction {
                 workspace.refuse(workspace.guarded.denial_of_symlink(path))?;
             }
             if let Some(autorun) = &workspace.guarded.autorun {
-                workspace.refuse(denial_of_edit(autorun, &edit))?;
+                workspace.refuse(denial_of_edit(autorun, &edit, &self.history().journal))?;
             }
             edits.push(edit);
         }

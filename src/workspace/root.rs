@@ -160,7 +160,9 @@ impl Workspace {
             .collect();
         let rules = guard_rules(&choices, &root)?;
         let mut guarded = Guarded::new(rules, &root, &journals);
-        guarded.autorun = choices.guards_autorun.then(|| AutorunGuard::new(&root));
+        guarded.autorun = choices
+            .guards_autorun
+            .then(|| AutorunGuard::new(&root, &journals));
         Ok(Self {
             guarded,
             scratch: Scratch::new(choices.scratch, &root)?.into(),

@@ -1,8 +1,9 @@
 //! Applies the guard of [`AutorunGuard`] to the system calls of one command.
 //!
-//! A command gets two freedoms that an edit does not need. Git may write what a commit holds, so
-//! that a checkout is whole. And a repository that the command itself has just made is its own, so
-//! that copying a repository works, and so do test suites that try out hooks.
+//! A command gets three freedoms that an edit does not need. Git may write what a commit holds, so
+//! that a checkout is whole. A repository that the command itself has just made is its own, so that
+//! copying a repository works, and so do test suites that try out hooks. And a command that sets
+//! `core.hooksPath` may go on to fill husky's folder, as husky's install does.
 
 use std::{
     collections::HashSet,
@@ -14,8 +15,9 @@ use std::{
 use crate::{
     git::{
         self,
-        programs::{GitActivity, ProgramSource},
+        programs::{self, GitActivity, ProgramSource},
     },
+    journal::Journal,
     os::Paused,
     workspace::guard::{
         autorun::{AutorunGuard, AutorunPath, judge_in_git_folder},
@@ -50,6 +52,8 @@ pub struct AutorunFilter {
     /// Where the command has moved `.git` folders that it did not make. They stay guarded there,
     /// since it may move them back.
     moved: Vec<PathBuf>,
+    /// Whether the command has set `core.hooksPath`, if only to the value that it had.
+    has_set_hooks_path: bool,
 }
 
 impl AutorunFilter {
@@ -59,6 +63,7 @@ impl AutorunFilter {
             autorun,
             made: HashSet::new(),
             moved: Vec::new(),
+            has_set_hooks_path: false,
         }
     }
 
@@ -97,7 +102,7 @@ impl AutorunFilter {
                 self.judge_move(from, to)?
             }
         };
-        if self.is_commands_own(&target) {
+        if self.is_commands_own(&target) || self.is_huskys_install(&target) {
             return None;
         }
         let is_config = target.role == Role::Git(ProgramSource::Config);
@@ -108,7 +113,14 @@ impl AutorunFilter {
             && let Some(new) = read_config(from)
         {
             let old = read_config(to).unwrap_or_default();
-            return self.autorun.denial_of_content(&target, &old, &new);
+            let is_fresh = |file: &Path| self.journal().may_have_written(file);
+            let denial = self
+                .autorun
+                .denial_of_content(&target, &old, &new, &is_fresh);
+            let mut words = paused.command_lines().take(1).flatten();
+            let names_key = words.any(|word| word.eq_ignore_ascii_case("core.hooksPath"));
+            self.has_set_hooks_path |= names_key && denial.is_none();
+            return denial;
         }
         let is_gits_own_work = match activity() {
             Some(GitActivity::CheckingOut) => true,
@@ -117,6 +129,17 @@ impl AutorunFilter {
             None => false,
         };
         (!is_gits_own_work).then(|| target.denial())
+    }
+
+    fn journal(&self) -> Journal {
+        let state_folders: Vec<_> = self.autorun.state_folders.iter().map(Into::into).collect();
+        Journal::new(&state_folders, &self.autorun.root, None)
+    }
+
+    fn is_huskys_install(&self, target: &AutorunPath) -> bool {
+        self.has_set_hooks_path
+            && target.git_dir.is_none()
+            && target.path.parent().is_some_and(programs::is_huskys)
     }
 
     fn judge(&self, path: &Path) -> Option<AutorunPath> {

@@ -9,9 +9,9 @@
 
 use std::{
     collections::HashMap,
+    ffi::OsString,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
-    time::SystemTime,
 };
 
 use serde::{Deserialize, Serialize};
@@ -37,9 +37,9 @@ const MAX_SURVEYS: usize = 256;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AutorunGuard {
     #[serde(with = "raw_path")]
-    root: PathBuf,
-    /// When the guard was set up. What was done before that is the user's own work.
-    started: SystemTime,
+    pub root: PathBuf,
+    /// The folders in which the workspace's journal may lie.
+    pub state_folders: Vec<OsString>,
     /// The surveys of the workspace and of the repositories in it, by folder.
     #[serde(skip)]
     surveys: Arc<Mutex<HashMap<PathBuf, Arc<Places>>>>,
@@ -55,10 +55,10 @@ pub struct AutorunPath {
 
 impl AutorunGuard {
     /// Guards the workspace at `root`.
-    pub fn new(root: &Path) -> Self {
+    pub fn new(root: &Path, state_folders: &[PathBuf]) -> Self {
         Self {
             root: root.into(),
-            started: SystemTime::now(),
+            state_folders: state_folders.iter().map(Into::into).collect(),
             surveys: Arc::default(),
         }
     }
@@ -197,17 +197,25 @@ impl AutorunGuard {
             .find_map(|(path, _)| self.judge_move(&path, &moved(&path)))
     }
 
-    /// Returns the denial, if any, of making `target` hold `new` in place of `old`.
+    /// Returns the denial, if any, of making `target` hold `new` in place of `old`. `is_fresh` says
+    /// whether a file may have been written through supernova.
     pub fn denial_of_content(
         &self,
         target: &AutorunPath,
         old: &[u8],
         new: &[u8],
+        is_fresh: &dyn Fn(&Path) -> bool,
     ) -> Option<Denial> {
         if target.role != Role::Git(ProgramSource::Config) {
             return Some(target.denial());
         }
-        let key = programs::new_program_key(old, new, target.git_dir.as_deref(), self.started)?;
+        let key = programs::new_program_key(old, new, target.git_dir.as_deref(), is_fresh)?;
+        if key == "core.hookspath" {
+            return Some(target.denial_because(
+                "core.hookspath may name only hooks that git tracks, and that came from the user \
+                 or a remote",
+            ));
+        }
         let key = text::shorten(&key, 100);
         let key = text::printable(&key);
         Some(target.denial_because(&format!(

@@ -9,7 +9,7 @@ use std::{
 use crate::{
     git::{
         DOT_GIT, Repository,
-        programs::{HOOKS, NamedByConfig, ProgramSource},
+        programs::{self, HOOKS, NamedByConfig, ProgramSource},
     },
     workspace::{Stamp, disk::paths},
 };
@@ -116,8 +116,12 @@ impl Places {
                 Role::Git(ProgramSource::Config),
             );
         }
-        // That folder may hold other scripts too, so only the hooks in it are guarded.
-        if let Some(folder) = named.hooks.map(|folder| paths::real_on_disk(&folder)) {
+        if let Some(folder) = named.hooks {
+            if programs::is_huskys(&folder) {
+                places.add(&paths::real_on_disk(&folder), hook);
+            }
+            // This folder may hold other scripts too, so only the hooks in it are guarded.
+            let folder = paths::real_on_disk(programs::source_of_hooks(&folder));
             for name in HOOKS.split(' ') {
                 places.add(&folder.join(name), hook);
             }

@@ -155,6 +155,13 @@ fn hooks_may_be_taken_from_beside_those_that_git_tracks() {
         .fails("command_failed", "core.hookspath");
     workspace.sh("mkdir -p .husky; echo : > .husky/pre-commit; git add .husky");
     workspace.run(install).result();
+    workspace.run(install).result();
+    workspace
+        .run("bash('echo x > .husky/_/pre-commit')")
+        .fails("command_failed", "--no-guard");
+    workspace
+        .run("write('.husky/_/h', 'x')")
+        .fails("denied", "--no-guard");
     workspace.run("write('.husky/README.md', '')").result();
     workspace.sh("git commit -qm hooks; git clone -q . deep/inner; git -C deep/inner config core.hooksPath .husky/_");
     workspace
@@ -171,17 +178,56 @@ fn hooks_may_be_taken_from_beside_those_that_git_tracks() {
 }
 
 #[test]
-fn staging_a_new_hook_does_not_make_it_the_projects() {
+fn staging_or_committing_a_new_script_does_not_make_it_the_projects() {
+    for script in [
+        "mkdir g; echo x > g/pre-commit; git add g; rm -r h; mv g h",
+        "echo x > h/pre-commit",
+        "echo x > h/pre-commit; git add h",
+        "echo x > h/pre-commit; git commit -qam x; touch -d 2001-01-01 h/pre-commit",
+        "echo x > h/post-commit",
+        "echo x > check",
+    ] {
+        let Some(workspace) = repository() else {
+            return;
+        };
+        workspace.sh(
+            "mkdir h; echo : | tee check > h/pre-commit; ln -s ../check h/pre-push
+            git add .; git commit -qm hooks; git push -q origin main",
+        );
+        let request = |code| json!({"code": code, "data": script});
+        let install = "git config core.hooksPath h";
+        workspace
+            .request(request(format!("bash(data + '; {install}')")))
+            .fails("command_failed", "core.hookspath");
+        workspace
+            .run(&format!("bash('{install}/_')"))
+            .fails("command_failed", "core.hookspath");
+        workspace
+            .run(r"write('.git/config', '[core]\nhooksPath = h\n', {append: true})")
+            .fails("denied", "core.hookspath");
+    }
+}
+
+#[test]
+fn a_hook_becomes_the_projects_once_a_remote_has_it() {
     let Some(workspace) = repository() else {
         return;
     };
-    let mut server = workspace.mcp();
-    let stage = "bash('mkdir h; echo : > h/pre-commit; git add h')";
     let install = "bash('git config core.hooksPath h')";
-    server.run(stage).unwrap();
-    assert_has(server.run(install).unwrap_err(), "core.hookspath");
-    workspace.sh("git commit -qm hooks");
-    server.run(install).unwrap();
+    workspace
+        .run("await write('h/pre-commit', ':'); await bash('git add h')")
+        .result();
+    workspace
+        .run(install)
+        .fails("command_failed", "core.hookspath");
+    workspace.sh("git commit -qm hooks; git push -q origin main");
+    workspace.run(install).result();
+    workspace
+        .run("bash('git clone -q ../origin inner')")
+        .result();
+    workspace
+        .run("bash('git -C inner config core.hooksPath h/_')")
+        .result();
 }
 
 #[test]
