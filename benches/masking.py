@@ -42,11 +42,42 @@ NPM = {
     "webpack": "5.97.1",
 }
 CRATES = {"aws-config": "1.5.11", "cargo": "0.84.0", "openssl": "0.10.68", "rustls": "0.23.20", "sqlx-core": "0.8.2"}
-PACKAGES = [
-    Package(client, name, version, ".", "")
-    for client, versions in (("pip", WHEELS), ("npm", NPM), ("cargo", CRATES))
-    for name, version in versions.items()
-]
+# The rules were never tuned on these. Whoever does that must choose others.
+UNSEEN_WHEELS = {
+    "ansible-lint": "24.12.2",
+    "apache-airflow": "2.10.4",
+    "asyncssh": "2.19.0",
+    "azure-identity": "1.19.0",
+    "botocore": "1.35.85",
+    "django-oauth-toolkit": "3.0.1",
+    "google-auth": "2.37.0",
+    "litellm": "1.55.9",
+    "mlflow": "2.19.0",
+    "pymongo": "4.10.1",
+    "python-keycloak": "5.1.1",
+    "scrapy": "2.12.0",
+    "sphinx": "8.1.3",
+    "tornado": "6.4.2",
+    "werkzeug": "3.1.3",
+}
+UNSEEN_NPM = {
+    "@nestjs/core": "10.4.15",
+    "aws-cdk": "2.173.2",
+    "better-auth": "1.1.3",
+    "core-js": "3.39.0",
+    "gatsby": "5.14.1",
+    "generator-jhipster": "8.7.3",
+    "knex": "3.1.0",
+    "nodemailer": "6.9.16",
+    "payload": "3.11.0",
+    "puppeteer-core": "23.11.1",
+    "twilio": "5.4.0",
+    "vuetify": "3.7.6",
+}
+SETS = {
+    "tuned": {"pip": WHEELS, "npm": NPM, "cargo": CRATES},
+    "unseen": {"pip": UNSEEN_WHEELS, "npm": UNSEEN_NPM},
+}
 PASSWORDS = 1000
 ALPHABETS = {
     "letters and digits": string.ascii_letters + string.digits,
@@ -105,28 +136,40 @@ def missed_passwords(where: Workspace) -> None:
             figure(f"passwords of {length} chars missed, {kind}", 100 * missed / len(passwords), "%")
 
 
-def main() -> bool:
+def false_changes(where: Workspace, kind: str, packages: list[Package]) -> bool:
     labels = json.loads((PROJECT / "benches/masking.json").read_text())
     total = 0
     changed = 0
     wrong = 0
+    for package in packages:
+        root = sources(package)
+        files = texts(root)
+        total += len(files)
+        for path, shown in masked(where, files).items():
+            name = f"{package.name}/{path.relative_to(root)}"
+            changed += 1
+            if name not in labels["hold a key, a token or a password"]:
+                wrong += 1
+                at = shown.find("[hidden ")
+                print(f"  {name}: {shown[max(at - 60, 0) : at + 60]!r}")
+    detail = f"{wrong} of {total:,} files; {changed - wrong} more hold a real or example secret"
+    return figure(f"{kind} files in 1,000 that are changed for anything else", 1000 * wrong / total, "", 1, detail)
+
+
+def main() -> bool:
+    met = []
     with workspace() as where:
         # The machine's own variables must not count.
         where.env = {name: value for name, value in where.env.items() if name.startswith("XDG_")}
-        for package in PACKAGES:
-            root = sources(package)
-            files = texts(root)
-            total += len(files)
-            for path, shown in masked(where, files).items():
-                name = f"{package.name}/{path.relative_to(root)}"
-                changed += 1
-                if name not in labels["hold a key, a token or a password"]:
-                    wrong += 1
-                    at = shown.find("[hidden ")
-                    print(f"  {name}: {shown[max(at - 60, 0) : at + 60]!r}")
+        for kind, clients in SETS.items():
+            packages = [
+                Package(client, name, version, ".", "")
+                for client, versions in clients.items()
+                for name, version in versions.items()
+            ]
+            met.append(false_changes(where, kind, packages))
         missed_passwords(where)
-    detail = f"{wrong} of {total:,} files; {changed - wrong} more hold a real or example secret"
-    return figure("files in 1,000 that are changed for anything else", 1000 * wrong / total, "", 1, detail)
+    return all(met)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ use super::{
     dotenv::is_dotenv,
     known::{Secrets, lines_of_keys},
     mask::as_assignment,
-    rules::{self, key_blocks, names::is_upper_snake_case, values},
+    rules::{self, key_blocks, names::is_upper_snake_case, passwords::looks_like_password, values},
     secret_set::{EDGE_BYTES, Secret, SecretSet},
     variables::secrets_in_dotenv,
     wide,
@@ -152,7 +152,7 @@ pub fn add_cut_findings(before: &str, output: &str, may_go_on: bool, parts: &mut
     for (range, name) in rules::find(&joined) {
         // A secret after the cut may have its name before it.
         let value = &joined[range.clone()];
-        if range.end > cut && (range.start <= cut || values::looks_like_password(value)) {
+        if range.end > cut && (range.start <= cut || looks_like_password(value)) {
             let part = &joined[range.start.max(cut)..range.end];
             parts.add_spelling(part, &Secret::new(name, value).into());
         }

@@ -12,7 +12,7 @@ use std::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    rules::{assignments, names, values},
+    rules::{links, names, values},
     wide,
 };
 use crate::base::{sync::lock, value::quoted};
@@ -210,7 +210,7 @@ impl SecretSet {
             else {
                 continue;
             };
-            let Some(link) = assignments::link_after(text, &place) else {
+            let Some(link) = links::link_after(text, &place) else {
                 continue;
             };
             for spelling in spellings {

@@ -8,8 +8,9 @@ use std::{
 use super::{
     dotenv,
     rules::{
-        self,
+        self, hashes,
         names::{self, Evidence},
+        passwords::looks_like_password,
         values,
     },
     secret_set::{Reach, Secret},
@@ -94,7 +95,7 @@ fn judge(name: &str, value: &str, folder: &Path) -> Option<Secret> {
     }
     let reach = match evidence {
         _ if values::looks_random(value) => Reach::Everywhere,
-        Evidence::Strong if values::looks_like_password(value) => Reach::Everywhere,
+        Evidence::Strong if looks_like_password(value) => Reach::Everywhere,
         Evidence::None | Evidence::Hint => return None,
         // A setting such as `STORAGE_KEY=user_preferences` names something that code uses too.
         Evidence::Weak if names::is_lookup_key(name) && is_identifier(value) => Reach::AtItsName,
@@ -134,6 +135,6 @@ fn is_exempt(value: &str, folder: &Path) -> bool {
         || is_switch
         || is_reference
         || values::is_placeholder(value)
-        || values::is_hash(value)
+        || hashes::is_hash(value)
         || (value.contains(['/', '.']) && folder.join(value).exists())
 }

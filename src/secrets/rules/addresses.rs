@@ -1,11 +1,14 @@
-//! Finds the password in an address, such as `postgres://me:…@db/app`, or in a connection string.
+//! Finds the password in an address, such as `postgres://me:…@db/app`, or in a connection string,
+//! and the signature by which an address grants access.
 
 use std::ops::Range;
 
 use memchr::memmem;
 
 use super::{
+    hashes::is_hex,
     names::{self, Evidence},
+    passwords::looks_like_password,
     values,
 };
 
@@ -15,6 +18,8 @@ const MAX_LOGIN_BYTES: usize = 2048;
 const MAX_FIELD_BYTES: usize = 256;
 /// A login without a colon is a token only if it is too long to be a user's name.
 const MIN_TOKEN_BYTES: usize = 16;
+/// An address of these kinds names a peer by its public key.
+const PEER_SCHEMES: [&str; 2] = ["enode://", "enrtree://"];
 /// What documentation puts in the place of a password.
 const STAND_INS: &str = "password passwd pass pwd pw p secret token bar x-oauth-basic none null \
     true false";
@@ -41,7 +46,9 @@ pub fn passwords_in_addresses(text: &str) -> Vec<Range<usize>> {
             continue;
         };
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        if user.len() >= MIN_TOKEN_BYTES && !user.contains('/') && values::looks_random(user) {
+        let is_token = user.len() >= MIN_TOKEN_BYTES && !user.contains('/');
+        let is_public_key = PEER_SCHEMES.iter().any(|it| text[..start].ends_with(it));
+        if is_token && !is_public_key && values::looks_random(user) {
             found.push(start..start + user.len());
         }
         // In `docker://alpine:3.19@sha256:…`, the `@` comes before a digest.
@@ -55,6 +62,25 @@ pub fn passwords_in_addresses(text: &str) -> Vec<Range<usize>> {
     found.extend(passwords_without_scheme(text));
     found.extend(passwords_in_connection_strings(text));
     found
+}
+
+/// Returns the signature of each presigned address, as in `&X-Amz-Signature=…` or Azure's `&sig=…`.
+pub fn signatures(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let starts = ends_of(text, "ignature=").chain(ends_of(text, "sig="));
+    starts.filter_map(|start| {
+        let is_in_name = |c: char| c.is_ascii_alphabetic() || c == '-';
+        let before = text[..start - 1].trim_end_matches(is_in_name);
+        let is_in_base64 = |c: char| c.is_ascii_alphanumeric() || "+/%-_~".contains(c);
+        let after = text[start..].trim_start_matches(is_in_base64);
+        let after = after.trim_start_matches('=');
+        // HTML and JSON escape the `&`, and a token of Azure's may stand without its address.
+        let marks = ["?", "&", "&amp;", "\\u0026"];
+        let is_in_query = marks.iter().any(|it| before.ends_with(it)) || after.starts_with("&s");
+        let value = &text[start..text.len() - after.len()];
+        let is_secret =
+            is_in_query && value.len() >= MIN_TOKEN_BYTES && values::looks_random(value);
+        is_secret.then_some(start..start + value.len())
+    })
 }
 
 /// Returns the offset after each `needle` in `text`.
@@ -103,16 +129,20 @@ fn password_in_login(word: &str) -> Option<Range<usize>> {
     let has_port = port.starts_with(char::is_numeric) && !host.starts_with("sha");
     let is_secret = if login[lead.len()..].starts_with(':') {
         let is_login = !password.starts_with("//") && is_password(user, password);
-        is_login && (is_go || (has_port && values::looks_like_password(password)))
+        is_login && (is_go || (has_port && looks_like_password(password)))
     } else {
         let is_database = jdbc_login.is_some()
             || port.starts_with("152")
             || host.starts_with("//")
             || host.starts_with("(DESCRIPTION");
         let version = host.strip_prefix('v').unwrap_or(host);
-        let is_host = has_port || version.starts_with(char::is_alphabetic);
+        let is_whole = after_host
+            .chars()
+            .next()
+            .is_none_or(|c| ":/,;)\\<".contains(c));
+        let is_host = has_port || (is_whole && version.starts_with(char::is_alphabetic));
         let is_random =
-            !password.contains('/') && !values::is_hex(password) && values::looks_random(password);
+            !password.contains('/') && !is_hex(password) && values::looks_random(password);
         let is_user = user.starts_with(char::is_alphabetic) && !user.contains('.');
         is_user && is_password(user, password) && (is_database || (is_host && is_random))
     };
@@ -155,7 +185,7 @@ fn passwords_in_connection_strings(text: &str) -> impl Iterator<Item = Range<usi
         // Minified code has such runs of assignments too.
         let is_code = password.contains(['.', '(', '[', '{']) || password.len() <= 2;
         let is_secret = CONNECTION_FIELDS.iter().any(|it| lower_case.contains(it))
-            && (values::looks_like_password(password) || (!is_code && is_password("", password)));
+            && (looks_like_password(password) || (!is_code && is_password("", password)));
         is_secret.then_some(start..start + password.len())
     })
 }
@@ -213,7 +243,8 @@ pub fn is_password(user: &str, password: &str) -> bool {
     }
     // In `//host:80/a@b`, what looks like a password is a port and a path.
     if let Some((before_slash, _)) = password.split_once(['/', '?'])
-        && (before_slash.parse::<u16>().is_ok() || !values::looks_random(password))
+        && ((!user.is_empty() && before_slash.parse::<u16>().is_ok())
+            || !values::looks_random(password))
     {
         return false;
     }

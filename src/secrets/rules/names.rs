@@ -20,7 +20,8 @@ const SECRET_KEYS: &str = "API ACCESS PRIVATE PRIV SIGNING ENCRYPTION MASTER LIC
     ACCOUNT ADMIN SERVICE CLIENT CONSUMER SUBSCRIPTION DEPLOY HMAC JWT";
 /// One of these says that it is not.
 const HARMLESS_KEYS: &str = "PUBLIC PUB PUBLISHABLE PRIMARY FOREIGN PARTITION SORT CACHE CONFIG \
-    PROJECT ROUTING OBJECT HASH RANGE ROW LOOKUP IDEMPOTENCY RESTORE WEBSOCKET HOST ISSUE SITE";
+    PROJECT ROUTING OBJECT HASH RANGE ROW LOOKUP IDEMPOTENCY RESTORE WEBSOCKET HOST ISSUE SITE \
+    CHANGE MD SHA";
 /// One of these says that it may be a name under which code keeps something.
 const LOOKUP_KEYS: &str = "STORAGE LOCALSTORAGE STATE SETTINGS PREFERENCES TRANSLATION METADATA \
     CONTEXT QUERY INDEX UNIQUE GROUP SHARD QUEUE LOCK FLAG FEATURE THEME";
@@ -35,9 +36,13 @@ const METADATA_WORDS: &str = "FILE PATH DIR SOCK HOST DOMAIN PORT USER USERNAME 
     PROVIDER ALGORITHM TTL EXPIRY EXPIRATION IN MS SECONDS MINUTES HOURS DAYS TIMEOUT LIMIT LENGTH \
     ID IDS HASH DIGEST CHECKSUM SHA FINGERPRINT ARN VERSION ADDRESS ENABLED REQUIRED PREFIX FIELD \
     REGEX RE PATTERN CHARS FORMAT ISSUER AUDIENCE \
-    SIZE COUNT MODE AT TIME DATE USEC MESSAGE LABEL ERROR";
+    SIZE COUNT MODE AT TIME DATE USEC MESSAGE LABEL ERROR UUID GUID ETAG SUPPORTED ALG ALPHABET \
+    CHARSET POLICY BUTTON TITLE ICON";
 /// A name that ends in one of these words holds an address, which is seldom secret itself.
 const ADDRESS_WORDS: &str = "URL URI ENDPOINT";
+/// A name with one of these endings is a file's, as in a list of checksums.
+const FILE_ENDINGS: &str = "c cc cpp css go h hpp html java js json jsx map md mjs pem php png py \
+    pyc pyi rb rs rst sh svg toml ts tsx txt xml yaml yml";
 
 /// Every strong or weak word holds one of these, and so does `Bearer`.
 const STEMS: [&str; 17] = [
@@ -77,6 +82,9 @@ static STEM_SEARCHER: LazyLock<AhoCorasick> = LazyLock::new(|| {
         .build(spellings)
         .expect("a few short patterns always fit")
 });
+
+/// The places of secrets in a text, each with the name that its marker shows.
+pub type Found<'t> = Vec<(Range<usize>, &'t str)>;
 
 /// How strongly a name suggests that its value is a secret.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -193,6 +201,23 @@ pub fn evidence_with(name: &str, value: &str) -> Evidence {
 /// Whether `name` is like `STORAGE_KEY`, which may be a secret's, but is more often a setting's.
 pub fn is_lookup_key(name: &str) -> bool {
     matches!(&words(name)[..], [.., kind, last] if last == "KEY" && is_listed(kind, LOOKUP_KEYS))
+}
+
+/// Whether `name` is that of a file.
+pub fn is_file(name: &str) -> bool {
+    let ending = name.rsplit_once('.').map(|(_, ending)| ending);
+    ending.is_some_and(|ending| is_listed(ending, FILE_ENDINGS))
+}
+
+/// Whether `name` is that of a signature or of one hash's salt, which are stored for anyone to see.
+pub fn is_public(name: &str) -> bool {
+    let words = words(name);
+    !is_upper_snake_case(name) && (words == ["SALT"] || words.ends_with(&["SIG".into()]))
+}
+
+/// Whether `word` says that a value is only a fact about a secret, as `id` and `file` do.
+pub fn is_metadata(word: &str) -> bool {
+    is_listed(&word.to_uppercase(), METADATA_WORDS)
 }
 
 /// Whether `name` has only capitals, digits and underscores, as is usual for a variable.

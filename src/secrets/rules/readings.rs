@@ -1,7 +1,10 @@
 //! Decides where a value ends, and whether it is data or may be code.
 
+use std::ops::Range;
+
 use super::{
     names,
+    passwords::{self, DOUBT_BITS},
     values::{self, is_token_byte},
 };
 
@@ -11,8 +14,8 @@ const MAX_TAIL_BYTES: usize = 256;
 const MIN_BYTES_AMONG_CODE: usize = 16;
 /// A longer value is judged as a token.
 const MAX_PASSWORD_BYTES: usize = 100;
-/// How much more like a password a value must be where names or prose are common.
-const DOUBT_BITS: f32 = 8.0;
+/// How much less like a password a string may be, since it cannot be a name in code.
+const STRING_BITS: f32 = 3.0;
 /// A value that has the form of a call is code, unless its [`values::randomness`] is this high.
 const CODE_RANDOMNESS: f32 = 20.0;
 
@@ -119,17 +122,18 @@ fn up_to_further_field(word: &str) -> &str {
 pub fn password_at<'t>(rest: &'t str, before: &str, is_among_prose: bool) -> Option<&'t str> {
     let head = &rest[..rest.floor_char_boundary(MAX_TAIL_BYTES)];
     let word = head.split([' ', '\t', '\r', '\n']).next()?;
-    let is_password = |value: &str, is_doubtful: bool| {
-        let margin = if is_doubtful { DOUBT_BITS } else { 0.0 };
+    if word.len() < values::MIN_RANDOM_BYTES {
+        return None;
+    }
+    let is_password = |value: &str, margin: f32| {
         let unescaped = value.replace("\\\\", "\\").replace("\\\"", "\"");
-        value.len() < MAX_PASSWORD_BYTES && values::likeness_to_password(&unescaped) >= margin
+        value.len() < MAX_PASSWORD_BYTES && passwords::likeness(&unescaped) >= margin
     };
     if let Some(quoted) = quoted_part(word, before) {
-        return Some(up_to_further_field(quoted)).filter(|value| is_password(value, false));
+        return Some(up_to_further_field(quoted)).filter(|value| is_password(value, -STRING_BITS));
     }
     // If a string is open, a quote or an escape ends the value. Otherwise it is one more symbol.
-    let line = before.bytes().rev().take(MAX_TAIL_BYTES);
-    let word = if line.take_while(|byte| *byte != b'\n').any(is_quote) {
+    let word = if is_in_string(before) {
         word.split(['"', '\'', '`', '\\']).next()?
     } else {
         word
@@ -139,7 +143,40 @@ pub fn password_at<'t>(rest: &'t str, before: &str, is_among_prose: bool) -> Opt
     let token = word.trim_end_matches([',', ';', ')', ']', '}']);
     let is_operand = token.len() < word.len() && token.bytes().all(is_token_byte);
     let value = if is_operand { token } else { word };
-    is_password(value, is_operand || is_among_prose).then(|| value.trim_end_matches([',', ';']))
+    let margin = if is_operand || is_among_prose {
+        DOUBT_BITS
+    } else if word.ends_with(',') {
+        DOUBT_BITS / 2.0
+    } else {
+        0.0
+    };
+    is_password(value, margin).then(|| value.trim_end_matches([',', ';']))
+}
+
+/// For a line such as `name = "Zq7v\x9`, returns the place of all after the sign, if that is like a
+/// password. A format such as INI takes it as it is, even if it starts like a string or a comment.
+pub fn rest_of_line(text: &str, name_end: usize) -> Option<Range<usize>> {
+    let rest = text[name_end..].trim_start_matches(' ');
+    let rest = rest.strip_prefix(['=', ':'])?.trim_start_matches(' ');
+    let head = &rest.as_bytes()[..rest.len().min(MAX_PASSWORD_BYTES)];
+    let length = memchr::memchr2(b'\r', b'\n', head).unwrap_or(head.len());
+    let word = rest.get(..length).filter(|_| length < MAX_PASSWORD_BYTES)?;
+    let closed = word.trim_end_matches([',', ';', ')', ']', '}']);
+    let is_string = closed.bytes().next_back().is_some_and(|last| {
+        is_quote(last) && closed.bytes().filter(|byte| *byte == last).count() > 1
+    });
+    let is_password = !is_string
+        && !closed.bytes().all(is_token_byte)
+        && passwords::likeness(word) >= DOUBT_BITS / 2.0
+        && !is_in_string(&text[..name_end]);
+    let start = text.len() - rest.len();
+    is_password.then_some(start..start + length)
+}
+
+/// Whether a string may be open at the end of the text `before` a value.
+fn is_in_string(before: &str) -> bool {
+    let line = before.bytes().rev().take(MAX_TAIL_BYTES);
+    line.take_while(|byte| *byte != b'\n').any(is_quote)
 }
 
 /// Whether `byte` can open or close a string.

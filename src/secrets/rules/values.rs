@@ -4,16 +4,20 @@
 //! explanations are given a cost in bits, and the cheaper one wins. This tells `Zq7vKx9Lm2Pw` from
 //! `utf8ToBase64`, although both mix capitals, small letters and digits.
 
+use super::hashes::{ends_with_uuid, is_hash};
+
 /// A shorter value never looks random.
 pub const MIN_RANDOM_BYTES: usize = 8;
 /// The same for a value of digits alone, which is usually a time or a count.
 const MIN_RANDOM_DIGITS: usize = 16;
 /// The same for a value of letters alone, which may be an abbreviation.
 const MIN_RANDOM_LETTERS: usize = 12;
+/// The same for one that may be a word in another language.
+const MIN_RANDOM_WORD: usize = 16;
 /// By how many bits dice must be the cheaper explanation.
 const RANDOM_MARGIN: f32 = 3.0;
 /// Only the start of a value is weighed, so that judging takes constant time.
-const MAX_WEIGHED_BYTES: usize = 120;
+pub const MAX_WEIGHED_BYTES: usize = 120;
 
 /// The bits that a letter costs after another, as a hex digit. There is a row for each first letter
 /// and a column for each second one. They were counted in the words of Python's standard library
@@ -48,18 +52,11 @@ const LETTER_PAIR_BITS: [&[u8; 26]; 26] = [
 ];
 
 /// Parts of templates, of calls and of regular expressions, which a random value seldom holds.
-const CODE_MARKS: [&str; 17] = [
-    "${", "{{", "$(", "#{", "%(", "(?", "()", "[^", "a-z", "A-Z", "0-9", "\\", "://", "=>", "->",
-    "&&", "||",
+const CODE_MARKS: [&str; 18] = [
+    "${", "{{", "$(", "#{", "%(", "{0", "(?", "()", "[^", "a-z", "A-Z", "0-9", "\\", "://", "=>",
+    "->", "&&", "||",
 ];
-/// A value with one of these words is likely to name a secret, and not to be one.
 const TELLING_WORDS: [&str; 6] = ["pass", "pwd", "key", "token", "secret", "auth"];
-/// The starts of hashes of passwords and of files.
-const HASH_PREFIXES: [&str; 21] = [
-    "{SSHA}", "$1$", "$2a$", "$2b$", "$2y$", "$5$", "$6$", "$y$", "$apr1$", "$argon2", "$pbkdf2",
-    "$scrypt", "pbkdf2", "crypt$", "md5$", "sha1$", "sha1-", "sha256-", "sha256:", "sha384-",
-    "sha512-",
-];
 /// A value that starts with one of these words asks the reader to fill something in.
 const PLACEHOLDER_WORDS: [&str; 12] = [
     "your",
@@ -91,7 +88,7 @@ pub fn randomness(value: &str) -> f32 {
 }
 
 /// Returns one char for all small letters, one for capitals, one for digits, and one for the rest.
-fn kind(byte: u8) -> char {
+pub fn kind(byte: u8) -> char {
     match byte {
         b'a'..=b'z' => 'a',
         b'A'..=b'Z' => 'A',
@@ -120,10 +117,8 @@ fn bits_in_words(previous: u8, byte: u8) -> f32 {
         if previous.is_ascii_lowercase() && byte.is_ascii_uppercase() {
             return 3.0 + FIRST_LETTER;
         }
-        let index = |letter: u8| usize::from(letter.to_ascii_lowercase() - b'a');
-        let digit = char::from(LETTER_PAIR_BITS[index(previous)][index(byte)]);
         // Half a bit says that the word goes on.
-        return 0.5 + digit.to_digit(16).unwrap_or_default() as f32;
+        return 0.5 + letter_pair_bits(previous, byte);
     }
     match byte {
         b'0'..=b'9' if previous.is_ascii_alphabetic() => 8.0,
@@ -134,6 +129,17 @@ fn bits_in_words(previous: u8, byte: u8) -> f32 {
         b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'<' | b'>' | b',' | b';' | b':' => 7.5,
         _ => 9.0,
     }
+}
+
+/// Returns what the letter `second` costs after the letter `first`, inside a word.
+pub fn letter_pair_bits(first: u8, second: u8) -> f32 {
+    let index = |letter: u8| usize::from(letter.to_ascii_lowercase() - b'a');
+    hex_bits(LETTER_PAIR_BITS[index(first)][index(second)])
+}
+
+/// Returns the bits that a hex `digit` in a table stands for.
+pub fn hex_bits(digit: u8) -> f32 {
+    char::from(digit).to_digit(16).unwrap_or_default() as f32
 }
 
 /// Returns what `value` costs if each char was drawn from the smallest usual alphabet that has all.
@@ -168,6 +174,8 @@ pub fn looks_random(value: &str) -> bool {
     let bytes = value.as_bytes();
     let min_bytes = if !bytes.iter().any(u8::is_ascii_alphabetic) {
         MIN_RANDOM_DIGITS
+    } else if is_pronounceable(value) {
+        MIN_RANDOM_WORD
     } else if !bytes.iter().any(u8::is_ascii_digit) {
         MIN_RANDOM_LETTERS
     } else {
@@ -177,7 +185,8 @@ pub fn looks_random(value: &str) -> bool {
         return false;
     }
     let symbols = value.matches(|c: char| c.is_ascii_punctuation()).count();
-    if 5 * symbols > 3 * bytes.len() || is_hash(value) || is_filler(value) {
+    let is_list_of_numbers = value.contains(',') && !value.contains(char::is_alphabetic);
+    if 5 * symbols > 3 * bytes.len() || is_list_of_numbers || is_hash(value) || is_filler(value) {
         return false;
     }
     let randomness = randomness(value);
@@ -193,6 +202,7 @@ pub fn looks_random(value: &str) -> bool {
     let margin = match (has(u8::is_ascii_digit), symbols > 0) {
         // Rules for passwords ask for all four kinds of char.
         (true, true) if has_odd_symbols && has_both_cases => -RANDOM_MARGIN,
+        (false, _) if has_telling_word(value) => 7.0 * RANDOM_MARGIN,
         // Abbreviations and operators make code look more random than words do.
         (false, true) => 4.0 * RANDOM_MARGIN,
         (false, false) => 3.0 * RANDOM_MARGIN,
@@ -201,76 +211,14 @@ pub fn looks_random(value: &str) -> bool {
     randomness >= margin || has_random_part(value)
 }
 
-/// Like [`looks_random`], for a value that stands where a password is expected.
-pub fn looks_like_password(value: &str) -> bool {
-    looks_random(value) || likeness_to_password(value) >= 0.0
-}
-
-/// Returns by how many bits `value` is more like a generated password than like a name, an
-/// expression or a template.
-///
-/// A password is short, so its [`randomness`] alone says little. The weights of the other signs
-/// were fitted to random passwords, and to what real packages give to secrets' names.
-pub fn likeness_to_password(value: &str) -> f32 {
-    let is_word = value.len() >= MIN_RANDOM_BYTES && value.bytes().all(|it| it.is_ascii_graphic());
-    if !is_word || is_hash(value) || is_filler(value) || is_pattern(value) {
-        return f32::MIN;
-    }
-    let value = &value[..value.len().min(MAX_WEIGHED_BYTES)];
-    let count = |chars: &str| value.matches(|c| chars.contains(c)).count();
-    let kinds: Vec<_> = value.bytes().map(kind).filter(|it| *it != ' ').collect();
-    let is_change = |pair: &&[char]| pair[0] != pair[1] && **pair != ['A', 'a'];
-    let changes = kinds.windows(2).filter(is_change).count();
-    let ornaments = count("!@#$%^&*~?|`");
-    let syntax = count("()[]{}<>\"'\\=,;:");
-    let has_both_cases = kinds.contains(&'a') && kinds.contains(&'A');
-    // In one case alone, brackets suggest code such as `md5(a1)`.
-    let is_mixed = changes + ornaments >= 2 + syntax && (syntax == 0 || ornaments > 0);
-    if 3 * kinds.len() < value.len() || !(has_both_cases || is_mixed) {
-        return f32::MIN;
-    }
-
-    let runs = value.split(|c: char| !c.is_ascii_lowercase());
-    let longest_run = runs.map(str::len).max().unwrap_or_default();
-    let lower_case = value.to_lowercase();
-    let has_word = TELLING_WORDS.iter().any(|word| lower_case.contains(word));
-    let name = value
-        .strip_prefix(['$', '%'])
-        .map(|it| it.trim_end_matches('%'));
-    let is_variable = name.is_some_and(|name| name.bytes().all(is_token_byte));
-    let is_minified =
-        value.trim_end_matches('=').matches('=').count() > 1 && value.contains([',', ';']);
-    let is_template = ["${", "{{", "$(", "#{", "%(", "()"]
-        .iter()
-        .any(|mark| value.contains(mark));
-    // Code seldom changes between small letters, capitals and digits so often.
-    let is_restless = has_both_cases && changes >= 3 && 3 * changes >= kinds.len();
-    let signs = [
-        (changes, 1.0),
-        (ornaments, 2.0),
-        (usize::from(is_restless && syntax > 0), 4.0),
-        (if is_restless { 0 } else { syntax }, -1.5),
-        (usize::from(is_spelled_like_name(value)), -8.0),
-        (longest_run.saturating_sub(2), -1.5),
-        (usize::from(has_word), -12.0),
-        (usize::from(is_variable || is_template), -10.0),
-        (usize::from(is_minified), -30.0),
-    ];
-    let bits: f32 = signs.iter().map(|(count, bits)| *count as f32 * bits).sum();
-    randomness(value) + bits
-}
-
-/// Whether `value` keeps to the spelling of names such as `utf8ToBase64` and `db.newHash`.
-fn is_spelled_like_name(value: &str) -> bool {
-    let is_odd = |pair: &[u8]| matches!([kind(pair[0]), kind(pair[1])], ['A', 'A'] | ['0', 'a']);
-    let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"_.".contains(&byte);
-    !value.starts_with(char::is_numeric)
-        && value.bytes().all(is_name_byte)
-        && !value.as_bytes().windows(2).any(is_odd)
+/// Whether `value` is written as one word, and half of its letters are vowels.
+fn is_pronounceable(value: &str) -> bool {
+    let vowels = value.bytes().filter(|byte| b"aeiouy".contains(byte));
+    value.bytes().skip(1).all(|byte| byte.is_ascii_lowercase()) && 2 * vowels.count() >= value.len()
 }
 
 /// Whether `value` is a regular expression, or is full of escapes.
-fn is_pattern(value: &str) -> bool {
+pub fn is_pattern(value: &str) -> bool {
     let has_class =
         ["a-z", "A-Z", "0-9"].iter().any(|it| value.contains(it)) && value.contains('[');
     has_class
@@ -282,34 +230,40 @@ fn is_pattern(value: &str) -> bool {
 /// Whether `value` is so random that it cannot appear anywhere by chance, as the example
 /// `abc123456789` can.
 pub fn is_unmistakable(value: &str) -> bool {
-    let pairs = value.as_bytes().windows(2);
-    let in_sequence = pairs.filter(|pair| pair[0].abs_diff(pair[1]) == 1).count();
     value.len() >= MIN_RANDOM_LETTERS
-        && 3 * in_sequence < value.len()
+        && 3 * steps_in_sequence(value) < value.len()
         && looks_random(value)
         && (randomness(value) >= 4.0 * RANDOM_MARGIN || has_random_part(value))
 }
 
+/// Returns how many chars of `value` only count up or down from the one before.
+fn steps_in_sequence(value: &str) -> usize {
+    let pairs = value.as_bytes().windows(2);
+    pairs.filter(|pair| pair[0].abs_diff(pair[1]) == 1).count()
+}
+
+/// Whether `value` only lists the chars of an alphabet, in order.
+pub fn is_alphabet(value: &str) -> bool {
+    10 * steps_in_sequence(value) >= 9 * value.len()
+}
+
+/// Whether `value` has a word by which it is likely to name a secret, and not to be one.
+pub fn has_telling_word(value: &str) -> bool {
+    let lower_case = value.to_ascii_lowercase();
+    TELLING_WORDS.iter().any(|word| lower_case.contains(word))
+}
+
 /// Whether a long stretch between separators looks random, as in `service-account.Zq7vKx9Lm2PwT4`.
 fn has_random_part(value: &str) -> bool {
+    // A UUID after a prefix is one stretch.
+    let has_uuid = value.len() > 36 && ends_with_uuid(value);
+    let mut parts = value.split(['-', '_', '.', ':', '|']);
+    let is_random = |part: &str| part.len() >= 16 && randomness(part) >= 4.0 * RANDOM_MARGIN;
     !value.contains('/')
-        && value
-            .split(['-', '_', '.', ':', '|'])
-            .any(|part| part.len() >= 16 && randomness(part) >= 4.0 * RANDOM_MARGIN)
+        && ((has_uuid && looks_random(&value[value.len() - 36..])) || parts.any(is_random))
 }
 
-/// Whether `value` says itself that it is a hash, or is an address on a blockchain.
-pub fn is_hash(value: &str) -> bool {
-    let is_address = value.len() == 42 && value.strip_prefix("0x").is_some_and(is_hex);
-    is_address || HASH_PREFIXES.iter().any(|start| value.starts_with(start))
-}
-
-/// Whether `value` has only hex digits.
-pub fn is_hex(value: &str) -> bool {
-    value.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// Whether `value` only fills a space, as `xxxxxxxx`, `********` and `0000-0000` do.
+/// Whether `value` only fills a space, as `xxxxxxxx`, `0000-0000` and `AQoD....` do.
 pub fn is_filler(value: &str) -> bool {
     let count = |filler: u8| {
         let is_same = |byte: &u8| byte.eq_ignore_ascii_case(&filler);
@@ -321,7 +275,9 @@ pub fn is_filler(value: &str) -> bool {
         .chain(middle)
         .map(|filler| count(*filler))
         .max();
-    value.len() >= 3 && 4 * most.unwrap_or_default() >= 3 * value.len()
+    let mut head = value.as_bytes().windows(3).take(MIN_RANDOM_BYTES);
+    let is_elided = head.any(|three| three == b"...");
+    is_elided || (value.len() >= 3 && 4 * most.unwrap_or_default() >= 3 * value.len())
 }
 
 /// Whether `value` stands where a secret is yet to be put, as `your-key-here` or `<token>` does.

@@ -46,6 +46,7 @@ fn fill(template: &str, random: &mut fastrand::Rng) -> String {
             "u" => format!("{both}-_"),
             "b" => format!("{both}+/"),
             "p" => format!("{both}!@#%^*"),
+            "x" => format!("{both}!#$%&'()*+,-./:;<=>?@[]^_`{{|}}~"),
             other => panic!("no alphabet {other}"),
         };
         let pick = |_| char::from(alphabet.as_bytes()[random.usize(..alphabet.len())]);
@@ -133,6 +134,26 @@ fn a_random_value_is_masked_under_a_secrets_name_in_every_format() {
         "machine example.com login me password @\n",
         "<password>@</password>",
         "Server=a;Password=@;User=b",
+        "  ~ password = \"old\" -> \"@\" # forces replacement",
+        "  ~ password = null -> \"@\"",
+        "put-parameter --name \"/db/password\" --type SecureString --value \"@\"",
+        "npm config set //r/:_authToken @",
+        "source.setPassword(\"@\");",
+        "let password = String::from(\"@\");",
+        "password: Optional[str] = \"@\"",
+        "const TOKEN: &'static str = \"@\";",
+        "const char password[] = \"@\";",
+        "WITH PASSWORD = N'@';",
+        "password <- \"@\"",
+        "getenv(\n    \"API_TOKEN\",\n    \"@\",\n)",
+        "- **Password:** `@`",
+        "<td>password</td><td>@</td>",
+        "auth = (user, \"@\")",
+        "'auth' => ['me', '@'],",
+        "new NetworkCredential(\"me\", \"@\");",
+        "server.login(\"me\", \"@\")",
+        "echo -n @ | wrangler secret put DEPLOY",
+        "API key for the deploy bot (shown once):\n  @\n",
     ];
     let workspace = Workspace::new();
     let marker = Regex::new(r"\[hidden [\w.-]+#\w+\]").unwrap();
@@ -188,16 +209,163 @@ fn a_login_is_masked_in_a_command_or_a_connection_string() {
         "DRIVER={SQL};SERVER=db;UID=sa;PWD=§",
         "host=db user=me password=§ dbname=app",
         "jdbc:mysql://db/app?user=me&password=§&ssl=1",
+        "+ echo § | docker login -u me --password-stdin",
+        "sh -c \"echo §|docker login --password-stdin\"",
+        "printf '%s' '§' \\\n  | gpg --passphrase-fd 0",
+        "printf '§\\n' | passwd --stdin me",
+        "echo § | sudo -S true",
+        "RUN echo 'me:§' | sudo chpasswd",
+        "chpasswd <<< \"me:§\"",
+        "get(url, auth=(\"me\", \"§\"))",
+        "HTTPBasicAuth('me','§')",
+        ".basic_auth(user, Some(\"§\"))",
+        "gh secret set DEPLOY --body §",
+        "az keyvault secret set --name db --value \"§\"",
+        "htpasswd -b .htpasswd me §",
+        "htpasswd -nbB -C 10 me '§' > users",
+        "rabbitmqctl add_user me §",
+        "ssh-keygen -N '§' -f key",
+        "zip -P § a.zip a",
     ];
     let workspace = Workspace::new();
     let marker = Regex::new(r"\[hidden [\w.-]+#\w+\]").unwrap();
     for value in ["hunter2", "Zq7v!x9L#2Pw"] {
         let texts = formats.map(|format| format.replace('§', value));
-        let masked = workspace.request(json!({"code": "return data", "data": texts}));
+        let masked = workspace.request(json!({"code": "return data", "data": texts[..]}));
         for (masked, format) in masked.result().as_array().unwrap().iter().zip(formats) {
             assert_eq!(marker.replace(masked.as_str().unwrap(), "§"), format);
         }
+        // A long text is searched in another way.
+        let padding = "\n".repeat(20_000);
+        let masked = shown(&workspace, &(texts.join("\n") + &padding));
+        assert_eq!(
+            marker.replace_all(masked.trim_end(), "§"),
+            formats.join("\n")
+        );
     }
+}
+
+/// Asserts that `value` is masked in the place of each `§` in the `formats`, and nothing else is.
+fn assert_masked_in(formats: &[&str], value: &str) {
+    let marker = Regex::new(r"\[hidden [\w.-]+#\w+\]").unwrap();
+    let texts: Vec<_> = formats.iter().map(|it| it.replace('§', value)).collect();
+    let masked = Workspace::new().request(json!({"code": "return data", "data": texts}));
+    for (index, format) in formats.iter().enumerate() {
+        let masked = &masked.result()[index];
+        assert_eq!(marker.replace_all(masked.as_str().unwrap(), "§"), *format);
+    }
+}
+
+#[test]
+fn a_cell_is_masked_by_the_name_of_its_row_or_column() {
+    let formats = [
+        "| **Password** | `§` |",
+        "| 7 | API_TOKEN | § | prod |",
+        "| password | user |\n|:--|--|\n| § | Zq7vKx9L |\n| § | you |\n\n| Zq7vKx9L | a |",
+        " id | name | password \n----+------+------\n  1 | me   | §\n  2 |      | §\n(2 rows)",
+        "-[ RECORD 1 ]--\nuser     | me\npassword | §",
+        "+----+-------+\n| id | token |\n+----+-------+\n|  1 | § |\n+----+-------+",
+        "┌──┬──┐\n│ id │ api_key │\n├──┼──┤\n│ 1 │ § │\n└──┴──┘",
+        "id,password,email\r\n1,§,a@example.com\r\n2,§,\"a,b\"\r\n",
+        "Access key ID,Secret access key\nZq7vKx9L,§",
+        "\"name\",\"url\",\"password\"\n\"a, b\",\"c\",\"§\"",
+        "key,value\ndb_password,§\nbuild,Zq7vKx9L",
+        "name;password\nme;§",
+        "id\tpassword\n1\t§",
+        "id|password\n1|§",
+        "USER   PASSWORD      AGE\nme     §  3d",
+        "+id,password\n+1,§",
+        "1| id,password\n2| 1,§",
+        "a.csv:1:id,password\na.csv:2:1,§",
+    ];
+    for value in [
+        "r8Kd2xQp",
+        "Zq7v!x9L#2Pw",
+        "ab-cd-d58c2891-3717-4e98-89dd-de4482621507",
+    ] {
+        assert_masked_in(&formats, value);
+    }
+}
+
+#[test]
+fn a_password_is_masked_in_a_log_and_on_both_sides_of_a_plan() {
+    let formats = [
+        "6 [Note] [Server] A temporary password is generated for root@localhost: §\nready",
+        "  ~ password = \"§\" -> \"§\"",
+        "password = §\n",
+    ];
+    for value in ["q9?kd;Tj<u!e", ">8Ufh(ke,r2P", ":Kp2~i{7d/Zx"] {
+        assert_masked_in(&formats, value);
+    }
+}
+
+#[test]
+fn the_signature_of_a_presigned_address_is_masked() {
+    let formats = [
+        "https://b.example.com/a?X-Amz-Expires=60&X-Amz-Signature=§&x-id=GetObject",
+        "https://example.com/a?X-Goog-Signature=§",
+        "<a>https://example.com/a?sv=2022-11-02&amp;sig=§</a>",
+        r#""https://example.com/a?sp=r\u0026sig=§""#,
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for value in ["{h64}", "{a20}%2B{a22}%3D"] {
+        assert_masked_in(&formats, &fill(value, &mut random));
+    }
+}
+
+#[test]
+fn what_only_resembles_a_piped_password_or_a_table_of_secrets_is_shown() {
+    let text = r#"echo "$TOKEN" | docker login --password-stdin; echo "me:$PW" | chpasswd
+        echo Zq7vKx9L | grep password; echo yes | passwd -d me; echo Wrong password | tee passwd
+        echo status | mysql --password="$PW"
+        gh secret set NAME --body "$(cat a)"; gh secret list -b main; htpasswd -c users me
+        auth=(user, password); auth=("user", "password"); auth: ["basic", "digest"]
+        Password for user: jq1985x7
+        The token is from commit: 2c8cd3ac5e1b
+        if token is None:
+            refresh()
+| name | type |
+|---|---|
+| password | string |
+| x509CertV2 | Zq7vKx9Lm2Pw |
+
+key,user,password_hash,password
+Zq7vKx9Lm2Pw7Rt3Yb6N,me,Zq7vKx9Lm2Pw,changeme
+
+run(['docker', 'login', '-u', user, '-p', secret_of_user])
+arn:aws:secretsmanager:us-west-2:123456789012:secret:MySecret1-a1b2c3
+const key = "0123456789abcdefghijklmnopqrstuvwxyz"; type A = "password" | "x5c9Kid";
+def find(signing_keys: List[PyJWK], priv_key: &PKeyRef<T>, n): pass
+{"resetToken": "Token odzyskiwania", "token": "AQoDY....="}; cat token > Zq7vKx9L
+
+certs/ca.key,sha256=Zq7vKx9Lm2Pw7Rt3Yb6NZq7vKx9Lm2Pw7Rt3Yb6Nabc,1704"#;
+    assert_eq!(shown(&Workspace::new(), text), text);
+}
+
+#[test]
+fn the_hash_of_a_password_is_shown_under_any_name() {
+    let hashes = "$2b$12${a53} $6$rounds=5000${a16}${a86} $argon2id$v=19$m=256,t=1,p=1${b11}${b43} \
+        $pbkdf2-sha256$29000${a22}${a43} $bcrypt-sha256$v=2,t=2b,r=5${a22}${a31} $P${a31} \
+        $sha1$19703${a8}${a28} {SSHA}{b32} {SSHA512}{b96} {bcrypt}$2a$10${a53} *{h40} md5{h32} \
+        argon2$argon2i$v=19${b22} scrypt:32768:8:1${a16}${h128} me:$apr1${a8}${a22} \
+        SCRAM-SHA-256$4096:{b22}==${b43}=:{b43}=";
+    let mut random = fastrand::Rng::with_seed(1);
+    let lines = |hash| {
+        let hash = fill(hash, &mut random);
+        format!("password: {hash}\n{{\"password\": \"{hash}\"}}\n| password | {hash} |\n")
+    };
+    let mut text: String = hashes.split(' ').map(lines).collect();
+    text += &fill(
+        "salt: '{h32}', sig: '{h64}', changeKey: '{b32}'",
+        &mut random,
+    );
+    assert_eq!(shown(&Workspace::new(), &text), text);
+}
+
+#[test]
+fn a_long_run_of_names_does_not_hide_the_value_at_its_end() {
+    let format = "token=x=".repeat(4000) + "token=§";
+    assert_masked_in(&[&format], "Zq7vKx9Lm2Pw7Rt3Yb6N");
 }
 
 #[test]
@@ -220,7 +388,14 @@ fn what_only_resembles_a_login_or_a_secrets_record_is_shown() {
 fn few_short_random_passwords_are_missed() {
     let workspace = Workspace::new();
     let mut random = fastrand::Rng::with_seed(1);
-    for (value, most_missed) in [("{a8}", 20), ("{p8}", 20), ("{a12}", 4), ("{p12}", 4)] {
+    let kinds = [
+        ("{a8}", 10),
+        ("{p8}", 8),
+        ("{x8}", 12),
+        ("{a12}", 4),
+        ("{x12}", 5),
+    ];
+    for (value, most_missed) in kinds {
         for format in ["password: @\n", "{\"password\": \"@\"}\n"] {
             let line = |_| format.replace('@', &fill(value, &mut random));
             let masked = shown(&workspace, &(0..200).map(line).collect::<String>());
