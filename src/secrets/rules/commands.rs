@@ -21,6 +21,8 @@ const MAX_COMMAND_BYTES: usize = 1024;
 /// A shorter text is searched for each name in turn, which is over before a searcher for all of
 /// them could be built.
 const MIN_BYTES_FOR_SEARCHER: usize = 16 * 1024;
+/// A shorter name is always searched for by itself, since it would slow that searcher down.
+const MIN_NAME_BYTES_FOR_SEARCHER: usize = 4;
 /// Programs that only pass a text on. A secret's name among their arguments is a pattern or a file.
 const FILTERS: &str = "awk cat cut egrep grep head jq perl rg sed sort tail tee tr wc xargs yq";
 
@@ -77,9 +79,10 @@ const PROGRAMS: [(&str, Syntax); 17] = [
 ];
 const OPENSSL_FLAGS: [&str; 4] = ["-pass", "-passin", "-passout", "-password"];
 
-/// Finds all the names in [`PROGRAMS`] at once, and has the row for each of its patterns.
+/// Finds the longer names in [`PROGRAMS`] at once, and has the row for each of its patterns.
 static SEARCHER: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
-    let (names, rows): (Vec<_>, _) = names_with_rows().unzip();
+    let long = names_with_rows().filter(|(name, _)| name.len() >= MIN_NAME_BYTES_FOR_SEARCHER);
+    let (names, rows): (Vec<_>, _) = long.unzip();
     let searcher = AhoCorasick::builder()
         .kind(Some(AhoCorasickKind::NoncontiguousNFA))
         .match_kind(MatchKind::LeftmostFirst)
@@ -93,24 +96,23 @@ fn names_with_rows() -> impl Iterator<Item = (&'static str, usize)> {
     rows.flat_map(|(row, (names, _))| names.split(' ').map(move |name| (name, row)))
 }
 
-/// Calls `visit` with the place of each program's name in `text`, in order, and with its row.
-fn each_program(text: &str, mut visit: impl FnMut(Range<usize>, usize)) {
-    if text.len() >= MIN_BYTES_FOR_SEARCHER {
-        let (searcher, rows) = &*SEARCHER;
-        for name in searcher.find_iter(text) {
-            visit(name.range(), rows[name.pattern()]);
-        }
-        return;
-    }
+/// Returns the place of each program's name in `text`, in order, with its row.
+fn programs_in(text: &str) -> Vec<(Range<usize>, usize)> {
+    let is_long = text.len() >= MIN_BYTES_FOR_SEARCHER;
     let mut places = Vec::new();
+    if is_long {
+        let (searcher, rows) = &*SEARCHER;
+        let names = searcher.find_iter(text);
+        places.extend(names.map(|name| (name.range(), rows[name.pattern()])));
+    }
     for (name, row) in names_with_rows() {
-        let starts = memmem::find_iter(text.as_bytes(), name);
-        places.extend(starts.map(|start| (start, start + name.len(), row)));
+        if !is_long || name.len() < MIN_NAME_BYTES_FOR_SEARCHER {
+            let starts = memmem::find_iter(text.as_bytes(), name);
+            places.extend(starts.map(|start| (start..start + name.len(), row)));
+        }
     }
-    places.sort_unstable();
-    for (start, end, row) in places {
-        visit(start..end, row);
-    }
+    places.sort_by_key(|(name, _)| name.start);
+    places
 }
 
 /// Returns the password of each command in `text`.
@@ -118,12 +120,12 @@ pub fn passwords(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     // No word is read twice for one row, however often the program is named.
     let mut done = [0; PROGRAMS.len()];
-    each_program(text, |name, row| {
+    for (name, row) in programs_in(text) {
         if name.start < done[row] {
-            return;
+            continue;
         }
         let Some(start) = arguments_start(text, &name) else {
-            return;
+            continue;
         };
         let words = arguments(text, start);
         let passwords = match PROGRAMS[row].1 {
@@ -133,7 +135,7 @@ pub fn passwords(text: &str) -> Vec<Range<usize>> {
         };
         done[row] = passwords.last().or(words.last()).map_or(0, |last| last.end);
         found.extend(passwords);
-    });
+    }
     found
 }
 
