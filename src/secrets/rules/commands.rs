@@ -4,25 +4,17 @@
 //! A flag such as `-p` means something else to most programs, so the search starts at a program's
 //! name. A long flag such as `--password` is a secret's name, and is left to `assignments`.
 
-use std::{ops::Range, sync::LazyLock};
-
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
-
-use memchr::memmem;
+use std::ops::Range;
 
 use super::{
     addresses::is_password,
     names::{self, Evidence},
     passwords::looks_like_password,
+    word_filter::WordFilter,
 };
 
 /// How far after a program's name its password is looked for.
 const MAX_COMMAND_BYTES: usize = 1024;
-/// A shorter text is searched for each name in turn, which is over before a searcher for all of
-/// them could be built.
-const MIN_BYTES_FOR_SEARCHER: usize = 16 * 1024;
-/// A shorter name is always searched for by itself, since it would slow that searcher down.
-const MIN_NAME_BYTES_FOR_SEARCHER: usize = 4;
 /// Programs that only pass a text on. A secret's name among their arguments is a pattern or a file.
 const FILTERS: &str = "awk cat cut egrep grep head jq perl rg sed sort tail tee tr wc xargs yq";
 
@@ -51,68 +43,65 @@ enum Syntax {
     Oracle,
 }
 
-/// The starts of programs' names, separated by spaces. `mysql` stands for `mysqldump` too.
-const PROGRAMS: [(&str, Syntax); 17] = [
-    ("mysql mariadb 7z", Syntax::Attached("-p")),
-    ("login mongo sshpass cqlsh", Syntax::Argument(&["-p"])),
+/// The starts of programs' names. `mysql` stands for `mysqldump` too.
+const PROGRAMS: [(&[&str], Syntax); 17] = [
+    (&["mysql", "mariadb", "7z"], Syntax::Attached("-p")),
     (
-        "sqlcmd mosquitto_pub mosquitto_sub zip unzip",
+        &["login", "mongo", "sshpass", "cqlsh"],
+        Syntax::Argument(&["-p"]),
+    ),
+    (
+        &["sqlcmd", "mosquitto_pub", "mosquitto_sub", "zip", "unzip"],
         Syntax::Argument(&["-P"]),
     ),
-    ("redis-cli valkey-cli", Syntax::Argument(&["-a"])),
-    ("ssh-keygen", Syntax::Argument(&["-N", "-P"])),
-    ("ldap", Syntax::Argument(&["-w"])),
-    ("secret", Syntax::Setting(&["--body", "-b", "--value"])),
-    ("rabbitmqctl", Syntax::Last("add_user change_password", 3)),
-    ("htpasswd mosquitto_passwd", Syntax::Batch),
-    ("echo printf", Syntax::Piped),
-    ("<<<", Syntax::HereString),
+    (&["redis-cli", "valkey-cli"], Syntax::Argument(&["-a"])),
+    (&["ssh-keygen"], Syntax::Argument(&["-N", "-P"])),
+    (&["ldap"], Syntax::Argument(&["-w"])),
+    (&["secret"], Syntax::Setting(&["--body", "-b", "--value"])),
     (
-        "curl",
+        &["rabbitmqctl"],
+        Syntax::Last("add_user change_password", 3),
+    ),
+    (&["htpasswd", "mosquitto_passwd"], Syntax::Batch),
+    (&["echo", "printf"], Syntax::Piped),
+    (&["<<<"], Syntax::HereString),
+    (
+        &["curl"],
         Syntax::Login(&["-u", "-U", "--user", "--proxy-user"], ':'),
     ),
-    ("smbclient", Syntax::Login(&["-U", "--user"], '%')),
-    ("lftp", Syntax::Login(&["-u"], ',')),
-    ("openssl", Syntax::Login(&OPENSSL_FLAGS, ':')),
-    ("sqlplus sqlldr expdp impdp", Syntax::Oracle),
-    ("IDENTIFIED", Syntax::Quoted("BY")),
+    (&["smbclient"], Syntax::Login(&["-U", "--user"], '%')),
+    (&["lftp"], Syntax::Login(&["-u"], ',')),
+    (&["openssl"], Syntax::Login(&OPENSSL_FLAGS, ':')),
+    (&["sqlplus", "sqlldr", "expdp", "impdp"], Syntax::Oracle),
+    (&["IDENTIFIED"], Syntax::Quoted("BY")),
 ];
 const OPENSSL_FLAGS: [&str; 4] = ["-pass", "-passin", "-passout", "-password"];
 
-/// Finds the longer names in [`PROGRAMS`] at once, and has the row for each of its patterns.
-static SEARCHER: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
-    let long = names_with_rows().filter(|(name, _)| name.len() >= MIN_NAME_BYTES_FOR_SEARCHER);
-    let (names, rows): (Vec<_>, _) = long.unzip();
-    let searcher = AhoCorasick::builder()
-        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(names)
-        .expect("a few short patterns always fit");
-    (searcher, rows)
-});
-
-fn names_with_rows() -> impl Iterator<Item = (&'static str, usize)> {
-    let rows = PROGRAMS.iter().enumerate();
-    rows.flat_map(|(row, (names, _))| names.split(' ').map(move |name| (name, row)))
-}
+static PROGRAM_FILTER: WordFilter = {
+    let mut filter = WordFilter::EMPTY;
+    let mut rows = PROGRAMS.as_slice();
+    while let [(names, _), rest @ ..] = rows {
+        filter = filter.with(names);
+        rows = rest;
+    }
+    filter
+};
 
 /// Returns the place of each program's name in `text`, in order, with its row.
 fn programs_in(text: &str) -> Vec<(Range<usize>, usize)> {
-    let is_long = text.len() >= MIN_BYTES_FOR_SEARCHER;
-    let mut places = Vec::new();
-    if is_long {
-        let (searcher, rows) = &*SEARCHER;
-        let names = searcher.find_iter(text);
-        places.extend(names.map(|name| (name.range(), rows[name.pattern()])));
-    }
-    for (name, row) in names_with_rows() {
-        if !is_long || name.len() < MIN_NAME_BYTES_FOR_SEARCHER {
-            let starts = memmem::find_iter(text.as_bytes(), name);
-            places.extend(starts.map(|start| (start..start + name.len(), row)));
+    let bytes = text.as_bytes();
+    let mut found = Vec::new();
+    for at in PROGRAM_FILTER.places(bytes) {
+        for (row, (names, _)) in PROGRAMS.iter().enumerate() {
+            for name in names.iter().map(|name| name.as_bytes()) {
+                // Comparing one byte first spares most calls of `memcmp`.
+                if name[0] == bytes[at] && bytes[at..].starts_with(name) {
+                    found.push((at..at + name.len(), row));
+                }
+            }
         }
     }
-    places.sort_by_key(|(name, _)| name.start);
-    places
+    found
 }
 
 /// Returns the password of each command in `text`.

@@ -4,7 +4,7 @@
 //! password on a command line, and `key_blocks` a private key. `assignments` finds a random value
 //! that is given to a secret's name, with the help of `links`, `records` and `readings`. `logins`,
 //! `sentences` and `tables` find one that stands further from its name. They all judge with
-//! `names`, `values`, `passwords` and `hashes`.
+//! `names`, `values`, `passwords` and `hashes`, and some search with a `word_filter`.
 //!
 //! Every rule takes time in proportion to the text. None uses a regular expression, because
 //! compiling one would take longer than a whole short run.
@@ -25,6 +25,7 @@ mod sentences;
 mod tables;
 mod tokens;
 pub mod values;
+mod word_filter;
 
 use std::ops::Range;
 

@@ -3,9 +3,9 @@
 //! Masking too much is harmful as well, because it hides ordinary text from the model. So the words
 //! that usually mean a secret come with lists of those that take the meaning away again.
 
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use super::word_filter::WordFilter;
 
 /// These words mark a secret anywhere in a name, even as the end of a word, as in `PGPASSWORD`.
 const STRONG_WORDS: &str = "SECRET SECRETS TOKEN PASSWORD PASSWORDS PASSWD PASSPHRASE APIKEY \
@@ -69,19 +69,7 @@ const MAX_NAME_BYTES: usize = 80;
 /// The length of 256 bits in base64.
 const MIN_ACCESS_KEY_BYTES: usize = 44;
 
-/// Finds the stems in the three ways in which names spell a word. Listing those lets the searcher
-/// use vector instructions, which it cannot if it is told to ignore case.
-static STEM_SEARCHER: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let spellings = STEMS.iter().flat_map(|stem| {
-        let capitalised = stem[..1].to_uppercase() + &stem[1..];
-        [stem.to_string(), capitalised, stem.to_uppercase()]
-    });
-    AhoCorasick::builder()
-        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(spellings)
-        .expect("a few short patterns always fit")
-});
+static STEM_FILTER: WordFilter = WordFilter::EMPTY.with(&STEMS);
 
 /// The places of secrets in a text, each with the name that its marker shows.
 pub type Found<'t> = Vec<(Range<usize>, &'t str)>;
@@ -108,7 +96,9 @@ pub fn is_name_byte(byte: u8) -> bool {
 pub fn next_candidate(text: &str, mut from: usize) -> Option<Range<usize>> {
     let bytes = text.as_bytes();
     loop {
-        let stem = from + STEM_SEARCHER.find(bytes.get(from..)?)?.start();
+        let rest = bytes.get(from..)?;
+        let mut places = STEM_FILTER.places(rest);
+        let stem = from + places.find(|at| starts_with_stem(&rest[*at..]))?;
         let is_name = |byte: &&u8| is_name_byte(**byte);
         let before = bytes[from..stem].iter().rev().take_while(is_name).count();
         let end = stem + bytes[stem..].iter().take_while(is_name).count();
@@ -122,6 +112,17 @@ pub fn next_candidate(text: &str, mut from: usize) -> Option<Range<usize>> {
         }
         from = end;
     }
+}
+
+/// Whether `text` starts with a stem, in one of the three ways in which names spell a word.
+fn starts_with_stem(text: &[u8]) -> bool {
+    let mut starts = STEMS.iter().filter_map(|stem| {
+        let start = text.get(..stem.len())?;
+        start.eq_ignore_ascii_case(stem.as_bytes()).then_some(start)
+    });
+    starts.any(|word| {
+        word[1..].iter().all(u8::is_ascii_lowercase) || word.iter().all(u8::is_ascii_uppercase)
+    })
 }
 
 /// Splits a name into upper-case words. `api_key` and `apiKey` both give `API` and `KEY`.
