@@ -4,12 +4,14 @@
 //! arguments to a sandbox, reports progress meanwhile, and turns the report into a reply.
 //! `definition` describes the tool, and `hosting` loads the config. `roots` asks the client where
 //! it is, and `following` chooses the workspace from that. `transport` reads and writes the lines,
-//! with `batches` for those that hold several messages, and `output` for stdout.
+//! with `batches` for those that hold several messages, and with `input` and `output` for stdin and
+//! stdout.
 
 mod batches;
 mod definition;
 mod following;
 mod hosting;
+mod input;
 mod output;
 mod roots;
 mod transport;

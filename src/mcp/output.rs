@@ -21,8 +21,8 @@ use crate::{
 enum Task {
     /// Write the `line` from the offset `from` onwards.
     Write { line: String, from: usize },
-    /// Stop. Closing the channel would not do, because the thread that reads stdin has a sender too
-    /// and may be blocked for ever.
+    /// Stop. Closing the channel would not do, because the task that reads stdin has a sender too
+    /// and may wait for ever.
     End,
 }
 

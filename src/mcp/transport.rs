@@ -2,14 +2,12 @@
 //!
 //! rmcp's own transport drops a line that it cannot parse, which leaves the client waiting. It also
 //! goes on with running calls after the input has ended. This transport answers such a line with an
-//! error, and cancels the calls. Reading has a thread, because it blocks, and `output` does the
-//! writing.
+//! error, and cancels the calls. `input` and `output` move the bytes.
 
 use std::{
     collections::VecDeque,
-    io::{self, BufRead, Read},
+    io,
     sync::{Arc, LazyLock},
-    thread,
     time::Duration,
 };
 
@@ -23,15 +21,20 @@ use rmcp::{
     transport::Transport,
 };
 use serde_json::{Value, json, value::RawValue};
-use tokio::sync::{mpsc, oneshot};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    sync::{mpsc, oneshot},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     batches::{Batch, Batches},
+    input::Stdin,
     output::Output,
 };
 use crate::{
     base::{
+        blocking::blocking_if_bulky,
         json::{self, Members},
         log::OrLog,
     },
@@ -57,7 +60,7 @@ const INVALID_REQUEST: i32 = -32_600;
 #[derive(Clone)]
 pub struct Arguments(pub Arc<str>);
 
-/// What the thread that reads stdin has found on a line.
+/// What the task that reads stdin has found on a line.
 enum Input {
     Message(Box<ClientJsonRpcMessage>),
     /// The JSON text of each item of an array.
@@ -76,7 +79,7 @@ pub struct Stdio {
 }
 
 impl Stdio {
-    /// Starts the two threads. `shutdown` is cancelled when the client has gone.
+    /// Starts reading and writing. `shutdown` is cancelled when the client has gone.
     ///
     /// Also returns a signal that fires once the transport has been dropped and everything that was
     /// sent has been written.
@@ -84,9 +87,11 @@ impl Stdio {
         let (to_server, input) = mpsc::channel(MAX_QUEUED_MESSAGES);
         let (output, written) = Output::start(shutdown.clone())?;
         let error_output = output.clone();
-        thread::Builder::new().spawn(move || {
-            read_lines(&to_server, &error_output).or_log("read from the client");
-        })?;
+        tokio::spawn(async move {
+            read_lines(&to_server, &error_output)
+                .await
+                .or_log("read from the client");
+        });
         let transport = Self {
             input,
             unpacked: VecDeque::new(),
@@ -191,39 +196,64 @@ impl Drop for Stdio {
 
 /// Passes the messages on stdin to the server, and answers malformed lines itself.
 ///
-/// This thread never waits for the client to read those answers, and so always sees the end of the
-/// input.
-fn read_lines(to_server: &mpsc::Sender<Input>, output: &Output) -> io::Result<()> {
-    let mut stdin = io::stdin().lock();
-    let mut line = Vec::new();
+/// This never waits for the client to read those answers, and so always sees the end of the input.
+async fn read_lines(to_server: &mpsc::Sender<Input>, output: &Output) -> io::Result<()> {
+    let mut stdin = BufReader::new(Stdin::open());
     loop {
-        line.clear();
-        let mut limited = stdin.by_ref().take(MAX_LINE_BYTES);
-        if limited.read_until(b'\n', &mut line)? == 0 {
+        let line = read_line(&mut stdin).await?;
+        if line.is_empty() {
             return Ok(());
         }
-        let is_too_long = line.len() as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n");
-        let parsed = if is_too_long {
-            stdin.skip_until(b'\n')?;
-            Err(format!("it is over {} MiB", MAX_LINE_BYTES >> 20))
-        } else if let Ok(items) = serde_json::from_slice(&line) {
-            Ok(Input::Batch(items))
-        } else {
-            parse(&line).map(|message| Input::Message(message.into()))
-        };
-        match parsed {
-            Ok(input) => to_server
-                .blocking_send(input)
-                .map_err(|_| io::ErrorKind::BrokenPipe)?,
-            Err(problem) => {
-                tracing::debug!(bytes = line.len(), "the client sent a malformed line");
-                if let Some(reply) = error_reply(&String::from_utf8_lossy(&line), &problem) {
-                    // This fails only if the writing thread has ended, and the server with it.
-                    let _ = output.write(reply);
-                }
+        if is_cut(&line) {
+            while is_cut(&read_line(&mut stdin).await?) {
+                tokio::task::yield_now().await;
+            }
+        }
+        let reading = blocking_if_bulky(line.len(), move || Ok(read_input(&line)));
+        match reading.await.map_err(io::Error::other)? {
+            Ok(input) => {
+                let sent = to_server.send(input).await;
+                sent.map_err(|_| io::ErrorKind::BrokenPipe)?;
+            }
+            Err(reply) => {
+                // This fails only if the writing thread has ended, and the server with it.
+                let _ = reply.map(|reply| output.write(reply));
+                // Endless garbage must not keep the server from seeing a signal.
+                tokio::task::yield_now().await;
             }
         }
     }
+}
+
+/// Reads a line with its ending, or as much of it as is allowed. It is empty at the end of the
+/// input.
+async fn read_line(stdin: &mut BufReader<Stdin>) -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    stdin
+        .take(MAX_LINE_BYTES)
+        .read_until(b'\n', &mut line)
+        .await?;
+    Ok(line)
+}
+
+/// Whether `line` is only the start of one that is too long.
+fn is_cut(line: &[u8]) -> bool {
+    line.len() as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n")
+}
+
+/// Returns what a `line` holds. If it is malformed, the error is the answer to it, if it gets one.
+fn read_input(line: &[u8]) -> Result<Input, Option<String>> {
+    let parsed = if is_cut(line) {
+        Err(format!("it is over {} MiB", MAX_LINE_BYTES >> 20))
+    } else if let Ok(items) = serde_json::from_slice(line) {
+        Ok(Input::Batch(items))
+    } else {
+        parse(line).map(|message| Input::Message(message.into()))
+    };
+    parsed.map_err(|problem| {
+        tracing::debug!(bytes = line.len(), "the client sent a malformed line");
+        error_reply(&String::from_utf8_lossy(line), &problem)
+    })
 }
 
 /// Returns the JSON text of the member `name` of `object`. The result is a slice of `object`.

@@ -232,3 +232,23 @@ fn replies_stay_whole_when_the_client_reads_them_late() {
     drop(input);
     assert!(server.wait().unwrap().success());
 }
+
+#[test]
+fn requests_may_come_from_a_file_and_one_that_is_too_long_costs_only_itself() {
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    let list = |id, padding: usize| {
+        let params = json!({"_meta": meta, "cursor": "x".repeat(padding)});
+        json!({"jsonrpc": "2.0", "id": id, "method": "tools/list", "params": params})
+    };
+    let requests = format!("{}\n{}", list(1, 40 << 20), list(2, 300_000));
+    let workspace = Workspace::new().file("requests", requests);
+    let mut command = workspace.command(&["mcp"]);
+    let input = std::fs::File::open(workspace.root.join("requests")).unwrap();
+    let output = command.stdin(input).output().unwrap();
+    let lines = output.stdout.lines();
+    let replies = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let [refusal, tools] = replies.collect::<Vec<_>>().try_into().unwrap();
+    assert_eq!((&refusal["id"], &tools["id"]), (&json!(1), &json!(2)));
+    assert_has(refusal["error"]["message"].to_string(), "over 16 MiB");
+    assert_eq!(tools["result"]["tools"][0]["name"], "supernova");
+}
