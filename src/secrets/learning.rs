@@ -7,6 +7,7 @@
 use std::{collections::BTreeSet, fs, path::Path};
 
 use super::{
+    cleared::Cleared,
     dotenv::is_dotenv,
     known::{Secrets, lines_of_keys},
     mask::as_assignment,
@@ -30,7 +31,7 @@ const CUT_CONTEXT_CHARS: usize = 4096;
 /// Learns the secrets that show in the `reply` to a call. `target` is the call's path or command.
 ///
 /// Returns true if the reply holds a fragment that only [`from_source_files`] can judge.
-pub fn from_reply(reply: &Value, target: &str, secrets: &Secrets) -> bool {
+pub fn from_reply(reply: &Value, target: &str, secrets: &Secrets, cleared: &Cleared) -> bool {
     let reads_dotenv = mentions_dotenv(target);
     let mut holds_fragment = false;
     each_text(reply, "", &mut |name, text| {
@@ -41,9 +42,10 @@ pub fn from_reply(reply: &Value, target: &str, secrets: &Secrets) -> bool {
             let assignments: String = lines.filter(|line| sets_variable(line)).collect();
             secrets.add_variables(secrets_in_dotenv(&assignments, &secrets.root));
         }
-        match as_assignment(name, text) {
-            Some((assignment, _)) => from_text(&assignment, secrets),
-            None => from_text(text, secrets),
+        let assignment = as_assignment(name, text);
+        let searched = assignment.as_ref().map_or(text, |(whole, _)| whole);
+        if !from_text(searched, secrets) {
+            cleared.add(searched);
         }
         let is_small = (text.len() as u64) < MAX_SOURCE_FILE_BYTES;
         holds_fragment = holds_fragment || (is_small && key_blocks::may_hold_line(text));
@@ -55,8 +57,11 @@ pub fn from_reply(reply: &Value, target: &str, secrets: &Secrets) -> bool {
 }
 
 /// Learns what the rules find in `text`, so that it is masked when it shows without its context.
-pub fn from_text(text: &str, secrets: &Secrets) {
-    for (range, name) in rules::find(text) {
+/// Returns whether they found anything.
+pub fn from_text(text: &str, secrets: &Secrets) -> bool {
+    let found = rules::find(text);
+    let has_secret = !found.is_empty();
+    for (range, name) in found {
         let value = &text[range];
         if value.contains("-----") {
             lines_of_keys(value).for_each(|line| secrets.learn(line));
@@ -64,6 +69,7 @@ pub fn from_text(text: &str, secrets: &Secrets) {
             secrets.learn(Secret::new(name, value));
         }
     }
+    has_secret
 }
 
 /// Learns the secrets in the files that a call names, either in its `target` or as a `path` in its

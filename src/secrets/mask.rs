@@ -3,6 +3,7 @@
 use std::{borrow::Cow, cmp::Reverse, fmt::Write, ops::Range};
 
 use super::{
+    cleared::Cleared,
     marker::{self, Marker, Tag, Tagger},
     rules::{
         self,
@@ -21,6 +22,7 @@ pub struct Mask<'s> {
     /// The known secrets. If several have the same value, the first gives the marker.
     pub sets: [&'s SecretSet; 3],
     pub tagger: &'s Tagger,
+    pub cleared: &'s Cleared,
 }
 
 /// A secret in a text.
@@ -133,7 +135,12 @@ impl Mask<'_> {
                 is_first: secret.is_first,
             });
         }
-        for (range, name) in rules::find(text) {
+        let by_rules = if self.cleared.contains(text) {
+            Vec::new()
+        } else {
+            rules::find(text)
+        };
+        for (range, name) in by_rules {
             findings.push(Finding {
                 value: &text[range.clone()],
                 range,

@@ -16,6 +16,7 @@ use std::{
 use tokio::sync::oneshot;
 
 use super::{
+    cleared::Cleared,
     known::{Secrets, may_hold_secrets},
     learning::{self, each_text},
     marker,
@@ -51,6 +52,7 @@ pub struct Masking {
 /// What only one request knows.
 struct Own {
     secrets: SharedSet,
+    cleared: Cleared,
     /// When the request began, or when it may last have changed the workspace.
     stale_since: Mutex<Instant>,
 }
@@ -59,6 +61,7 @@ impl Default for Own {
     fn default() -> Self {
         Self {
             secrets: SharedSet::default(),
+            cleared: Cleared::default(),
             stale_since: Instant::now().into(),
         }
     }
@@ -165,6 +168,7 @@ impl Masking {
         Some(use_mask(&Mask {
             sets: sets.each_ref().map(Arc::as_ref),
             tagger: &secrets.tagger,
+            cleared: &self.own.cleared,
         }))
     }
 
@@ -240,7 +244,7 @@ impl Masking {
             let parts = &self.own.secrets;
             parts.change(|parts| learning::add_cut_variables(output, secrets, parts));
         }
-        learning::from_reply(&reply, target, secrets)
+        learning::from_reply(&reply, target, secrets, &self.own.cleared)
     }
 
     /// Learns the parts of secrets that the rules cannot see in a piece of a job's `output` alone.

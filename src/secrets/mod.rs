@@ -10,8 +10,9 @@
 //!
 //! `masking` is what the rest of supernova calls. It masks the output of one request, adds the
 //! secrets that `learning` spots in that request's calls, and uses `revealing` to turn a marker in
-//! an edit back into its value.
+//! an edit back into its value. `cleared` spares it searching one text twice.
 
+mod cleared;
 mod dotenv;
 mod known;
 mod learning;

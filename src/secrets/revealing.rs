@@ -98,7 +98,7 @@ impl<'a> Revealer<'a> {
         }
         let mask = Mask {
             sets: [&own, variables, learned],
-            tagger: mask.tagger,
+            ..*mask
         };
         let findings = mask.find(self.file);
         let meant = findings.iter().find(|it| mask.marker(it) == marker)?;
