@@ -8,6 +8,7 @@ use super::{
     hashes::{ends_with_uuid, is_hex},
     links::{Link, link_after},
     names::{self, Evidence, Found},
+    passwords::app_password,
     readings::{password_at, readings_at, rest_of_line},
     values::{self, is_token_byte},
 };
@@ -57,7 +58,8 @@ fn read_values<'t>(
         }
         let longest = readings[0].len();
         let is_expected = |value: &&str| evidence(name, value, link) == Evidence::Strong;
-        let password = password_at(rest, before, is_among_prose)
+        let password = app_password(rest)
+            .or_else(|| password_at(rest, before, is_among_prose))
             .filter(|value| !link.is_in_braces && is_expected(value));
         let random = readings.into_iter().filter(|value| is_random(value));
         let mut candidates = password.into_iter().chain(random);

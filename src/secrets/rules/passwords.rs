@@ -66,7 +66,7 @@ const FIRST_SYMBOL_ROW: usize = 10;
 const DICE_BITS: f32 = 7.0;
 /// The symbols that most generators add to letters and digits.
 const USUAL_SYMBOLS: &[u8] = b"!@#$%^&*";
-const CODE_MARKS: [&str; 9] = ["&&", "${", "{{", "$(", "#{", "%(", "()", "%s", "%d"];
+const CODE_MARKS: [&str; 10] = ["&&", "${", "{{", "{0:", "$(", "#{", "%(", "()", "%s", "%d"];
 /// By how many bits a value must be more like a password where names or prose are common.
 pub const DOUBT_BITS: f32 = 10.0;
 
@@ -161,6 +161,18 @@ fn is_expression(value: &str) -> bool {
     let arguments = arguments.trim_end_matches([',', ';']);
     let is_call = matches!(arguments.as_bytes(), [b'(', .., b')'] | [b'[', .., b']']);
     is_variable || is_call || CODE_MARKS.iter().any(|mark| value.contains(mark))
+}
+
+/// Returns the password for an app that `rest` starts with, if it has one. Google and Apple issue
+/// those as four groups of four small letters.
+pub fn app_password(rest: &str) -> Option<&str> {
+    let (password, after) = rest.split_at_checked("abcd efgh ijkl mnop".len())?;
+    let is_group = |group: &str| group.len() == 4 && group.bytes().all(|it| kind(it) == 'a');
+    let has_shape = password.split([' ', '-']).all(is_group)
+        && !after.starts_with(|next: char| next.is_alphanumeric() || "-_".contains(next));
+    // Without the separators, real words still spell far more cheaply than dice.
+    let is_random = || values::randomness(&password.replace([' ', '-'], "")) >= 0.0;
+    (has_shape && is_random()).then_some(password)
 }
 
 /// Whether `value` meets the usual rules for a password, by its length and its kinds of char.

@@ -406,6 +406,15 @@ fn few_short_random_passwords_are_missed() {
 }
 
 #[test]
+fn a_password_for_an_app_is_masked_and_four_short_words_are_not() {
+    let formats = ["EMAIL_HOST_PASSWORD = '§'", "smtp:\n  password: §\n"];
+    assert_masked_in(&formats, "pgmr ppuv rqgu qzoy");
+    assert_masked_in(&formats, "tlst-idto-jekn-kqop");
+    let prose = "password: must have been sent\ntoken: will vary with each user\n";
+    assert_eq!(shown(&Workspace::new(), prose), prose);
+}
+
+#[test]
 fn a_returned_record_is_masked_by_the_name_in_it() {
     let code = "return {value: 'Zq7vKx9L' + 'm2Pw', name: 'API_TOKEN'}";
     assert_hidden(Workspace::new().run(code).text(), "Zq7vKx9Lm2Pw");
