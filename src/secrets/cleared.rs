@@ -12,7 +12,7 @@ use crate::base::sync::lock;
 /// A shorter text is searched about as quickly as it is stored.
 const MIN_TEXT_BYTES: usize = 256;
 /// How much text is remembered in all.
-const MAX_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 16 << 20;
 
 /// The texts that have been cleared in one request.
 #[derive(Default)]
