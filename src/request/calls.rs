@@ -354,11 +354,17 @@ impl Calls {
                  Await it inside the callback",
             ));
         }
+        // Masking takes time, and usually nobody asks about the call or listens for it.
+        let shown_target = if question.is_some() || self.shared.caller.events.is_some() {
+            self.shared.masking.masked(target.clone())
+        } else {
+            String::new()
+        };
         let info = CallInfo {
             id,
             program: self.program,
             command: command.traced_name(),
-            target: self.shared.masking.masked(target.clone()),
+            target: shown_target,
             only_reads: task.effect == Effect::Reads,
         };
         if let Some(question) = question {

@@ -31,7 +31,7 @@ const FULL: &str = r#"
         kept: texts.filter(text => text.includes("a")).join(), json: JSON.stringify(counts)}"#;
 
 /// How much memory is made ready for each of the allocator's small sizes.
-const SPARE_BYTES_PER_SIZE: usize = 4096;
+const SPARE_BYTES_PER_SIZE: usize = 8192;
 
 /// Runs the program for `kind`. Only the work matters, so a failure costs nothing but speed.
 pub fn run(kind: WarmUp, context: &mut Context) {

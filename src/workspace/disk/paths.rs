@@ -51,7 +51,17 @@ pub fn expand_home(path: &Path) -> PathBuf {
 /// `link` returns the target of a symlink, and `None` for any other path. It is called for every
 /// component, including a last one that is kept.
 pub fn real(path: &Path, last: Last, link: impl Fn(&Path) -> Option<PathBuf>) -> Option<PathBuf> {
-    let mut resolved = PathBuf::new();
+    real_from(Path::new(""), path, last, link)
+}
+
+/// Like [`real`], for a `path` that may be relative to `base`, which is a real path.
+pub fn real_from(
+    base: &Path,
+    path: &Path,
+    last: Last,
+    link: impl Fn(&Path) -> Option<PathBuf>,
+) -> Option<PathBuf> {
+    let mut resolved = base.to_owned();
     // This is a stack of the components that are left, with the next one on top.
     let mut pending = reversed_components(path);
     let mut symlinks_followed = 0;

@@ -12,7 +12,7 @@ use crate::{
         raw_path, text,
     },
     workspace::{
-        disk::paths::{Last, expand_home, real},
+        disk::paths::{Last, expand_home, real_from},
         guard::denial::Access,
     },
 };
@@ -82,7 +82,7 @@ impl Files {
         let root = &self.workspace.root;
         let unescaped = root.join(expand_home(&raw_path::from_text(input)));
         let literal = root.join(expand_home(Path::new(input)));
-        let is_literal = unescaped != literal
+        let is_literal = unescaped.as_os_str() != literal.as_os_str()
             && unescaped.symlink_metadata().is_err()
             && literal.symlink_metadata().is_ok();
         Ok(if is_literal { literal } else { unescaped })
@@ -96,7 +96,9 @@ impl Files {
 
     /// Returns the real path for an absolute `path`, or `None` if its symlinks form a loop.
     pub fn real(&self, path: &Path, last: Last) -> Option<PathBuf> {
-        let resolved = real(path, last, |link| self.link_target(link))?;
+        let root = &self.workspace.root;
+        let rest = path.strip_prefix(root).unwrap_or(path);
+        let resolved = real_from(root, rest, last, |link| self.link_target(link))?;
         Some(self.respelled(resolved))
     }
 
