@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthChar;
 
 use crate::{
     base::error::{Failure, Position, Result},
-    report,
+    os, report,
 };
 
 /// The style of errors. `{RED}` switches it on, and `{RED:#}` switches it off.
@@ -20,8 +20,7 @@ pub const DIM: Style = Style::new().dimmed();
 pub fn print(text: &str) -> Result<()> {
     let needs_ending = !text.is_empty() && !text.ends_with('\n');
     let ending = if needs_ending { "\n" } else { "" };
-    let mut stdout = io::stdout().lock();
-    match write!(stdout, "{text}{ending}").and_then(|()| stdout.flush()) {
+    match os::Stdout.write_all([text, ending].concat().as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::io("write to stdout", error))
         }

@@ -99,7 +99,7 @@ fn write_log_lines(lines: Vec<LogLine>) -> io::Result<()> {
             // A closed stderr is no reason to stop the program.
             let _ = writeln!(io::stderr(), "{text}");
         } else {
-            writeln!(io::stdout(), "{text}")?;
+            crate::os::Stdout.write_all((text + "\n").as_bytes())?;
         }
     }
     Ok(())

@@ -61,8 +61,6 @@ const MAX_QUEUED_EVENTS: usize = 64;
 /// How long the server must rest before it hands free memory back to the system. This is just long
 /// enough for the pool's idle threads to exit, since each holds on to free memory of its own.
 const IDLE_AFTER: Duration = threads::KEPT_IDLE_FOR.saturating_add(Duration::from_secs(1));
-/// How long shutting down waits for the last replies to be written.
-const FLUSH_LIMIT: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 struct McpServer {
@@ -117,8 +115,11 @@ pub async fn serve(
     shutdown.cancel();
     let _all_done = server.calls.write().await;
     server.hosting.close().await;
-    // The client may have stopped reading, and must not keep the server alive by that.
-    let _ = tokio::time::timeout(FLUSH_LIMIT, written).await;
+    if !written.finish().await {
+        // Stderr may be as full as stdout is.
+        let warning = b"the client has stopped reading, so the last replies are lost\n";
+        crate::os::write_without_waiting(std::io::stderr(), warning);
+    }
     Ok(())
 }
 

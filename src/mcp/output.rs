@@ -7,15 +7,21 @@ use std::{
     io::{self, Write},
     sync::{Arc, Mutex, mpsc},
     thread,
+    time::Duration,
 };
 
-use tokio::sync::oneshot;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     base::{log::OrLog, sync::lock},
     os,
 };
+
+/// How long a client may take nothing of the last replies before it is given up on.
+const STALL_LIMIT: Duration = Duration::from_millis(500);
+/// The thread writes this much at a time, so that a slow client can be told from a stalled one.
+const PIECE_BYTES: usize = 16 << 10;
 
 /// What the thread is asked to do.
 enum Task {
@@ -34,25 +40,40 @@ pub struct Output {
     queued: Arc<Mutex<usize>>,
 }
 
+/// Hears of each piece that the thread writes, and of the thread's end.
+pub struct Written(watch::Receiver<()>);
+
+impl Written {
+    /// Waits for the thread to end. Returns false if the client stops reading before that, since it
+    /// must not keep the server alive by doing so.
+    pub async fn finish(mut self) -> bool {
+        loop {
+            match tokio::time::timeout(STALL_LIMIT, self.0.changed()).await {
+                Ok(Ok(())) => {}
+                Ok(Err(_ended)) => return true,
+                Err(_stalled) => return false,
+            }
+        }
+    }
+}
+
 impl Output {
-    /// Starts the thread, which cancels `shutdown` if a write fails. Also returns a signal that
-    /// fires once the thread has ended.
-    pub fn start(shutdown: CancellationToken) -> io::Result<(Self, oneshot::Receiver<()>)> {
+    /// Starts the thread, which cancels `shutdown` if a write fails.
+    pub fn start(shutdown: CancellationToken) -> io::Result<(Self, Written)> {
         let (tasks, received_tasks) = mpsc::channel();
-        let (set_ended, ended) = oneshot::channel();
+        let (progress, written) = watch::channel(());
         let output = Self {
             tasks,
             queued: Arc::default(),
         };
         let queued = output.queued.clone();
         thread::Builder::new().spawn(move || {
-            let written = write_queued(&received_tasks, &queued);
+            let written = write_queued(&received_tasks, &queued, &progress);
             if written.or_log("write to the client").is_none() {
                 shutdown.cancel();
             }
-            set_ended.send(())
         })?;
-        Ok((output, ended))
+        Ok((output, Written(written)))
     }
 
     /// Writes or queues `line` and a line ending. This fails only if the thread has ended.
@@ -79,11 +100,16 @@ impl Output {
 }
 
 /// Writes lines until [`Task::End`] comes or a write fails.
-fn write_queued(tasks: &mpsc::Receiver<Task>, queued: &Mutex<usize>) -> io::Result<()> {
+fn write_queued(
+    tasks: &mpsc::Receiver<Task>,
+    queued: &Mutex<usize>,
+    progress: &watch::Sender<()>,
+) -> io::Result<()> {
     while let Ok(Task::Write { line, from }) = tasks.recv() {
-        let mut stdout = io::stdout().lock();
-        stdout.write_all(&line.as_bytes()[from..])?;
-        stdout.flush()?;
+        for piece in line.as_bytes()[from..].chunks(PIECE_BYTES) {
+            os::Stdout.write_all(piece)?;
+            progress.send_replace(());
+        }
         *lock(queued) -= 1;
     }
     Ok(())

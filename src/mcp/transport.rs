@@ -23,14 +23,14 @@ use rmcp::{
 use serde_json::{Value, json, value::RawValue};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
-    sync::{mpsc, oneshot},
+    sync::mpsc,
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{
     batches::{Batch, Batches},
     input::Stdin,
-    output::Output,
+    output::{Output, Written},
 };
 use crate::{
     base::{
@@ -80,10 +80,8 @@ pub struct Stdio {
 
 impl Stdio {
     /// Starts reading and writing. `shutdown` is cancelled when the client has gone.
-    ///
-    /// Also returns a signal that fires once the transport has been dropped and everything that was
-    /// sent has been written.
-    pub fn start(shutdown: CancellationToken) -> io::Result<(Self, oneshot::Receiver<()>)> {
+    /// Writing ends once the transport has been dropped, and all that was sent has been written.
+    pub fn start(shutdown: CancellationToken) -> io::Result<(Self, Written)> {
         let (to_server, input) = mpsc::channel(MAX_QUEUED_MESSAGES);
         let (output, written) = Output::start(shutdown.clone())?;
         let error_output = output.clone();

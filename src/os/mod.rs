@@ -5,9 +5,9 @@
 //! which system it runs on. Where a system lacks a feature, its version does nothing or says so.
 //!
 //! The files beside this one are shared by both systems. `limits` describes how commands are to be
-//! confined, `attempt` describes a system call that has been paused, and `family`, `files` and
-//! `environment` hold code that is the same on both. `seatbelt_profile` is used only on macOS, but
-//! lives here so that its tests run on Linux too.
+//! confined, `attempt` describes a system call that has been paused, and `family`, `files`,
+//! `environment` and `stdout` hold code that is the same on both. `seatbelt_profile` is used only
+//! on macOS, but lives here so that its tests run on Linux too.
 //!
 //! The main callers are `shell`, which confines and watches commands, `worker`, which seals itself,
 //! `ipc`, which starts helper processes, and `workspace`, for its file operations.
@@ -23,11 +23,15 @@ mod linux;
 mod macos;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt_profile;
+#[cfg(feature = "executable")]
+mod stdout;
 
 #[cfg(target_os = "linux")]
 pub use self::linux::*;
 #[cfg(target_os = "macos")]
 pub use self::macos::*;
+#[cfg(feature = "executable")]
+pub use self::stdout::Stdout;
 pub use self::{
     attempt::*,
     environment::*,

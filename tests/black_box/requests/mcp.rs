@@ -252,3 +252,34 @@ fn requests_may_come_from_a_file_and_one_that_is_too_long_costs_only_itself() {
     assert_has(refusal["error"]["message"].to_string(), "over 16 MiB");
     assert_eq!(tools["result"]["tools"][0]["name"], "supernova");
 }
+
+#[test]
+fn all_output_reaches_a_slow_reader_even_if_stdout_does_not_block() {
+    use std::{io::Read, os::fd::OwnedFd, os::unix::net::UnixStream};
+
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    let list =
+        |id| json!({"jsonrpc": "2.0", "id": id, "method": "tools/list", "params": {"_meta": meta}});
+    let requests: String = (0..400).map(|id| format!("{}\n", list(id))).collect();
+    let workspace = Workspace::new().file("requests", requests);
+    let code = "'ab\\n'.repeat(300_000)";
+    for (args, lines) in [(&["mcp"][..], 400), (&["run", "--code", code], 300_000)] {
+        let (mut reader, writer) = UnixStream::pair().unwrap();
+        writer.set_nonblocking(true).unwrap();
+        let input = std::fs::File::open(workspace.root.join("requests")).unwrap();
+        let mut process = workspace
+            .command(args)
+            .stdin(input)
+            .stdout(OwnedFd::from(writer))
+            .spawn()
+            .unwrap();
+        let mut received = 0;
+        let mut buffer = [0; 8192];
+        while let length @ 1.. = reader.read(&mut buffer).unwrap() {
+            received += buffer[..length].iter().filter(|it| **it == b'\n').count();
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        assert_eq!(received, lines);
+        assert!(process.wait().unwrap().success());
+    }
+}
