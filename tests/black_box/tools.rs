@@ -380,6 +380,18 @@ fn structured_content_arrives_however_it_is_spelled() {
         );
     }
 
+    // A malformed block costs nothing but its own form.
+    let odd = r#"{"type":"hologram"}"#;
+    let asked = call(&format!(
+        r#"{{"content": [{odd}], "structuredContent": 1}}"#
+    ));
+    assert_eq!(workspace.run(&asked).result(), 1);
+    let asked = call(&format!(r#"{{"content": [{odd}]}}"#));
+    assert_eq!(workspace.run(&asked).result(), odd);
+    workspace
+        .run(&call(r#"{"content": 1}"#))
+        .fails("tool_failed", "the form of a tool's result");
+
     // The server escapes a slash in a secret, which must not keep it from being masked.
     let workspace = workspace.file(".env", "API_TOKEN=Zq7vKx9/Lm2Pw7Rt3Yb6N\n");
     let code = r#"const token = (await read(".env")).trim().slice(10).replace("/", "\\/");

@@ -268,6 +268,12 @@ impl Connection {
                 {
                     reply.request_state
                 }
+                ServerResult::CustomResult(_) | ServerResult::EmptyResult(_) => {
+                    fail!(
+                        ToolFailed,
+                        "{what}: its answer does not have the form of a tool's result"
+                    )
+                }
                 _ => None,
             };
             let Some(state) = state else {

@@ -10,7 +10,7 @@ use rmcp::model::{
     ServerResult,
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{base::json, ipc::channel::json_line};
 
@@ -71,17 +71,36 @@ pub(super) fn encode(message: &ClientJsonRpcMessage) -> io::Result<Vec<u8>> {
 /// Parses a `message`. The structured content of a tool's result is left as a string of JSON.
 pub(super) fn decode(message: &str) -> serde_json::Result<ServerJsonRpcMessage> {
     let Some(structured) = structured_content(message) else {
-        return serde_json::from_str(message);
+        return decode_leniently(message);
     };
     let start = structured.as_ptr().addr() - message.as_ptr().addr();
     let without = [&message[..start], &message[start + structured.len()..]].join("null");
-    let mut decoded = serde_json::from_str(&without)?;
+    let mut decoded = decode_leniently(&without)?;
     if let ServerJsonRpcMessage::Response(reply) = &mut decoded
         && let ServerResult::CallToolResult(result) = &mut reply.result
     {
         result.structured_content = Some(json::compact(structured).into());
     }
     Ok(decoded)
+}
+
+/// Parses a `message`. A malformed block of a tool's result becomes a text with its JSON, since
+/// rmcp would otherwise take the whole result for one of another kind.
+fn decode_leniently(message: &str) -> serde_json::Result<ServerJsonRpcMessage> {
+    let decoded = serde_json::from_str(message)?;
+    let is_unknown_result = matches!(&decoded, ServerJsonRpcMessage::Response(reply)
+        if matches!(reply.result, ServerResult::CustomResult(_)));
+    if !is_unknown_result {
+        return Ok(decoded);
+    }
+    let mut message: Value = serde_json::from_str(message)?;
+    let content = message.pointer_mut("/result/content");
+    for block in content.and_then(Value::as_array_mut).into_iter().flatten() {
+        if ContentBlock::deserialize(&*block).is_err() {
+            *block = json!({"type": "text", "text": block.to_string()});
+        }
+    }
+    serde_json::from_value(message)
 }
 
 /// Returns the part of `message` that is the structured content of its result.
