@@ -5,7 +5,9 @@
 
 use std::{
     collections::BTreeSet,
-    io,
+    ffi::OsStr,
+    fs, io,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -17,6 +19,13 @@ use super::{
     view::View,
 };
 use crate::base::raw_path;
+
+/// The files in which a rebase or a bisection names the branch that it is going to return to.
+const RETURN_FILES: [&str; 3] = [
+    "rebase-merge/head-name",
+    "rebase-apply/head-name",
+    "BISECT_START",
+];
 
 /// Returns one of `changes` that deletes a branch which stays checked out, if there is any.
 /// `is_replaced` says whether a file is about to be replaced or removed together with them.
@@ -35,16 +44,21 @@ pub fn deleted_in_use(
         let mut deleted = deletions.clone();
         deleted.retain(|change| change.git_dir == *repository);
         for git_dir in with_work_trees(repository) {
+            let mut branches = Vec::new();
             let is_switched = is_replaced(&git_dir.join("HEAD"))
                 || of_refs().any(|change| change.git_dir == git_dir && change.name == "HEAD");
-            if is_switched {
-                continue;
+            if !is_switched {
+                let head = refs::value_in(&View::live(&git_dir), "HEAD")?.unwrap_or_default();
+                let branch = head.strip_prefix(SYMBOLIC).map(raw_path::from_text);
+                branches.extend(branch.map(|branch| Path::new(&*branch).to_owned()));
             }
-            let head = refs::value_in(&View::live(&git_dir), "HEAD")?.unwrap_or_default();
-            let branch = head.strip_prefix(SYMBOLIC).map(raw_path::from_text);
-            let is_head = |change: &&&StateChange| {
-                branch.as_deref().map(Path::new) == Some(Path::new(&change.name))
-            };
+            let files = RETURN_FILES.iter().map(|name| git_dir.join(name));
+            branches.extend(
+                files
+                    .filter(|file| !is_replaced(file))
+                    .filter_map(branch_in),
+            );
+            let is_head = |change: &&&StateChange| branches.iter().any(|it| *it == change.name);
             if let Some(change) = deleted.iter().find(is_head)
                 && !has_own_history(change, &deleted)?
             {
@@ -53,6 +67,13 @@ pub fn deleted_in_use(
         }
     }
     Ok(None)
+}
+
+/// Returns the full name of the branch in one of the [`RETURN_FILES`], if that exists.
+fn branch_in(file: PathBuf) -> Option<PathBuf> {
+    let content = fs::read(file).ok()?;
+    let name = Path::new(OsStr::from_bytes(content.trim_ascii()));
+    Some(Path::new("refs/heads").join(name.strip_prefix("refs/heads").unwrap_or(name)))
 }
 
 /// Returns the git folder of each work tree of the repository that `git_dir` belongs to.

@@ -37,7 +37,7 @@ use crate::{
 };
 
 /// The name under which the journal stores a change to an index entry.
-pub(super) const KIND: &str = "index";
+pub const KIND: &str = "index";
 /// How often a write is tried while another git holds the index's lock.
 const LOCK_TRIES: usize = 100;
 /// How long to wait between two such tries.

@@ -38,6 +38,7 @@ mod view;
 
 pub use self::{
     config_text::ConfigText,
+    index::KIND as INDEX_KIND,
     repository::{DOT_GIT, Repository, enclosing_dot_git, is_dot_git},
     state::StateChange,
     view::View,

@@ -185,6 +185,22 @@ pub fn read_blob(git_dir: &Path, id: &str) -> io::Result<Vec<u8>> {
     run::output(run::git(git_dir).args(["cat-file", "blob", id]))
 }
 
+/// Returns the IDs of the files by which the `index` of a worktree differs from the repository's
+/// own `HEAD`.
+pub fn staged_in(index: &Path, git_dir: &Path) -> io::Result<Vec<String>> {
+    let mut git = run::git(git_dir);
+    git.env("GIT_INDEX_FILE", index);
+    git.args([
+        "diff-index",
+        "--cached",
+        "--raw",
+        "--diff-filter=d",
+        "HEAD",
+        "--",
+    ]);
+    Ok(ids_in(&run::output(&mut git)?))
+}
+
 /// Returns the words in a file that have the form of an object's ID.
 pub fn ids_in(bytes: &[u8]) -> Vec<String> {
     let words = bytes.split(|byte| !byte.is_ascii_alphanumeric());

@@ -287,9 +287,14 @@ fn describe_git_files(effect: &NetEffect) -> Vec<String> {
         // A linked worktree and a submodule each have a git folder inside the main one.
         let mut has_head = |folder: &Path| folder.join("HEAD").is_file();
         let git_dir = git::layout::git_dir_of(&change.path, dot_git, &mut has_head);
-        let relative = change.path.strip_prefix(git_dir).unwrap_or(&change.path);
+        let relative = change.path.strip_prefix(&git_dir).unwrap_or(&change.path);
         // Only the first part of the path is named, since a rebase in progress is a dozen files.
-        let first = relative.iter().next().unwrap_or_default().to_owned();
+        let mut first = relative.iter().next().unwrap_or_default().to_owned();
+        // This file says where a worktree is, so its name alone would tell a reader nothing.
+        if first == "gitdir" {
+            first = "the place of worktree ".into();
+            first.push(git_dir.file_name().unwrap_or_default());
+        }
         if !is_in_plain_repository(&change.path, effect)
             && !first.is_empty()
             && Role::of(relative) == Role::Plain

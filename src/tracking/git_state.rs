@@ -299,8 +299,8 @@ impl GitDirChanges {
     /// If this is the git folder of a linked worktree whose `HEAD` the command touched, returns the
     /// main repository with the objects that the worktree named.
     ///
-    /// A removed worktree may have been all that referred to its commit. That commit lies in the
-    /// main repository, and must be kept from there.
+    /// A removed worktree may have been all that referred to its commit and its staged files. Those
+    /// lie in the main repository, and must be kept from there.
     fn main_repository_of_worktree(&self) -> Option<InterpretedRepository> {
         let worktrees = self.git_dir.parent()?;
         if !worktrees.ends_with("worktrees") {
@@ -309,6 +309,14 @@ impl GitDirChanges {
         let main_git_dir = worktrees.parent()?;
         let mut named_objects = self.named_objects();
         named_objects.extend(objects_named_before(self.head()?));
+        let index = self
+            .changes
+            .iter()
+            .find(|it| self.relative(it) == Path::new("index"));
+        if let Some(Content::File(copy)) = index.and_then(|it| Some(&it.before.as_ref()?.content)) {
+            let staged = objects::staged_in(copy, main_git_dir).or_log("read a worktree's index");
+            named_objects.extend(staged.unwrap_or_default());
+        }
         layout::is_usable(main_git_dir).then(|| InterpretedRepository {
             before: View::live(main_git_dir),
             named_objects,

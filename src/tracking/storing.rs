@@ -20,6 +20,7 @@ use super::{
 use crate::{
     base::{error::Code, log::OrLog, text},
     changes::{Area, PathChange},
+    git::layout::Role,
     journal::{KeepBy, Shelf, private},
     workspace::disk::node::{Content, Node, NodeKind},
 };
@@ -190,8 +191,8 @@ impl Findings {
         Ok(())
     }
 
-    /// Keeps how the command left its source files, git's config and symlinks, and hashes the other
-    /// files as far as that is cheap.
+    /// Keeps how the command left its source files, git's config, symlinks, and the refs and the
+    /// index of a new repository. It hashes the other files as far as that is cheap.
     fn keep_later_contents(&mut self, backups: &mut BackupWriter) {
         // A later content that has one of these versions was only moved, or given another mode.
         let earlier_versions: HashSet<_> = self
@@ -224,6 +225,18 @@ impl Findings {
             }
 
             let size = after.size;
+            let holds_values = |git_dir| {
+                let role = change.path.strip_prefix(git_dir).map(Role::of);
+                matches!(role, Ok(Role::Refs | Role::Index))
+            };
+            if area == Area::Git
+                && self.step.plain_repositories.iter().any(holds_values)
+                && copy_budget.spend(size)
+            {
+                let by = KeepBy::HashedCopy;
+                backups
+                    .try_keeping(|contents| contents.keep(Shelf::Later, &change.path, after, by));
+            }
             let shared = shared_length(&change.before, size);
             if may_be_merged
                 && size <= MAX_HASHED_BYTES

@@ -7,19 +7,20 @@
 //! recorded changes to include git's own rewrites, and only the meaning is checked.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     io,
     path::{Path, PathBuf},
 };
 
 use crate::{
+    base::log::OrLog,
     changes::{Area, Class, NetEffect, PathChange},
     git::{
-        StateChange, kinds,
+        INDEX_KIND, StateChange, View, kinds,
         layout::{self, Role},
     },
     workspace::{
-        disk::node::{Node, NodeKind, is_folder},
+        disk::node::{Content, Node, NodeKind, is_folder},
         walk,
     },
 };
@@ -124,21 +125,31 @@ fn catch_up_in_moved(
 ///
 /// A file that holds someone's work, and that the steps did not leave there, becomes a conflict.
 fn catch_up_in_created(git_dir: &Path, mut contents: FolderContents, effect: &mut NetEffect) {
-    // If later steps changed refs, the values of those refs are checked instead of their files.
-    let has_later_states = effect
-        .states
-        .iter()
-        .any(|(_, change)| change.git_dir == git_dir);
     // Git may have deleted some of the recorded files since.
     for path in managed_paths(git_dir, effect) {
         contents.entry(path).or_insert(None);
     }
+    let (may_have_other_refs, stages_other_work) = match changed_since(git_dir, &contents, effect) {
+        Some(changes) => {
+            let is_staged = |change: &StateChange| change.kind == INDEX_KIND;
+            (
+                !changes.iter().all(is_staged),
+                changes.iter().any(is_staged),
+            )
+        }
+        // The files of refs are then compared, unless later steps have changed those.
+        None => (
+            !effect.states.iter().any(|(_, it)| it.git_dir == git_dir),
+            false,
+        ),
+    };
     for (path, node) in contents {
         let has_significant_role = match role_in(git_dir, &path, effect) {
             Some(Role::Plain) => true,
             Some(Role::Refs) => {
-                !has_later_states && !path.starts_with(git_dir.join("refs/remotes"))
+                may_have_other_refs && !path.starts_with(git_dir.join("refs/remotes"))
             }
+            Some(Role::Index) => stages_other_work,
             _ => false,
         };
         let is_significant = has_significant_role && !is_folder(&node);
@@ -152,6 +163,49 @@ fn catch_up_in_created(git_dir: &Path, mut contents: FolderContents, effect: &mu
             set_change(effect, path, None, Some(Node::of_kind(NodeKind::Other)));
         }
     }
+}
+
+/// Returns what others have done to the refs, the stash and the index of a git folder that the
+/// steps created, whose `contents` are given. Returns `None` if how they left it was not kept.
+fn changed_since(
+    git_dir: &Path,
+    contents: &FolderContents,
+    effect: &NetEffect,
+) -> Option<Vec<StateChange>> {
+    let mut as_left = View::live(git_dir);
+    // A tag that this file lists is the work of a fetch.
+    as_left.replaced.insert("FETCH_HEAD".into(), None);
+    for (path, now) in contents {
+        let left = recorded_change(path, effect).and_then(|change| change.after);
+        let is_unchanged =
+            left.as_ref().and_then(Node::version) == now.as_ref().and_then(Node::version);
+        if is_unchanged
+            || !matches!(
+                role_in(git_dir, path, effect),
+                Some(Role::Refs | Role::Index)
+            )
+        {
+            continue;
+        }
+        let copy = match left
+            .filter(|left| left.kind == NodeKind::File)
+            .map(|left| left.content)
+        {
+            Some(Content::File(copy)) if copy.is_file() => Some(copy),
+            Some(_) => return None,
+            None => None,
+        };
+        as_left
+            .replaced
+            .insert(path.strip_prefix(git_dir).ok()?.into(), copy);
+    }
+    let compared = kinds::compare(&as_left, &View::live(git_dir));
+    let mut changes = compared.or_log("compare a new repository with how it was left")?;
+    // What later steps have changed is checked value by value.
+    let of_steps = effect.states.iter().filter(|(_, it)| it.git_dir == git_dir);
+    let of_steps: HashSet<_> = of_steps.map(|(_, it)| (&it.kind, &it.name)).collect();
+    changes.retain(|it| !it.is_remote && !of_steps.contains(&(&it.kind, &it.name)));
+    Some(changes)
 }
 
 /// Revises `effect` for a git folder that was replaced or damaged. Its index, logs and objects are

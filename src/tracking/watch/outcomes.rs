@@ -64,8 +64,11 @@ impl Touched {
             .after
             .as_ref()
             .is_some_and(|after| after.size <= MAX_READ_WHILE_RUNNING);
-        let is_worth_hashing = (is_small && matches!(area, Area::Source | Area::Ignored))
-            || git_role == Some(Role::Plain);
+        let is_worth_hashing = match git_role {
+            Some(Role::Plain) => true,
+            Some(Role::Refs) => is_small,
+            _ => is_small && matches!(area, Area::Source | Area::Ignored),
+        };
         if is_worth_hashing {
             compare::hash_after(change);
         }

@@ -408,6 +408,10 @@ fn a_branch_that_has_been_checked_out_since_is_not_deleted() {
             "git worktree add -q ../linked new",
             "git worktree remove ../linked",
         ),
+        (
+            "git switch -q new; git rebase -q --root --exec false 2> /dev/null || true",
+            "git rebase --abort; git switch -q main",
+        ),
     ] {
         let workspace = prepared("auto", &repository("true"));
         script(&workspace, "git branch new");
@@ -436,4 +440,35 @@ fn a_branch_that_has_been_checked_out_since_is_not_deleted() {
         undo(&workspace);
         assert_eq!(workspace.sh("git branch"), before);
     }
+}
+
+#[test]
+fn a_new_repository_is_removed_unless_it_has_come_to_hold_other_work() {
+    for method in ["auto", "scan"] {
+        for create in ["git clone -q . n", "git worktree add -qb x n"] {
+            let workspace = prepared(
+                method,
+                &repository("echo 1 > f; git add f; git commit -qm f"),
+            );
+            // The pause lets a watch read the files before the command has ended.
+            script(&workspace, &format!("{create}; sleep 0.1"));
+            script(&workspace, "git -C n switch -qc y");
+            undo(&workspace);
+            workspace.sh("cd n; echo precious > f; git add f; echo 1 > f");
+            assert_has(workspace.cli(&["undo"]).stderr, "index changed since");
+            workspace.sh("cd n; git add f; git status -s; git gc -q");
+            undo(&workspace);
+            assert!(!workspace.root.join("n").exists(), "{method}: {create}");
+        }
+    }
+}
+
+#[test]
+fn what_was_staged_in_a_removed_worktree_outlives_a_gc() {
+    let workspace = prepared("auto", &repository("git worktree add -qb x n"));
+    workspace.sh("cd n; echo precious > f; git add f; rm f");
+    script(&workspace, "git worktree remove --force n");
+    workspace.sh("git gc -q --prune=now");
+    undo(&workspace);
+    assert_eq!(workspace.sh("git -C n show :f"), "precious\n");
 }
