@@ -4,7 +4,8 @@
 use std::{
     collections::BTreeSet,
     env, fs,
-    os::unix::ffi::OsStringExt,
+    ops::RangeInclusive,
+    os::unix::{ffi::OsStringExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -50,10 +51,15 @@ const HARMLESS_VALUES: [&str; 12] = [
     "git-lfs filter-process",
     "git-lfs filter-process --skip",
 ];
-/// The subcommands that can write content of the caller's choice to a file, as `apply` does, or
-/// `log` with `--output`. The others are taken to write only what a commit holds.
-const EDITING_SUBCOMMANDS: &str = "apply archive bundle config diff format-patch log merge-file mv \
-    show";
+/// The subcommands besides `apply` that can write content of the caller's choice to a file, as
+/// `log` does with `--output`. The others are taken to write only what a commit holds.
+const EDITING_SUBCOMMANDS: &str = "archive bundle config diff format-patch log merge-file mv show";
+const MICROS_PER_SECOND: i64 = 1_000_000;
+/// How many microseconds the clock that stamps files may be behind the journal's.
+const FILE_CLOCK_LAG: i64 = 10_000;
+
+/// Says whether a request ran at some time in a range of microseconds since 1970.
+pub type RanDuring<'a> = &'a dyn Fn(RangeInclusive<i64>) -> bool;
 
 /// What a file in a git folder means for the programs that git runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -167,13 +173,12 @@ struct ProgramSetting {
 }
 
 /// Returns a key by which the config `new` makes git run something that `old` does not. `git_dir`
-/// is the git folder that it is for, if that is known. `is_fresh` says whether a file may have
-/// been written through supernova.
+/// is the git folder that it is for, if that is known.
 pub fn new_program_key(
     old: &[u8],
     new: &[u8],
     git_dir: Option<&Path>,
-    is_fresh: &dyn Fn(&Path) -> bool,
+    ran_during: RanDuring<'_>,
 ) -> Option<String> {
     let Some(after) = program_settings(new) else {
         // Git may read it differently, so nothing can be promised.
@@ -182,7 +187,7 @@ pub fn new_program_key(
     let before = program_settings(old).unwrap_or_default();
     let is_reviewed = |setting: &ProgramSetting| {
         setting.key == "core.hookspath"
-            && git_dir.is_some_and(|it| names_reviewed_hooks(&setting.value, it, is_fresh))
+            && git_dir.is_some_and(|it| names_reviewed_hooks(&setting.value, it, ran_during))
     };
     // `git remote rename` moves a remote's settings to another subsection.
     let is_renamed = |setting: &ProgramSetting| {
@@ -251,14 +256,14 @@ impl ProgramSetting {
 /// the project.
 ///
 /// Git must track a hook in or beside the folder. But anyone can stage or commit a file, so no
-/// script that would run may be fresh, unless a remote has it too, as after a clone or a pull.
-fn names_reviewed_hooks(value: &str, git_dir: &Path, is_fresh: &dyn Fn(&Path) -> bool) -> bool {
+/// script that would run may be the work of a request.
+fn names_reviewed_hooks(value: &str, git_dir: &Path, ran_during: RanDuring<'_>) -> bool {
     let work_trees = work_trees_of(git_dir);
     let is_own_folder =
         |repository: &Repository| repository.top.join(value) == repository.common.join("hooks");
     let has_fresh_script = |repository: &Repository| {
         let mut scripts = scripts_in(source_of_hooks(&repository.top.join(value))).into_iter();
-        scripts.any(|script| is_fresh(&script) && !is_on_remote(&script, repository))
+        scripts.any(|script| is_fresh(&script, repository, ran_during))
     };
     work_trees.iter().any(is_own_folder)
         || (work_trees.iter().any(|it| tracks_hooks_near(value, it))
@@ -294,28 +299,43 @@ fn scripts_in(folder: &Path) -> BTreeSet<PathBuf> {
     scripts
 }
 
-/// Whether some commit of a remote has `file` as it is now.
-fn is_on_remote(file: &Path, repository: &Repository) -> bool {
-    let content = match file.read_link() {
-        Ok(target) => Some(target.into_os_string().into_vec()),
-        Err(_) if file.is_file() => fs::read(file).or_log("read a hook"),
-        Err(_) => None,
-    };
-    let (Some(content), Ok(path)) = (content, file.strip_prefix(&repository.top)) else {
+/// Whether a request may have written `script`. It has not if it has only checked out what a remote
+/// has, or what the user has committed.
+fn is_fresh(script: &Path, repository: &Repository, ran_during: RanDuring<'_>) -> bool {
+    let Ok(file) = script.symlink_metadata() else {
         return false;
+    };
+    // Unlike the time of modification, this one cannot be set.
+    let changed = file.ctime() * MICROS_PER_SECOND + file.ctime_nsec() / 1000;
+    if !ran_during(changed..=changed + FILE_CLOCK_LAG) {
+        return false;
+    }
+    let first_commit_among = |refs| first_commit_time(script, refs, repository);
+    let is_users = |time: i64| !ran_during(time..=time.saturating_add(MICROS_PER_SECOND));
+    first_commit_among("--remotes").is_none() && !first_commit_among("--all").is_some_and(is_users)
+}
+
+/// Returns the time of the first commit that has `file` as it is now, among those that `refs`
+/// reach. It is in microseconds, but git knows only the second.
+fn first_commit_time(file: &Path, refs: &str, repository: &Repository) -> Option<i64> {
+    let content = match file.read_link() {
+        Ok(target) => target.into_os_string().into_vec(),
+        Err(_) if file.is_file() => fs::read(file).or_log("read a hook")?,
+        Err(_) => return None,
     };
     let mut hash = run::git(&repository.private);
     hash.args(["hash-object", "--stdin"]);
-    let Some(id) = run::output_for(&mut hash, &content).or_log("hash a hook") else {
-        return false;
-    };
-    let mut list = run::git(&repository.private);
-    list.args(["--literal-pathspecs", "rev-list", "--remotes", "--objects"]);
-    list.args(["--missing=allow-any", "--"]).arg(path);
-    let versions = run::output(&mut list).or_log("list the versions of a hook");
-    let versions = versions.unwrap_or_default();
-    let mut lines = versions.split(|byte| *byte == b'\n');
-    lines.any(|line| line.starts_with(id.trim_ascii()))
+    let id = run::output_for(&mut hash, &content).or_log("hash a hook")?;
+    let mut log = run::git(&repository.private);
+    log.args(["--literal-pathspecs", "log", refs, "--format=%ct"]);
+    log.args(["--full-history", "--diff-merges=first-parent", "--no-patch"]);
+    log.arg("--find-object")
+        .arg(str::from_utf8(&id).ok()?.trim());
+    log.arg("--").arg(file.strip_prefix(&repository.top).ok()?);
+    let times = run::output(&mut log).or_log("list the commits of a hook")?;
+    let times = str::from_utf8(&times).ok()?.lines();
+    let first = times.filter_map(|time| time.parse::<i64>().ok()).min()?;
+    Some(first.saturating_mul(MICROS_PER_SECOND))
 }
 
 /// Returns the checkouts that share the config in `git_dir`.
@@ -348,7 +368,9 @@ fn work_trees_of(git_dir: &Path) -> Vec<Repository> {
 pub enum GitActivity {
     /// It writes what a commit or a stash holds, or keeps its own records.
     CheckingOut,
-    /// It changes files as its caller says, as `git apply` does.
+    /// It applies a patch, for which it removes all the files and then writes them anew.
+    Applying,
+    /// It changes files in another way that its caller chooses, as `git mv` does.
     Editing,
 }
 
@@ -367,6 +389,8 @@ impl GitActivity {
         while let Some(word) = words.next() {
             if matches!(&**word, "-C" | "-c" | "--git-dir" | "--work-tree") {
                 words.next();
+            } else if word == "apply" {
+                return Some(Self::Applying);
             } else if !word.starts_with('-') {
                 let is_editing = EDITING_SUBCOMMANDS.split(' ').any(|listed| listed == word);
                 return Some(if is_editing {

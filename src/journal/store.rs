@@ -16,6 +16,7 @@ use std::{
     ffi::OsString,
     fs::{File, TryLockError},
     io,
+    ops::RangeInclusive,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
@@ -49,8 +50,6 @@ const FALLBACK_PREFIX: &str = "supernova-state-";
 const LOCATION_NAME_LENGTH: usize = 32;
 /// The permission bits that give access to anyone but the owner.
 const GROUP_AND_OTHERS: u32 = 0o077;
-/// How many microseconds the clock that stamps files may be behind the journal's.
-const FILE_CLOCK_LAG: i64 = 10_000;
 
 /// The journal of one workspace.
 #[derive(Clone, Serialize, Deserialize)]
@@ -214,16 +213,11 @@ impl Journal {
         })
     }
 
-    /// Whether the file at `path` was last changed while a recorded request or job ran.
-    pub fn may_have_written(&self, path: &Path) -> bool {
-        let Ok(file) = path.symlink_metadata() else {
-            return false;
-        };
-        // Unlike the time of modification, this one cannot be set.
-        let changed = file.ctime() * 1_000_000 + file.ctime_nsec() / 1000;
+    /// Whether a recorded request or job ran at one of these `times`.
+    pub fn ran_during(&self, times: RangeInclusive<i64>) -> bool {
         let ran_then = |record: &Listed| {
-            clock::time_of(&record.id) <= changed + FILE_CLOCK_LAG
-                && (record.state == RecordState::Running || changed <= record.filed)
+            clock::time_of(&record.id) <= *times.end()
+                && (record.state == RecordState::Running || *times.start() <= record.filed)
         };
         // A record moves from the first state to the second, so this order cannot miss it.
         let states = [RecordState::Running, RecordState::Done];

@@ -13,10 +13,7 @@ use super::{
     watch::Watch,
 };
 use crate::{
-    base::{
-        error::{Code, Result},
-        text,
-    },
+    base::error::{Code, Result},
     os::{Attempt, Paused},
     workspace::paths::real_for_call,
 };
@@ -85,17 +82,19 @@ impl Tracker {
         }
     }
 
-    /// Fails the command, because git was refused `path`, which lies outside the workspace. Git
-    /// would carry on, and leave the work tree half changed.
-    pub fn stop_git_outside(&mut self, path: &Path) {
+    /// Returns the name by which a message calls `path`.
+    pub fn name(&mut self, path: &Path) -> String {
+        self.backups().request.name(path)
+    }
+
+    /// Fails the command for this `reason`, and has all its changes put back. That is for a git
+    /// which has been refused a file, and would leave the work tree half changed.
+    pub fn stop(&mut self, reason: String) {
         let tracked = &mut self.backups().tracked;
         tracked.must_be_put_back = true;
         tracked
             .refusal
-            .get_or_insert(Code::CommandFailed.because(format!(
-                "git needed to change {}, which is outside the workspace",
-                text::printable(&path.to_string_lossy())
-            )));
+            .get_or_insert(Code::CommandFailed.because(reason));
         if let Follower::Watch(watch) = &mut self.follower {
             watch.stop();
         }

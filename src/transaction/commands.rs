@@ -9,7 +9,7 @@ use std::{io, sync::atomic::Ordering};
 
 use super::{
     jobs::JobRecord,
-    outcome::{OUTER_CURE, answer_or_recover, move_to_new_checkpoint, notes_on_gaps, with_advice},
+    outcome::{answer_or_recover, move_to_new_checkpoint, notes_on_gaps, with_advice},
     state::{AppliedCheckpoint, State, Transaction},
 };
 use crate::{
@@ -233,11 +233,11 @@ impl Transaction {
             return with_advice(refusal);
         }
         let cure = match refusal.code {
-            Code::TooLarge => ". Raise maxJournalMb, or run the command outside a checkpoint with \
+            Code::TooLarge => {
+                ". Raise maxJournalMb, or run the command outside a checkpoint with \
                  {irreversible:true}"
-                .into(),
-            Code::CommandFailed => format!(". {OUTER_CURE}"),
-            _ => String::new(),
+            }
+            _ => "",
         };
         let reason = refusal.and(cure).prefixed("the checkpoint cannot go on");
         self.status().abort(reason)

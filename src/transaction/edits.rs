@@ -60,8 +60,8 @@ fn denial_of_edit(autorun: &AutorunGuard, edit: &Edit, journal: &Journal) -> Opt
     }
     let old_bytes = edit.before.as_ref().map_or(&[][..], |old| &old.bytes);
     let target = autorun.judge(&edit.path)?;
-    let is_fresh = |file: &Path| journal.may_have_written(file);
-    autorun.denial_of_content(&target, old_bytes, &new.bytes, &is_fresh)
+    let ran_during = |times| journal.ran_during(times);
+    autorun.denial_of_content(&target, old_bytes, &new.bytes, &ran_during)
 }
 
 /// Converts edits, as an overlay holds them, to changes, as a step holds them.

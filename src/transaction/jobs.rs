@@ -12,8 +12,7 @@ use std::{
 };
 
 use super::outcome::{
-    OUTER_CURE, answer_or_recover, describe_roll_back, move_to_new_checkpoint, notes_on_gaps,
-    with_advice,
+    answer_or_recover, describe_roll_back, move_to_new_checkpoint, notes_on_gaps, with_advice,
 };
 use crate::{
     base::{log::OrLog, note::Note, sync::lock},
@@ -228,7 +227,7 @@ fn final_notes(report: &JobReport, tracked: &Tracked) -> Vec<Note> {
     if let Some(refusal) = &tracked.refusal {
         let advised = if tracked.must_be_put_back && !report.is_put_back {
             let advice = format!(
-                ", and stopped halfway. undo(\"{}\") takes that back. {OUTER_CURE}",
+                ". It stopped halfway, and undo(\"{}\") takes that back",
                 report.request_id
             );
             refusal.clone().and(advice)

@@ -23,10 +23,6 @@ pub const NO_JOURNAL_CURE: &str = ", so the change could not be undone and was n
     disk, or set XDG_STATE_HOME to a folder that can be written. With --track off, supernova runs \
     without a journal";
 
-/// What to do about a git command that needs files outside the workspace.
-pub const OUTER_CURE: &str = "Limit git to this folder with `-- .`, or ask the user to run it, or \
-    to start supernova at the top of the repository";
-
 /// How many programs a note about unseen changes names.
 const MAX_NAMED_PROGRAMS: usize = 3;
 /// How many files, and how many changes to git, the note about a roll-back names.
@@ -45,7 +41,7 @@ pub fn with_advice(refusal: Failure) -> Failure {
         Code::Io => refusal
             .and(NO_JOURNAL_CURE)
             .and(", and {irreversible:true} lets one command do so"),
-        Code::CommandFailed => refusal.and(format!(", so the command was put back. {OUTER_CURE}")),
+        Code::CommandFailed => refusal.prefixed("the command was put back"),
         _ => refusal,
     }
 }

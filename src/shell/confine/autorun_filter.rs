@@ -1,9 +1,13 @@
 //! Applies the guard of [`AutorunGuard`] to the system calls of one command.
 //!
-//! A command gets three freedoms that an edit does not need. Git may write what a commit holds, so
-//! that a checkout is whole. A repository that the command itself has just made is its own, so that
-//! copying a repository works, and so do test suites that try out hooks. And a command that sets
-//! `core.hooksPath` may go on to fill husky's folder, as husky's install does.
+//! A command gets these freedoms, which an edit does not need:
+//!
+//! - Git may write what a commit holds, so that a checkout is whole.
+//! - `git apply` may bring back what such a checkout has replaced. That is how pre-commit, lefthook
+//!   and lint-staged set unstaged changes aside while they run.
+//! - A repository that the command itself has just made is its own, so that copying a repository
+//!   works, and so do test suites that try out hooks.
+//! - A command that sets `core.hooksPath` may go on to fill husky's folder, as its install does.
 
 use std::{
     collections::HashSet,
@@ -12,6 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::removed_files::{RemovedFile, RemovedFiles};
 use crate::{
     git::{
         self,
@@ -54,6 +59,11 @@ pub struct AutorunFilter {
     moved: Vec<PathBuf>,
     /// Whether the command has set `core.hooksPath`, if only to the value that it had.
     has_set_hooks_path: bool,
+    /// The guarded files that the command has removed.
+    pub removed: RemovedFiles,
+    /// The files that `git apply` has been trusted to bring back, each with the denial that is due
+    /// if it does not.
+    awaited: Vec<(RemovedFile, Denial)>,
 }
 
 impl AutorunFilter {
@@ -64,6 +74,8 @@ impl AutorunFilter {
             made: HashSet::new(),
             moved: Vec::new(),
             has_set_hooks_path: false,
+            removed: RemovedFiles::default(),
+            awaited: Vec::new(),
         }
     }
 
@@ -83,14 +95,14 @@ impl AutorunFilter {
                 return None;
             }
             Change::Remove(path) => {
-                // Removals are normally allowed. But `git apply` removes a file and then writes it
-                // again, and that write would be refused. So its removal is refused, or the file
-                // would be lost.
-                let target = self.autorun.judge(path).filter(|_| path.is_file())?;
-                let is_rewrite = target.role != Role::Git(ProgramSource::Pointer)
-                    && target.git_dir.is_none()
-                    && activity() == Some(GitActivity::Editing);
-                return is_rewrite.then(|| target.denial());
+                if self
+                    .judge(path)
+                    .is_some_and(|it| it.role != Role::Git(ProgramSource::Pointer))
+                {
+                    self.removed
+                        .add(path, activity() == Some(GitActivity::CheckingOut));
+                }
+                return None;
             }
             // A hard link to a guarded file would be a second name that is not guarded.
             Change::Link(from, to) => self.judge(from).or_else(|| self.judge_move(from, to))?,
@@ -113,10 +125,10 @@ impl AutorunFilter {
             && let Some(new) = read_config(from)
         {
             let old = read_config(to).unwrap_or_default();
-            let is_fresh = |file: &Path| self.journal().may_have_written(file);
+            let ran_during = |times| self.journal().ran_during(times);
             let denial = self
                 .autorun
-                .denial_of_content(&target, &old, &new, &is_fresh);
+                .denial_of_content(&target, &old, &new, &ran_during);
             let mut words = paused.command_lines().take(1).flatten();
             let names_key = words.any(|word| word.eq_ignore_ascii_case("core.hooksPath"));
             self.has_set_hooks_path |= names_key && denial.is_none();
@@ -126,9 +138,28 @@ impl AutorunFilter {
             Some(GitActivity::CheckingOut) => true,
             // `git mv` of a submodule has to say where its git folder is now.
             Some(GitActivity::Editing) => target.role == Role::Git(ProgramSource::Pointer),
+            Some(GitActivity::Applying) => self.await_return_of(&target),
             None => false,
         };
         (!is_gits_own_work).then(|| target.denial())
+    }
+
+    /// Returns whether a checkout has replaced `target`. If so, it must be back as it was when the
+    /// command ends, since what is written to it cannot be seen beforehand.
+    fn await_return_of(&mut self, target: &AutorunPath) -> bool {
+        let Some(file) = self.removed.before_checkout(&target.path) else {
+            return false;
+        };
+        self.awaited.push((file.clone(), target.denial()));
+        true
+    }
+
+    /// Once the command has ended, returns the files that `git apply` has not brought back after
+    /// all, each with its denial.
+    pub fn take_unreturned(&mut self) -> Vec<(RemovedFile, Denial)> {
+        let mut awaited = std::mem::take(&mut self.awaited);
+        awaited.retain(|(file, _)| !file.is_back());
+        awaited
     }
 
     fn journal(&self) -> Journal {

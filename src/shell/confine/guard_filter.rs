@@ -23,7 +23,7 @@ use crate::{
 /// Judges paused calls against the guard rules.
 pub struct GuardFilter {
     guarded: Guarded,
-    autorun: Option<AutorunFilter>,
+    pub autorun: Option<AutorunFilter>,
 }
 
 /// One path of a call, after its symlinks have been followed.

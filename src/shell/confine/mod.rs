@@ -7,7 +7,8 @@
 //!
 //! Landlock cannot deny a path inside a writable folder. So on Linux, the paths named by
 //! `--protect` and `--hide` are enforced by `guard_filter`, which runs in the tracker and judges
-//! each paused system call. It asks `autorun_filter` about the guard that is on by default.
+//! each paused system call. It asks `autorun_filter` about the guard that is on by default, and
+//! that keeps `removed_files` in case it refuses their replacements.
 //!
 //! After a command has run, `commands/bash` calls `denial` for the notes that tell the agent what
 //! was refused, and which flag would allow it.
@@ -19,4 +20,5 @@ pub mod grants;
 pub mod guard_filter;
 pub mod policy;
 pub mod refusal;
+mod removed_files;
 pub mod tool_folders;

@@ -26,6 +26,7 @@ use super::{
 };
 use crate::{
     base::log::{self, OrLog},
+    git::programs::GitActivity,
     ipc::channel,
     os::{self, Attempt, Listener, Paused},
     shell::confine::{
@@ -34,6 +35,7 @@ use crate::{
         refusal::Refusal,
     },
     tracking::{Method, Tracker},
+    workspace::guard::denial::{Access, Denial},
 };
 
 struct TrackerProcess {
@@ -180,6 +182,9 @@ impl TrackerProcess {
             }
             Some(Ok(ToTracker::AllowAnySignal)) => self.allows_any_signal = true,
             Some(Ok(ToTracker::TakeDenials { has_ended })) => {
+                if has_ended {
+                    self.check_applied_files();
+                }
                 if has_ended && let Some(filter) = &mut self.guard_filter {
                     filter.reset();
                     self.allows_any_signal = false;
@@ -205,8 +210,7 @@ impl TrackerProcess {
     fn judge(&mut self, attempt: &Attempt, paused: &Paused) -> Result<(), Errno> {
         let guard_filter = self.guard_filter.as_mut();
         if let Some(denial) = guard_filter.and_then(|filter| filter.check(attempt, paused)) {
-            tracing::debug!(path = ?denial.path, "refused a command a guarded path");
-            Refusal::Guarded(denial).add_to(&mut self.refusals);
+            self.refuse_guarded(denial, attempt, paused);
             return Err(Errno::ACCESS);
         }
         let boundary = self.boundary.as_ref();
@@ -220,7 +224,12 @@ impl TrackerProcess {
             }
             Some(Breach::OuterFile(path)) => {
                 if let Some(tracker) = &mut self.tracker {
-                    tracker.stop_git_outside(&path);
+                    let name = tracker.name(&path);
+                    tracker.stop(format!(
+                        "git needed to change {name}, which is outside the workspace. Limit git to \
+                         this folder with `-- .`, or ask the user to run it, or to start supernova \
+                         at the top of the repository"
+                    ));
                 }
                 return Err(Errno::ACCESS);
             }
@@ -232,7 +241,55 @@ impl TrackerProcess {
         }
     }
 
+    /// Notes the `denial` of a paused call, and sees to it that nothing is left half done.
+    fn refuse_guarded(&mut self, denial: Denial, attempt: &Attempt, paused: &Paused) {
+        tracing::debug!(path = ?denial.path, "refused a command a guarded path");
+        let autorun = self
+            .guard_filter
+            .as_ref()
+            .and_then(|it| it.autorun.as_ref());
+        if let Some(file) = autorun.and_then(|it| it.removed.missing_at(&denial.path)) {
+            // The tracker must expect the file, or it would still list it as removed.
+            if let Some(tracker) = &mut self.tracker {
+                let admitted = tracker.admit(attempt, paused, &|| is_gone(&self.host));
+                admitted.or_log("track a guarded file that comes back");
+            }
+            file.put_back().or_log("put a guarded file back");
+        }
+        let is_applying = || GitActivity::of(paused.command_lines()) == Some(GitActivity::Applying);
+        if denial.access == Access::Change && is_applying() {
+            self.stop_patch(&denial);
+        }
+        Refusal::Guarded(denial).add_to(&mut self.refusals);
+    }
+
+    /// Stops a command whose `git apply` has met a `denial`, since that has removed other files.
+    fn stop_patch(&mut self, denial: &Denial) {
+        if let Some(tracker) = &mut self.tracker {
+            let name = tracker.name(&denial.path);
+            tracker.stop(format!(
+                "git apply may not change {name}: {}. To apply the rest, use its --exclude",
+                denial.reason()
+            ));
+        }
+    }
+
+    /// Takes back what a command's `git apply` has written to guarded files, unless that has only
+    /// brought back what they held.
+    fn check_applied_files(&mut self) {
+        let autorun = self
+            .guard_filter
+            .as_mut()
+            .and_then(|it| it.autorun.as_mut());
+        for (file, denial) in autorun.map(|it| it.take_unreturned()).unwrap_or_default() {
+            file.put_back().or_log("put a guarded file back");
+            self.stop_patch(&denial);
+            Refusal::Guarded(denial).add_to(&mut self.refusals);
+        }
+    }
+
     fn finish_tracking(&mut self) {
+        self.check_applied_files();
         if let Some(tracker) = self.tracker.take() {
             self.tell(&FromTracker::Tracked(tracker.finish().into()));
         }

@@ -25,7 +25,7 @@ use crate::{
     base::{raw_path, sync::lock, text},
     git::{
         self, Repository, layout,
-        programs::{self, ProgramSource},
+        programs::{self, ProgramSource, RanDuring},
     },
     workspace::disk::walk::{entries_below, is_generated},
 };
@@ -197,19 +197,18 @@ impl AutorunGuard {
             .find_map(|(path, _)| self.judge_move(&path, &moved(&path)))
     }
 
-    /// Returns the denial, if any, of making `target` hold `new` in place of `old`. `is_fresh` says
-    /// whether a file may have been written through supernova.
+    /// Returns the denial, if any, of making `target` hold `new` in place of `old`.
     pub fn denial_of_content(
         &self,
         target: &AutorunPath,
         old: &[u8],
         new: &[u8],
-        is_fresh: &dyn Fn(&Path) -> bool,
+        ran_during: RanDuring<'_>,
     ) -> Option<Denial> {
         if target.role != Role::Git(ProgramSource::Config) {
             return Some(target.denial());
         }
-        let key = programs::new_program_key(old, new, target.git_dir.as_deref(), is_fresh)?;
+        let key = programs::new_program_key(old, new, target.git_dir.as_deref(), ran_during)?;
         if key == "core.hookspath" {
             return Some(target.denial_because(
                 "core.hookspath may name only hooks that git tracks, and that came from the user \

@@ -118,7 +118,11 @@ impl Places {
         }
         if let Some(folder) = named.hooks {
             if programs::is_huskys(&folder) {
-                places.add(&paths::real_on_disk(&folder), hook);
+                // Each of husky's hooks runs its script `h`.
+                let folder = paths::real_on_disk(&folder);
+                for name in HOOKS.split(' ').chain(["h"]) {
+                    places.add(&folder.join(name), hook);
+                }
             }
             // This folder may hold other scripts too, so only the hooks in it are guarded.
             let folder = paths::real_on_disk(programs::source_of_hooks(&folder));

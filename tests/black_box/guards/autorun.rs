@@ -299,3 +299,93 @@ fn the_guard_is_on_where_commands_are_confined_unless_a_switch_says_otherwise() 
         assert_eq!(report["ok"], !is_on, "{flags:?}");
     }
 }
+
+/// A repository whose files `a` and `z`, and its settings, have changes that are not staged.
+fn with_changed_settings() -> Option<Workspace> {
+    let workspace = repository()?;
+    workspace.sh(
+        "mkdir .vscode; echo 1 | tee z > .vscode/settings.json; git add .; git commit -qm one
+        echo 2 | tee -a a z >> .vscode/settings.json",
+    );
+    Some(workspace)
+}
+
+const FILES_AND_LOG: &str = "git status -s; cat a z .vscode/*; git log --format=%s";
+
+#[test]
+fn a_patch_that_is_refused_one_file_changes_none() {
+    let Some(workspace) = with_changed_settings() else {
+        return;
+    };
+    workspace.sh("git diff > ../patch; git restore .");
+    let before = workspace.sh(FILES_AND_LOG);
+    for script in [
+        "git apply ../patch",
+        "git apply ../patch; git commit -qam lost",
+    ] {
+        let report = workspace.request(json!({"code": "bash(data)", "data": script}));
+        report.fails("command_failed", "--exclude");
+        assert_eq!(workspace.sh(FILES_AND_LOG), before);
+    }
+    workspace
+        .run("bash('git apply --exclude .vscode/settings.json ../patch')")
+        .result();
+    assert_eq!(workspace.sh("git status -s"), " M a\n M z\n");
+}
+
+#[test]
+fn a_hook_may_set_changed_settings_aside_and_bring_them_back() {
+    let (Some(guarded), Some(plain)) = (with_changed_settings(), with_changed_settings()) else {
+        return;
+    };
+    let script = "git diff > .git/aside; git checkout -q -- .; git commit -qm two --allow-empty";
+    let bash = |script| guarded.request(json!({"code": "bash(data)", "data": script}));
+    let before = guarded.sh(FILES_AND_LOG);
+    bash(format!("{script}; sed s/+2/+3/ .git/aside | git apply"))
+        .fails("command_failed", "--no-guard");
+    assert_eq!(guarded.sh(FILES_AND_LOG), before);
+
+    let script = format!("{script}; git apply .git/aside");
+    plain.sh(&script);
+    bash(script).result();
+    assert_eq!(guarded.sh(FILES_AND_LOG), plain.sh(FILES_AND_LOG));
+}
+
+#[test]
+fn a_hook_stays_if_its_replacement_is_refused() {
+    let Some(workspace) = repository() else {
+        return;
+    };
+    workspace.sh("echo mine > .git/hooks/pre-push; chmod 750 .git/hooks/pre-push");
+    for pause in ["0", "0.2"] {
+        let report = workspace.run(&format!(
+            "bash('cd .git/hooks; rm pre-push; sleep {pause}; echo other > pre-push')"
+        ));
+        report.fails("command_failed", "--no-guard");
+        assert_eq!(report["git"], json!([]));
+        assert_eq!(
+            workspace.sh("cd .git/hooks; cat pre-push; find pre-push -perm 750"),
+            "mine\npre-push\n"
+        );
+    }
+}
+
+#[test]
+fn a_hook_that_the_user_has_committed_stays_the_projects_when_it_is_checked_out() {
+    let Some(workspace) = repository() else {
+        return;
+    };
+    workspace.sh(
+        "git branch old; mkdir .husky; echo : > .husky/pre-commit; git add .
+        GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit -qm hooks",
+    );
+    let install = "git switch -q old; git switch -q -; git config core.hooksPath .husky/_";
+    // Husky 8 fills its folder before it names another.
+    let downgrade = "mkdir .husky/_; echo : > .husky/_/husky.sh; git config core.hooksPath .husky";
+    for script in [install, downgrade] {
+        let script = format!("set -e; {script}");
+        workspace
+            .request(json!({"code": "bash(data)", "data": script}))
+            .result();
+    }
+}

@@ -65,7 +65,7 @@ fn git_that_needs_another_package_is_put_back() {
         ] {
             bash(&workspace, script).fails(
                 "command_failed",
-                "outside the workspace, so the command was put back",
+                "the command was put back: git needed to change",
             );
             assert_eq!(workspace.sh(STATE), before, "{method}: {script}");
         }
