@@ -126,7 +126,8 @@ impl MaskedHistory {
 
     /// Returns what the selected requests did.
     pub fn diff(&self, selection: &Selection) -> Result<MaskedDiff> {
-        let (diff, mut requests) = self.history.diff(&self.select(selection)?)?;
+        let learn = |text: &str| self.masking.learn_from_text(text);
+        let (diff, mut requests) = self.history.diff(&self.select(selection)?, &learn)?;
         self.mask_requests(&mut requests);
         Ok(self.masked_diff(diff, requests))
     }
@@ -134,7 +135,9 @@ impl MaskedHistory {
     /// Returns the diff that the dry run `planned` would apply.
     pub fn diff_of_plan(&self, planned: &Undone) -> MaskedDiff {
         let sources = Sources::of([&planned.step]);
-        let diff = diff::of_changes(&planned.step.paths, &sources, &self.history.workspace);
+        let learn = |text: &str| self.masking.learn_from_text(text);
+        let workspace = &self.history.workspace;
+        let diff = diff::of_changes(&planned.step.paths, &sources, workspace, &learn);
         self.masked_diff(diff, Vec::new())
     }
 

@@ -219,11 +219,12 @@ fn make_report(mut outcomes: Outcomes, shared: &Shared) -> Report {
         config, workspace, ..
     } = &*shared.services;
     let files = &shared.transaction.files;
+    let learn = |text: &str| shared.masking.learn_from_text(text);
     // The request's own transaction has an overlay only in a dry run.
     let mut diff = files
         .overlays
         .first()
-        .map(|overlay| diff::of_overlay(overlay, workspace));
+        .map(|overlay| diff::of_overlay(overlay, workspace, &learn));
     let is_diff_masked = diff
         .as_mut()
         .is_some_and(|diff| shared.masking.mask_diff(diff));

@@ -133,16 +133,18 @@ async fn make_reply(
     };
     let masking = shared.masking.clone();
     let learning = blocking_if_bulky(bytes, move || {
-        let needs_files = masking.learn_from_reply(&outcome, &target);
-        Ok((outcome, target, needs_files))
+        let quoted_files = masking.learn_from_reply(&outcome, &target);
+        Ok((outcome, quoted_files))
     });
-    let (outcome, target, needs_files) = learning.await?;
+    let (outcome, quoted_files) = learning.await?;
     // Reading files must be done on another thread, however small the reply is.
-    let bytes = if needs_files { usize::MAX } else { bytes };
+    let bytes = if quoted_files.is_empty() {
+        bytes
+    } else {
+        usize::MAX
+    };
     blocking_if_bulky(bytes, move || {
-        if needs_files {
-            shared.masking.learn_from_files(&outcome, &target);
-        }
+        shared.masking.learn_from_files(quoted_files);
         Ok(Reply::new(id, outcome, Some(lease)))
     })
     .await

@@ -4,36 +4,31 @@
 //! file or a key from elsewhere, write a new one, pick a value out of a file of settings, or get
 //! half of a secret when it polls a job.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::path::Path;
 
 use super::{
     cleared::Cleared,
     dotenv::is_dotenv,
     known::{Secrets, lines_of_keys},
     mask::as_assignment,
-    rules::{self, key_blocks, names::is_upper_snake_case, passwords::looks_like_password, values},
+    rules::{
+        self,
+        names::{Found, is_upper_snake_case},
+        passwords::looks_like_password,
+        values,
+    },
     secret_set::{EDGE_BYTES, Secret, SecretSet},
     variables::secrets_in_dotenv,
     wide,
 };
-use crate::{
-    base::{text, value::Value},
-    workspace::paths,
-};
+use crate::base::{text, value::Value};
 
-/// A file of this size or more is not read to see whether a fragment of it is a secret.
-const MAX_SOURCE_FILE_BYTES: u64 = 64 * 1024;
-/// The most paths that are tried as such files for one reply.
-const MAX_SOURCE_FILES: usize = 200;
 /// How much at each end of a piece of a job's output is searched for a secret that was cut there.
 const CUT_CONTEXT_CHARS: usize = 4096;
 
 /// Learns the secrets that show in the `reply` to a call. `target` is the call's path or command.
-///
-/// Returns true if the reply holds a fragment that only [`from_source_files`] can judge.
-pub fn from_reply(reply: &Value, target: &str, secrets: &Secrets, cleared: &Cleared) -> bool {
+pub fn from_reply(reply: &Value, target: &str, secrets: &Secrets, cleared: &Cleared) {
     let reads_dotenv = mentions_dotenv(target);
-    let mut holds_fragment = false;
     each_text(reply, "", &mut |name, text| {
         let text = &*wide::narrowed(text);
         if reads_dotenv {
@@ -44,53 +39,28 @@ pub fn from_reply(reply: &Value, target: &str, secrets: &Secrets, cleared: &Clea
         }
         let assignment = as_assignment(name, text);
         let searched = assignment.as_ref().map_or(text, |(whole, _)| whole);
-        if !from_text(searched, secrets) {
+        if from_text(searched, secrets).is_empty() {
             cleared.add(searched);
         }
-        let is_small = (text.len() as u64) < MAX_SOURCE_FILE_BYTES;
-        holds_fragment = holds_fragment || (is_small && key_blocks::may_hold_line(text));
     });
     if let Some(diff) = reply.get("diff").and_then(Value::as_text) {
         from_diff(diff, secrets);
     }
-    holds_fragment
 }
 
 /// Learns what the rules find in `text`, so that it is masked when it shows without its context.
-/// Returns whether they found anything.
-pub fn from_text(text: &str, secrets: &Secrets) -> bool {
+/// Returns all that they found, including what could stand elsewhere by chance and is not learned.
+pub fn from_text<'t>(text: &'t str, secrets: &Secrets) -> Found<'t> {
     let found = rules::find(text);
-    let has_secret = !found.is_empty();
-    for (range, name) in found {
-        let value = &text[range];
+    for (range, name) in &found {
+        let value = &text[range.clone()];
         if value.contains("-----") {
             lines_of_keys(value).for_each(|line| secrets.learn(line));
         } else if values::is_unmistakable(value) {
             secrets.learn(Secret::new(name, value));
         }
     }
-    has_secret
-}
-
-/// Learns the secrets in the files that a call names, either in its `target` or as a `path` in its
-/// `reply`. This blocks.
-///
-/// A search or a partial read can show lines of a key without the BEGIN and END lines around them.
-/// Only the file itself tells whether such lines belong to a key.
-pub fn from_source_files(reply: &Value, target: &str, secrets: &Secrets) {
-    let items = reply.as_list().unwrap_or(std::slice::from_ref(reply));
-    let reply_paths = items.iter().filter_map(|item| item.get("path")?.as_text());
-    let names: BTreeSet<_> = words(target).chain(reply_paths).collect();
-    for name in names.into_iter().take(MAX_SOURCE_FILES) {
-        let file = secrets.root.join(paths::expand_home(Path::new(name)));
-        // The path is a guess, so errors are expected.
-        let is_small = file.metadata().is_ok_and(|found| {
-            found.is_file() && (1..MAX_SOURCE_FILE_BYTES).contains(&found.len())
-        });
-        if is_small && let Ok(text) = fs::read_to_string(file) {
-            from_text(&text, secrets);
-        }
-    }
+    found
 }
 
 /// Learns the secrets in the `.env` files of a diff. Those files may not exist yet, or any more.
@@ -139,7 +109,7 @@ pub fn sets_variable(line: &str) -> bool {
 }
 
 /// Splits a command or a program into the words that could be paths.
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| c.is_whitespace() || ":;|&<>()\"'`".contains(c))
 }
 

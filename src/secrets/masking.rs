@@ -9,6 +9,7 @@
 
 use std::{
     borrow::Cow,
+    collections::BTreeSet,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -22,7 +23,11 @@ use super::{
     marker,
     mask::Mask,
     outcomes::mask_outcomes,
-    rules::values::MIN_RANDOM_BYTES,
+    quoted_files,
+    rules::{
+        passwords::looks_like_password,
+        values::{MIN_RANDOM_BYTES, is_unmistakable},
+    },
     secret_set::{Secret, SharedSet},
 };
 use crate::{
@@ -227,15 +232,23 @@ impl Masking {
     /// Learns the secrets in a text of which only a part may be shown.
     pub fn learn_from_text(&self, text: &str) {
         if let Some(secrets) = &self.secrets {
-            learning::from_text(text, secrets);
+            for (range, name) in learning::from_text(text, secrets) {
+                // A short password is masked without its name too, but only in this request.
+                let value = &text[range];
+                if looks_like_password(value) && !is_unmistakable(value) {
+                    self.own
+                        .secrets
+                        .change(|set| set.add(Secret::new(name, value)));
+                }
+            }
         }
     }
 
     /// Learns the secrets in the `reply` that a program gets from a call. `target` is the call's
-    /// path or command. Returns true if [`Self::learn_from_files`] must be called too.
-    pub fn learn_from_reply(&self, reply: &Result<Value>, target: &str) -> bool {
+    /// path or command. Returns names that must be passed to [`Self::learn_from_files`].
+    pub fn learn_from_reply(&self, reply: &Result<Value>, target: &str) -> BTreeSet<String> {
         let Some(secrets) = &self.secrets else {
-            return false;
+            return BTreeSet::new();
         };
         let (reply, target) = as_value(reply, target);
         // A job's output arrives in pieces, which may start or end in the middle of a secret.
@@ -244,7 +257,8 @@ impl Masking {
             let parts = &self.own.secrets;
             parts.change(|parts| learning::add_cut_variables(output, secrets, parts));
         }
-        learning::from_reply(&reply, target, secrets, &self.own.cleared)
+        learning::from_reply(&reply, target, secrets, &self.own.cleared);
+        quoted_files::names(&reply, target)
     }
 
     /// Learns the parts of secrets that the rules cannot see in a piece of a job's `output` alone.
@@ -256,11 +270,13 @@ impl Masking {
         }
     }
 
-    /// Learns the secrets in the files that a call's `reply` has quoted from. This blocks.
-    pub fn learn_from_files(&self, reply: &Result<Value>, target: &str) {
+    /// Learns the secrets in the files that a reply may have quoted from. This blocks.
+    pub fn learn_from_files(&self, names: BTreeSet<String>) {
         if let Some(secrets) = &self.secrets {
-            let (reply, target) = as_value(reply, target);
-            learning::from_source_files(&reply, target, secrets);
+            let texts = quoted_files::read(names, &secrets.root);
+            for text in texts.filter(|text| !self.own.cleared.contains(text)) {
+                self.learn_from_text(&text);
+            }
         }
     }
 

@@ -9,8 +9,9 @@
 //! which `wide` makes readable if it was UTF-16.
 //!
 //! `masking` is what the rest of supernova calls. It masks the output of one request, adds the
-//! secrets that `learning` spots in that request's calls, and uses `revealing` to turn a marker in
-//! an edit back into its value. `cleared` spares it searching one text twice.
+//! secrets that `learning` spots in that request's calls and in their `quoted_files`, and uses
+//! `revealing` to turn a marker in an edit back into its value. `cleared` spares it searching one
+//! text twice.
 
 mod cleared;
 mod dotenv;
@@ -20,6 +21,7 @@ mod marker;
 mod mask;
 mod masking;
 mod outcomes;
+mod quoted_files;
 mod revealing;
 mod rules;
 mod secret_set;

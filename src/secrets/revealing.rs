@@ -113,13 +113,19 @@ impl<'a> Revealer<'a> {
         mask: &Mask<'_>,
     ) -> Result<Option<&str>> {
         // The same value may have been shown under another name, so a tag decides by itself.
+        let is_in_file = self.file.contains(&marker.to_string());
+        // A model may leave a tag out. It must not overwrite the secret with what remains.
+        let lacks_tag = marker.tag.is_none()
+            && !is_in_file
+            && !findings.iter().any(|it| mask.marker(it) == marker)
+            && !mask.sets[0].variables().contains(marker.name);
         let is_meant = |finding: &&Finding<'_>| match marker.tag {
             Some(tag) => mask.tag(finding) == tag,
+            None if lacks_tag => mask.marker(finding).name == marker.name,
             None => mask.marker(finding) == marker,
         };
         let meant = findings.iter().filter(is_meant);
         let mut values = meant.map(|finding| &self.file[finding.range.clone()]);
-        let is_in_file = self.file.contains(&marker.to_string());
         let value = values.next().or_else(|| match marker.tag {
             Some(tag) => self.word_with(tag, mask),
             None if is_in_file => None,
@@ -129,7 +135,8 @@ impl<'a> Revealer<'a> {
         match value {
             Some(value) if is_in_file || values.any(|other| other != value) => fail!(
                 InvalidArgument,
-                "{marker} is shown for several different texts in {name}. Edit around it"
+                "{marker} fits several different texts in {name}. Write it with its tag if it was \
+                 shown with one, or edit around it"
             ),
             Some(value) => Ok(Some(value)),
             None if is_in_file || !mask.could_have_shown(marker) => Ok(None),

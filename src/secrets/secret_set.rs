@@ -227,9 +227,14 @@ impl SecretSet {
                     continue;
                 };
                 let range = link.start + offset..link.start + offset + spelling.text.len();
-                let goes_on =
-                    |next: u8| next != b'.' && values::is_token_byte(next) || next == b'(';
-                if !text.as_bytes().get(range.end).copied().is_some_and(goes_on) {
+                let is_whole_value = match text.as_bytes()[range.end..] {
+                    [b'.', next, ..] => !next.is_ascii_alphabetic(),
+                    // This is a statement such as `const NAME = variable;`.
+                    [b';', ..] => !text[..range.start].ends_with(" = "),
+                    [next, ..] => next == b'.' || !(values::is_token_byte(next) || next == b'('),
+                    [] => true,
+                };
+                if is_whole_value {
                     found.push((range, &spelling.secret));
                 }
             }

@@ -160,26 +160,26 @@ impl Transaction {
     }
 
     /// Returns the diff of all that the checkpoint has done. What no diff can show goes in a note.
-    pub fn preview(&self) -> Result<String> {
+    pub fn preview(&self, on_quote: diff::OnQuote<'_>) -> Result<String> {
         let mut status = self.status();
         status.expect_alive()?;
         if let State::Staged = status.state {
             let diff = self
                 .top_overlay()
-                .map(|overlay| diff::of_overlay(overlay, &self.files.workspace));
+                .map(|overlay| diff::of_overlay(overlay, &self.files.workspace, on_quote));
             return Ok(diff.unwrap_or_default());
         }
         // The edits since the last command become a step too, so that one diff covers everything.
         self.apply_staged(&mut status)?;
         match &status.state {
-            State::Applied(applied) => Ok(self.preview_applied(applied)),
+            State::Applied(applied) => Ok(self.preview_applied(applied, on_quote)),
             _ => Ok(String::new()),
         }
     }
 
     /// Returns the diff of what a roll-back of `applied` would take back. Changes to git's state,
     /// and to ignored files that the program did not edit itself, are only named in a note.
-    fn preview_applied(&self, applied: &AppliedCheckpoint) -> String {
+    fn preview_applied(&self, applied: &AppliedCheckpoint, on_quote: diff::OnQuote<'_>) -> String {
         let workspace = &self.files.workspace;
         let steps = RollbackPlan::of(applied.steps.clone()).steps;
         let effect = NetEffect::of(&steps);
@@ -187,7 +187,7 @@ impl Transaction {
             change.class.area == Area::Source || applied.account.edited.contains(&change.path)
         };
         let (shown, ignored): (Vec<_>, Vec<_>) = effect.changes().partition(is_shown);
-        let diff = diff::of_changes(&shown, &Sources::of(&steps), workspace);
+        let diff = diff::of_changes(&shown, &Sources::of(&steps), workspace, on_quote);
         self.files.notes.add_all(diff.note);
 
         let not_shown = Changes {

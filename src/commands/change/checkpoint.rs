@@ -171,7 +171,9 @@ async fn verify_and_commit(checkpoint: &Checkpoint, scope: &Scope) -> Result<Val
         let committing = blocking(move || transaction.commit());
         committing.await.map_err(CommitError::Other)?;
     } else {
-        let previewing = blocking(move || transaction.preview());
+        let masking = scope.notes.masking.clone();
+        let learn = move |text: &str| masking.learn_from_text(text);
+        let previewing = blocking(move || transaction.preview(&learn));
         let diff = previewing.await.map_err(CommitError::Other)?;
         answer.extend(fields!["diff" => diff]);
     }

@@ -51,10 +51,12 @@ fn read(id: Option<String>, scope: &Scope) -> Result<Value> {
             Value::list(requests.iter().map(PastRequest::fields)).to_json(),
         ));
     }
-    let (diff, _) = history.diff(&Selection {
+    let selection = Selection {
         id,
         ..Selection::default()
-    })?;
+    };
+    let learn = |text: &str| scope.notes.masking.learn_from_text(text);
+    let (diff, _) = history.diff(&selection, &learn)?;
     scope.notes.add_all(diff.note);
     lock(&scope.notes.cleaner).note_file(&diff.text);
     Ok(diff.text.into())

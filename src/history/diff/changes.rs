@@ -3,13 +3,13 @@
 
 use std::{collections::HashMap, path::PathBuf};
 
-use super::writer::{Side, Writer};
+use super::writer::{OnQuote, Side, Writer};
 use crate::{
     base::note::Note,
     changes::PathChange,
     history::{listing, sources::Sources},
     workspace::{
-        Overlay, Workspace,
+        Edit, Overlay, Workspace,
         disk::node::{Node, NodeKind},
     },
 };
@@ -27,16 +27,25 @@ pub struct Diff {
 }
 
 /// Returns the diff of the edits that an overlay holds.
-pub fn of_overlay(overlay: &Overlay, workspace: &Workspace) -> String {
-    let mut writer = Writer::new(workspace);
+pub fn of_overlay(overlay: &Overlay, workspace: &Workspace, on_quote: OnQuote<'_>) -> String {
+    let mut writer = Writer::new(workspace, on_quote);
     let mut edits = overlay.changes();
     edits.retain(|edit| !workspace.is_scratch(&edit.path));
-    // The moves of files that are too large to load come first, since they free their old paths.
+    // A file that is too large to load can only have been moved. Git needs a path to be freed
+    // before it is taken, so such a move comes after the removal at its target, and before the
+    // rest.
+    let is_arrival = |edit: &Edit| edit.after.as_ref().is_some_and(|it| it.origin().is_some());
+    edits.sort_by_key(|edit| !is_arrival(edit));
     let departures: HashMap<_, _> = edits
         .iter()
         .filter_map(|edit| Some((edit.before.as_ref()?.origin()?, &edit.path)))
         .collect();
     for edit in &edits {
+        let [before, after] = [&edit.before, &edit.after].map(|state| {
+            let loaded = state.as_ref().filter(|file| file.origin().is_none());
+            loaded.map(|file| Side::of(&file.node, &file.bytes))
+        });
+        writer.add(&edit.path, before, after);
         if let Some(file) = &edit.after
             && let Some(&from) = file.origin().and_then(|origin| departures.get(origin))
         {
@@ -45,19 +54,17 @@ pub fn of_overlay(overlay: &Overlay, workspace: &Workspace) -> String {
             writer.add_move(&departure, &arrival);
         }
     }
-    for edit in &edits {
-        let [before, after] = [&edit.before, &edit.after].map(|state| {
-            let loaded = state.as_ref().filter(|file| file.origin().is_none());
-            loaded.map(|file| Side::of(&file.node, &file.bytes))
-        });
-        writer.add(&edit.path, before, after);
-    }
     writer.finish()
 }
 
 /// Returns the diff of `changes`, whose contents are in `sources` or on disk.
-pub fn of_changes(changes: &[PathChange], sources: &Sources<'_>, workspace: &Workspace) -> Diff {
-    let mut writer = Writer::new(workspace);
+pub fn of_changes(
+    changes: &[PathChange],
+    sources: &Sources<'_>,
+    workspace: &Workspace,
+    on_quote: OnQuote<'_>,
+) -> Diff {
+    let mut writer = Writer::new(workspace, on_quote);
     let mut room = MAX_BYTES;
     let mut unread = Vec::new();
     for change in changes {
@@ -99,7 +106,7 @@ fn size_of_both_sides(change: &PathChange) -> u64 {
 /// Reads both sides of `change`, and adds it to the diff. Returns `None`, and adds nothing, if the
 /// content of a side cannot be found.
 fn add_with_contents(
-    writer: &mut Writer,
+    writer: &mut Writer<'_>,
     change: &PathChange,
     sources: &Sources<'_>,
 ) -> Option<()> {
@@ -121,7 +128,10 @@ fn add_with_contents(
 
 /// Adds those of `changes` that can be shown without their contents, which are moves and changes of
 /// mode. Returns the paths of the others, sorted.
-fn add_without_contents<'c>(writer: &mut Writer, changes: &[&'c PathChange]) -> Vec<&'c PathBuf> {
+fn add_without_contents<'c>(
+    writer: &mut Writer<'_>,
+    changes: &[&'c PathChange],
+) -> Vec<&'c PathBuf> {
     let mut left_out = Vec::new();
     // A move is the same version of a file leaving one path and arriving at another.
     let mut arrivals = HashMap::new();

@@ -11,4 +11,7 @@ mod hunks;
 mod requests;
 mod writer;
 
-pub use self::changes::{Diff, of_changes, of_overlay};
+pub use self::{
+    changes::{Diff, of_changes, of_overlay},
+    writer::OnQuote,
+};

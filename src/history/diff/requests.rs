@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::changes::{Diff, of_changes};
+use super::{
+    changes::{Diff, of_changes},
+    writer::OnQuote,
+};
 use crate::{
     base::error::{Result, fail},
     changes::{Area, NetEffect, PathChange},
@@ -19,7 +22,11 @@ use crate::{
 impl History {
     /// Returns what the selected requests did, and those requests, newest first. Ignored files are
     /// left out unless they are among the selected paths.
-    pub fn diff(&self, selection: &Selection) -> Result<(Diff, Vec<PastRequest>)> {
+    pub fn diff(
+        &self,
+        selection: &Selection,
+        on_quote: OnQuote<'_>,
+    ) -> Result<(Diff, Vec<PastRequest>)> {
         let catalog = Catalog::of(self)?;
         let mut chosen = match self.named(&catalog, selection)? {
             Some(named) => named,
@@ -50,7 +57,7 @@ impl History {
             .filter(|change| is_selected(change, selection))
             .collect();
         let sources = Sources::of(steps.iter().chain(&undo_steps));
-        let diff = of_changes(&changes, &sources, &self.workspace);
+        let diff = of_changes(&changes, &sources, &self.workspace, on_quote);
         let requests = chosen
             .into_iter()
             .map(|request| self.describe(&catalog, request))

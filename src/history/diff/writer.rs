@@ -42,8 +42,12 @@ impl<'a> Side<'a> {
     }
 }
 
+/// Is shown the whole of each text that a diff may quote a few lines of.
+pub type OnQuote<'a> = &'a dyn Fn(&str);
+
 /// A diff that is being written.
-pub struct Writer {
+pub struct Writer<'a> {
+    on_quote: OnQuote<'a>,
     /// The folder that names start from. That is the top of the repository if there is one, because
     /// git reads names from there, and silently skips those outside the current folder.
     top: PathBuf,
@@ -52,11 +56,12 @@ pub struct Writer {
     text: String,
 }
 
-impl Writer {
+impl<'a> Writer<'a> {
     /// Starts an empty diff of files in `workspace`.
-    pub fn new(workspace: &Workspace) -> Self {
+    pub fn new(workspace: &Workspace, on_quote: OnQuote<'a>) -> Self {
         let repository = Repository::around(&workspace.root);
         Self {
+            on_quote,
             uses_sha256: repository
                 .as_ref()
                 .is_some_and(|repository| config::uses_sha256(&repository.private)),
@@ -122,6 +127,8 @@ impl Writer {
             let old_label = self.label("a/", path, before);
             let new_label = self.label("b/", path, after);
             self.text += &format!("--- {old_label}\n+++ {new_label}\n");
+            (self.on_quote)(old_text);
+            (self.on_quote)(new_text);
             hunks::write(old_text, new_text, &mut self.text);
         } else {
             let old_id = self.blob_id(before);

@@ -80,7 +80,9 @@ pub fn link_after(text: &str, name: &Range<usize>) -> Option<Link> {
     if reader.last_mark == b',' {
         return None;
     }
-    let is_linked = at > start && at < limit && (reader.is_assigned || reader.is_only_spaces);
+    // In `f("a password"),g("…")`, what follows the closing quote is code.
+    let is_apart = bytes[start..at].iter().any(|byte| !is_quote(*byte));
+    let is_linked = is_apart && at < limit && (reader.is_assigned || reader.is_only_spaces);
     (is_linked && !reader.needs_linking_word).then_some(Link {
         start,
         value_start: at,

@@ -224,6 +224,7 @@ pub fn is_pattern(value: &str) -> bool {
     has_class
         || value.starts_with("(?")
         || value.starts_with("/^")
+        || (value.starts_with("/[") && value.contains(']'))
         || value.matches('\\').count() > 2
 }
 

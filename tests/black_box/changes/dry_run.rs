@@ -123,3 +123,16 @@ fn a_file_that_is_too_large_to_load_is_moved() {
         format!("news\nfirst\n{}\n", 65 << 20)
     );
 }
+
+#[test]
+fn a_large_file_may_take_the_place_of_a_removed_one() {
+    let workspace = Workspace::new().file("a", "a\n").flags(&["--dry-run"]);
+    workspace.sh("truncate -s 65M big");
+    let report = workspace
+        .run("await edit({path: 'a', remove: true}); await edit({path: 'big', moveTo: 'a'})");
+    workspace.put("../diff", report["diff"].as_str().unwrap());
+    assert_eq!(
+        workspace.sh("git apply ../diff; ls; wc -c < a"),
+        format!("a\n{}\n", 65 << 20)
+    );
+}

@@ -477,6 +477,7 @@ fn code_hashes_and_placeholders_are_never_masked() {
         https://registry.example.com:443/@scope/x git+ssh://git@example.com:org/repo@v1
         http://user:password@host postgres://me:${PW}@db hf_hub_download_with_retries_and_more_words
         # get this from the dashboard\nD_TOKEN=$OTHER docker://alpine:3.19@sha256:2c8cd3ac pg://DB_USER:DB_PASSWORD@db
+        f({m:\"has a password\"})}),Ye=A(\"/x\")\nconst IDENT_TOKEN_START = /[-\\w\\P{ASCII}*]/u;
         token: JWTv2Claims,\ntoken = newPwHash\ntoken = e2ees[e2ee]\npassword: %DB_LOGIN%\nsecret: '${Db2Login}'\npassword = cfg.db1.pwd\n<li key=\"3f2c8a9e-1b4d-4c6e-8f0a-2d4b6c8e0a1f\">
         sk-ant-your-key-goes-right-here-if-you-please ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx";
     let workspace = Workspace::new().file(".env", env).file("text", text);

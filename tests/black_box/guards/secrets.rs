@@ -380,3 +380,67 @@ fn a_secret_that_someone_else_makes_while_a_program_waits_is_hidden() {
     workspace.sh("mv next.log app.log");
     assert_eq!(server.finish(id).unwrap(), "sent [hidden API_TOKEN]");
 }
+
+#[test]
+fn a_value_is_masked_in_a_quote_that_leaves_out_its_name() {
+    for value in [
+        "Yt4nBv8Qw1Zx5Kc9Jm3L",
+        "q7Zx4Kc9Jm",
+        "9f8a3c1e7b2d4f6a0c5e8b1d3f7a9c2e",
+    ] {
+        // The value is on line 3, and the line with `x` is just near enough for a diff to show it.
+        for text in [
+            "env:\n- name: API_TOKEN\n  value: VALUE\na: 1\nb: 1\nx: 1\n",
+            "db:\n  password: >-\n    VALUE\na: 1\nb: 1\nx: 1\n",
+            "variable \"db_password\" {\n  type = string\n  default = \"VALUE\"\n}\n\n# x: 1\n",
+            "[db]\npassword = \"\"\"\nVALUE\n\"\"\"\n\n# x: 1\n",
+        ] {
+            let workspace = Workspace::new().file("d/settings", text.replace("VALUE", value));
+            for code in [
+                "read({grep: /./})",
+                "read({grep: 'x: 1', context: 3})",
+                "read('d/settings', 3, 1)",
+                "bash('sed -n 3p d/settings')",
+                "bash('grep -rn -B3 \"x: 1\" .')",
+                "edit(() => edit('d/settings', 'x: 1', 'x: 2'), {keep: false})",
+            ] {
+                let report = workspace.run(code);
+                assert_hidden(&report.to_string(), value);
+                assert_has(report.text(), "[hidden ");
+            }
+            workspace.run("edit('d/settings', 'x: 1', 'x: 2')").result();
+            workspace.sh("rm d/settings");
+            let diff = workspace.cli(&["diff", "--mask-secrets"]).stdout;
+            assert_hidden(&diff, value);
+            assert_has(diff, "[hidden ");
+        }
+    }
+}
+
+#[test]
+fn a_marker_that_has_lost_its_tag_does_not_overwrite_its_secret() {
+    let one = "password: Yt4nBv8Qw1Zx5Kc9Jm3L\n";
+    let two = format!("{one}password: Zq7vKx9Lm2Pw7Rt3Yb6N\n");
+    let workspace = Workspace::new().file("one", one).file("two", &two);
+    let write = |path| format!("write('{path}', 'password: [hidden password]\\nport: 2\\n')");
+    workspace.run(&write("one")).result();
+    assert_eq!(workspace.text("one"), format!("{one}port: 2\n"));
+    workspace
+        .run(&write("two"))
+        .fails("invalid_argument", "tag");
+    assert_eq!(workspace.text("two"), two);
+}
+
+#[test]
+fn a_name_in_code_is_not_taken_for_the_short_value_of_a_variable() {
+    let code = "const JWT_SECRET = secret;\nuse({DB_PASSWORD: postgres.password});\n";
+    let workspace = Workspace::new()
+        .file(".env", "JWT_SECRET=secret\nDB_PASSWORD=postgres\n")
+        .file("a.js", code)
+        .file("a.sh", "JWT_SECRET=secret; echo DB_PASSWORD=postgres.\n");
+    assert_eq!(workspace.run("read('a.js')").result(), code);
+    assert_eq!(
+        workspace.run("read('a.sh')").result(),
+        "JWT_SECRET=[hidden JWT_SECRET]; echo DB_PASSWORD=[hidden DB_PASSWORD].\n"
+    );
+}
