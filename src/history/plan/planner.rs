@@ -74,7 +74,7 @@ impl Plan {
         };
         // Git comes first, because it may revise what the effect says of files in git folders.
         let mut effect = Cow::Borrowed(effect);
-        if let Err(error) = plan.add_git(&mut effect, later)
+        if let Err(error) = plan.add_git(&mut effect, sources, later)
             && let Some(git_dir) = first_git_dir(&effect)
         {
             plan.unreadable.push((git_dir.clone(), error));
@@ -97,11 +97,16 @@ impl Plan {
 
     /// Plans the changes to refs and entries. If `effect` records a git folder as plain files, it
     /// is first brought up to date with what git has done there since.
-    fn add_git(&mut self, effect: &mut Cow<'_, NetEffect>, later: LaterChanges) -> io::Result<()> {
+    fn add_git(
+        &mut self,
+        effect: &mut Cow<'_, NetEffect>,
+        sources: &Sources<'_>,
+        later: LaterChanges,
+    ) -> io::Result<()> {
         let moves = if effect.plain_repositories.is_empty() {
             repositories::Moves::new()
         } else {
-            repositories::catch_up_with_git(effect.to_mut())?
+            repositories::catch_up_with_git(effect.to_mut(), sources)?
         };
         let force = later == LaterChanges::Displace;
         let states = repositories::plan_states(effect, &moves, force)?;

@@ -19,6 +19,7 @@ use crate::{
         INDEX_KIND, StateChange, View, kinds,
         layout::{self, Role},
     },
+    history::sources::Sources,
     workspace::{
         disk::node::{Content, Node, NodeKind, is_folder},
         walk,
@@ -42,7 +43,7 @@ pub struct StatePlan {
 
 /// Brings `effect` up to date with what git has done since, in each git folder that it records as
 /// plain files. Returns the folders among those that were moved.
-pub fn catch_up_with_git(effect: &mut NetEffect) -> io::Result<Moves> {
+pub fn catch_up_with_git(effect: &mut NetEffect, sources: &Sources<'_>) -> io::Result<Moves> {
     // A "whole" folder is one that the steps created, removed or moved. A "partial" one was there
     // both before and after, but they replaced or damaged it.
     let mut whole = Vec::new();
@@ -64,7 +65,7 @@ pub fn catch_up_with_git(effect: &mut NetEffect) -> io::Result<Moves> {
         let contents = read_contents(git_dir, effect)?;
         match moves.get(git_dir) {
             Some(origin) => catch_up_in_moved(git_dir, origin, contents, effect),
-            None => catch_up_in_created(git_dir, contents, effect),
+            None => catch_up_in_created(git_dir, contents, effect, sources),
         }
     }
     for git_dir in &partial {
@@ -124,25 +125,31 @@ fn catch_up_in_moved(
 /// that all its present contents are replaced by what was there before.
 ///
 /// A file that holds someone's work, and that the steps did not leave there, becomes a conflict.
-fn catch_up_in_created(git_dir: &Path, mut contents: FolderContents, effect: &mut NetEffect) {
+fn catch_up_in_created(
+    git_dir: &Path,
+    mut contents: FolderContents,
+    effect: &mut NetEffect,
+    sources: &Sources<'_>,
+) {
     // Git may have deleted some of the recorded files since.
     for path in managed_paths(git_dir, effect) {
         contents.entry(path).or_insert(None);
     }
-    let (may_have_other_refs, stages_other_work) = match changed_since(git_dir, &contents, effect) {
-        Some(changes) => {
-            let is_staged = |change: &StateChange| change.kind == INDEX_KIND;
-            (
-                !changes.iter().all(is_staged),
-                changes.iter().any(is_staged),
-            )
-        }
-        // The files of refs are then compared, unless later steps have changed those.
-        None => (
-            !effect.states.iter().any(|(_, it)| it.git_dir == git_dir),
-            false,
-        ),
-    };
+    let (may_have_other_refs, stages_other_work) =
+        match changed_since(git_dir, &contents, effect, sources) {
+            Some(changes) => {
+                let is_staged = |change: &StateChange| change.kind == INDEX_KIND;
+                (
+                    !changes.iter().all(is_staged),
+                    changes.iter().any(is_staged),
+                )
+            }
+            // The files of refs are then compared, unless later steps have changed those.
+            None => (
+                !effect.states.iter().any(|(_, it)| it.git_dir == git_dir),
+                false,
+            ),
+        };
     for (path, node) in contents {
         let has_significant_role = match role_in(git_dir, &path, effect) {
             Some(Role::Plain) => true,
@@ -171,6 +178,7 @@ fn changed_since(
     git_dir: &Path,
     contents: &FolderContents,
     effect: &NetEffect,
+    sources: &Sources<'_>,
 ) -> Option<Vec<StateChange>> {
     let mut as_left = View::live(git_dir);
     // A tag that this file lists is the work of a fetch.
@@ -187,12 +195,11 @@ fn changed_since(
         {
             continue;
         }
-        let copy = match left
-            .filter(|left| left.kind == NodeKind::File)
-            .map(|left| left.content)
-        {
-            Some(Content::File(copy)) if copy.is_file() => Some(copy),
-            Some(_) => return None,
+        let copy = match left.filter(|left| left.kind == NodeKind::File) {
+            Some(left) => match sources.find(path, &left)?.content {
+                Content::File(copy) => Some(copy),
+                _ => return None,
+            },
             None => None,
         };
         as_left

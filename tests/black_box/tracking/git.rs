@@ -454,11 +454,15 @@ fn a_new_repository_is_removed_unless_it_has_come_to_hold_other_work() {
             script(&workspace, &format!("{create}; sleep 0.1"));
             script(&workspace, "git -C n switch -qc y");
             undo(&workspace);
-            workspace.sh("cd n; echo precious > f; git add f; echo 1 > f");
-            assert_has(workspace.cli(&["undo"]).stderr, "index changed since");
-            workspace.sh("cd n; git add f; git status -s; git gc -q");
-            undo(&workspace);
-            assert!(!workspace.root.join("n").exists(), "{method}: {create}");
+            // A redo makes the repository too.
+            for _ in 0..2 {
+                workspace.sh("cd n; echo precious > f; git add f; echo 1 > f");
+                assert_has(workspace.cli(&["undo"]).stderr, "index changed since");
+                workspace.sh("cd n; git add f; git status -s; git gc -q");
+                undo(&workspace);
+                assert!(!workspace.root.join("n").exists(), "{method}: {create}");
+                assert_has(workspace.cli(&["redo"]).stdout, "redid");
+            }
         }
     }
 }
