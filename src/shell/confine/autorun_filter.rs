@@ -95,13 +95,7 @@ impl AutorunFilter {
                 return None;
             }
             Change::Remove(path) => {
-                if self
-                    .judge(path)
-                    .is_some_and(|it| it.role != Role::Git(ProgramSource::Pointer))
-                {
-                    self.removed
-                        .add(path, activity() == Some(GitActivity::CheckingOut));
-                }
+                self.note_removal(path, paused);
                 return None;
             }
             // A hard link to a guarded file would be a second name that is not guarded.
@@ -110,6 +104,7 @@ impl AutorunFilter {
                 .judge_move(one, other)
                 .or_else(|| self.judge_move(other, one))?,
             Change::Move(from, to) => {
+                self.note_removal(from, paused);
                 self.follow_move(from, to);
                 self.judge_move(from, to)?
             }
@@ -142,6 +137,16 @@ impl AutorunFilter {
             None => false,
         };
         (!is_gits_own_work).then(|| target.denial())
+    }
+
+    /// Holds on to the file that is about to leave `path`, if that is guarded.
+    fn note_removal(&mut self, path: &Path, paused: &Paused) {
+        let role = self.judge(path).map(|target| target.role);
+        if role.is_some_and(|role| role != Role::Git(ProgramSource::Pointer)) {
+            let activity = GitActivity::of(paused.command_lines());
+            self.removed
+                .add(path, activity == Some(GitActivity::CheckingOut));
+        }
     }
 
     /// Returns whether a checkout has replaced `target`. If so, it must be back as it was when the

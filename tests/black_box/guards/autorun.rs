@@ -357,9 +357,13 @@ fn a_hook_stays_if_its_replacement_is_refused() {
         return;
     };
     workspace.sh("echo mine > .git/hooks/pre-push; chmod 750 .git/hooks/pre-push");
-    for pause in ["0", "0.2"] {
+    for removal in [
+        "rm pre-push",
+        "rm pre-push; sleep 0.2",
+        "mv pre-push a.bak; rm a.bak",
+    ] {
         let report = workspace.run(&format!(
-            "bash('cd .git/hooks; rm pre-push; sleep {pause}; echo other > pre-push')"
+            "bash('cd .git/hooks; {removal}; echo other > pre-push')"
         ));
         report.fails("command_failed", "--no-guard");
         assert_eq!(report["git"], json!([]));
