@@ -144,7 +144,8 @@ async fn make_reply(
         usize::MAX
     };
     blocking_if_bulky(bytes, move || {
-        shared.masking.learn_from_files(quoted_files);
+        let root = &shared.services.workspace.root;
+        shared.masking.learn_from_files(&quoted_files, root);
         Ok(Reply::new(id, outcome, Some(lease)))
     })
     .await

@@ -10,6 +10,7 @@
 use std::{
     borrow::Cow,
     collections::BTreeSet,
+    path::Path,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -270,13 +271,28 @@ impl Masking {
         }
     }
 
-    /// Learns the secrets in the files that a reply may have quoted from. This blocks.
-    pub fn learn_from_files(&self, names: BTreeSet<String>) {
-        if let Some(secrets) = &self.secrets {
-            let texts = quoted_files::read(names, &secrets.root);
-            for text in texts.filter(|text| !self.own.cleared.contains(text)) {
+    /// Learns the secrets in the files that a reply may have quoted from. Their `names` start from
+    /// `cwd`. This blocks.
+    pub fn learn_from_files(&self, names: &BTreeSet<String>, cwd: &Path) {
+        for text in quoted_files::read(names, cwd) {
+            if !self.own.cleared.contains(&text) {
                 self.learn_from_text(&text);
             }
+        }
+    }
+
+    /// Learns the secrets in the files from which a `command` may have quoted in its `output`. This
+    /// is needed where a reply does not tell the command, or the `cwd` in which it ran.
+    pub async fn learn_from_command(&self, command: &str, cwd: &Path, output: &str) {
+        if self.secrets.is_none() {
+            return;
+        }
+        let names = quoted_files::names_for_text(output, command);
+        if !names.is_empty() {
+            let masking = self.clone();
+            let cwd = cwd.to_owned();
+            self.on_pool(move |_| masking.learn_from_files(&names, &cwd))
+                .await;
         }
     }
 

@@ -3,54 +3,88 @@
 //! A search, a range of lines or a diff can show a value whose name is on another line, or a line
 //! of a key without its BEGIN and END lines. Only the whole file tells whether that is a secret.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{
+    borrow::Cow,
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use super::{
     learning::{each_text, words},
     rules::{key_blocks, passwords::looks_like_password, values},
 };
-use crate::{base::value::Value, workspace::paths};
+use crate::{
+    base::{control_codes, value::Value},
+    workspace::paths,
+};
 
 /// A text of this size or more is taken to bring its own context.
 const MAX_QUOTE_BYTES: usize = 64 << 10;
 /// A larger file is not read.
 const MAX_FILE_BYTES: u64 = 1 << 20;
-/// The most paths that are tried for one reply.
+/// The most files that are read for one reply.
 const MAX_FILES: usize = 200;
+/// The most folders that a command is taken to have changed to.
+const MAX_FOLDERS: usize = 3;
 
 /// Returns what may be the names of the files that `reply` has quoted a secret from. `target` is
 /// the call's path or command.
 pub fn names(reply: &Value, target: &str) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
-    let items = reply.as_list().unwrap_or(std::slice::from_ref(reply));
-    for item in items {
-        let mut is_doubtful = false;
+    for item in reply.as_list().unwrap_or(std::slice::from_ref(reply)) {
+        let origin = item.get("path").and_then(Value::as_text).unwrap_or(target);
         each_text(item, "", &mut |field, text| {
-            if field != "path" && text.len() < MAX_QUOTE_BYTES && may_hold_secret(text) {
-                is_doubtful = true;
-                names.extend(named_in_output(text).map(String::from));
+            if field != "path" {
+                names.extend(names_for_text(text, origin));
             }
         });
-        if is_doubtful {
-            let path = item.get("path").and_then(Value::as_text);
-            names.extend(words(target).chain(path).map(String::from));
-        }
     }
     names
 }
 
-/// Reads those of `names` that are text files of a moderate size. This blocks.
-pub fn read(names: BTreeSet<String>, root: &Path) -> impl Iterator<Item = String> {
-    let files = names
-        .into_iter()
-        .map(|name| root.join(paths::expand_home(Path::new(&name))));
+/// Like [`names`], for one `text`. The words of `origin` may be paths.
+pub fn names_for_text(text: &str, origin: &str) -> BTreeSet<String> {
+    if text.len() >= MAX_QUOTE_BYTES {
+        return BTreeSet::new();
+    }
+    let has_colours = text.contains('\x1b');
+    let text = if has_colours {
+        control_codes::clean(text).into()
+    } else {
+        Cow::Borrowed(text)
+    };
+    if !may_hold_secret(&text) {
+        return BTreeSet::new();
+    }
+    let in_output = text.lines().flat_map(named_in_line);
+    let names = words(origin).chain([origin]).chain(in_output);
+    names
+        .filter(|name| !name.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+/// Reads those of `names` that are text files of a moderate size. They start from `cwd`, or from a
+/// folder among them, as after `cd`. This blocks.
+pub fn read(names: &BTreeSet<String>, cwd: &Path) -> impl Iterator<Item = String> {
+    let from = |folder: PathBuf| {
+        let relative = names.iter().map(|name| paths::expand_home(Path::new(name)));
+        relative.map(move |path| folder.join(path))
+    };
+    let folders = from(cwd.into())
+        .filter(|path| path.is_dir())
+        .take(MAX_FOLDERS);
     // Each name is a guess, so errors are expected.
-    let small_files = files.filter(|file| {
-        let found = file.metadata();
-        found.is_ok_and(|found| found.is_file() && (1..MAX_FILE_BYTES).contains(&found.len()))
-    });
-    small_files
-        .take(MAX_FILES)
+    let files = from(cwd.into())
+        .chain(folders.flat_map(from))
+        .filter(|file| {
+            let found = file.metadata();
+            found.is_ok_and(|found| found.is_file() && (1..MAX_FILE_BYTES).contains(&found.len()))
+        });
+    let files: BTreeSet<_> = files.take(MAX_FILES).collect();
+    files
+        .into_iter()
         .filter_map(|file| fs::read_to_string(file).ok())
 }
 
@@ -85,11 +119,17 @@ fn is_restless(word: &[u8]) -> bool {
     5 * changes.count() >= word.len().min(values::MAX_WEIGHED_BYTES / 2)
 }
 
-/// Returns the paths by which the output of `grep` or of `git diff` says where its lines are from.
-fn named_in_output(output: &str) -> impl Iterator<Item = &str> {
-    output.lines().filter_map(|line| {
-        let in_diff = line.strip_prefix("+++ b/").map(str::trim_end);
-        let in_search = || Some(line.split_once(':')?.0).filter(|name| !name.contains(' '));
-        in_diff.or_else(in_search)
-    })
+/// Returns the paths by which a `line` of `grep`'s or of a diff may say where it is from.
+fn named_in_line(line: &str) -> Vec<&str> {
+    if let Some(path) = line.strip_prefix("+++ ").map(str::trim_end) {
+        // The path has a prefix such as `b/`, and starts at the top of the repository.
+        let endings = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
+        return endings.chain([path]).collect();
+    }
+    // `git grep` may put a revision before the path.
+    let fields = line
+        .split_inclusive(':')
+        .take(2)
+        .filter_map(|it| it.strip_suffix(':'));
+    fields.filter(|name| !name.contains(' ')).collect()
 }

@@ -189,6 +189,9 @@ async fn describe_with_notes(job: &Job, snapshot: JobSnapshot, scope: &Scope) ->
     let masking = &notes.masking;
     let may_go_on = snapshot.exit_code.is_none();
     masking.learn_from_job(&snapshot.before, &snapshot.output, may_go_on);
+    masking
+        .learn_from_command(&job.command, &job.cwd, &snapshot.output)
+        .await;
     if snapshot.is_lossy {
         notes.output().add_lossy(&snapshot.output);
         notes.add_to_topic(&NOT_UTF_8, &format!("job {}", job.id));

@@ -179,6 +179,12 @@ pub async fn run_to_end(line: &CommandLine, scope: &Scope) -> Result<Finished> {
         }
     }
     notes.output().allow_stdout(&stdout);
+    if cwd != scope.shell.workspace.root {
+        notes
+            .masking
+            .learn_from_command(&line.command, &cwd, &stdout)
+            .await;
+    }
     if is_lossy && overflow.is_none() {
         notes.add_to_topic(&NOT_UTF_8, &quoted_label);
     }

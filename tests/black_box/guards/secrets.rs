@@ -401,6 +401,11 @@ fn a_value_is_masked_in_a_quote_that_leaves_out_its_name() {
                 "read({grep: 'x: 1', context: 3})",
                 "read('d/settings', 3, 1)",
                 "bash('sed -n 3p d/settings')",
+                "bash('cd d && sed -n 3p settings')",
+                "bash('sed -n 3p settings', {cwd: 'd'})",
+                "const {sessionId} = await bash('sed -n 3p d/settings', {background: true});
+                return bash({sessionId, action: 'poll', until: 'exit', cursor: 0})",
+                "bash('sed s/x:/y:/ d/s* | diff -u --color=always - $PWD/d/s* --label a --label b/top/d/settings | cat')",
                 "bash('grep -rn -B3 \"x: 1\" .')",
                 "edit(() => edit('d/settings', 'x: 1', 'x: 2'), {keep: false})",
             ] {
