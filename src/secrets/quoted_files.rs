@@ -4,7 +4,6 @@
 //! of a key without its BEGIN and END lines. Only the whole file tells whether that is a secret.
 
 use std::{
-    borrow::Cow,
     collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
@@ -48,17 +47,15 @@ pub fn names_for_text(text: &str, origin: &str) -> BTreeSet<String> {
     if text.len() >= MAX_QUOTE_BYTES {
         return BTreeSet::new();
     }
-    let has_colours = text.contains('\x1b');
-    let text = if has_colours {
-        control_codes::clean(text).into()
-    } else {
-        Cow::Borrowed(text)
-    };
+    let text = control_codes::clean(text);
     if !may_hold_secret(&text) {
         return BTreeSet::new();
     }
     let in_output = text.lines().flat_map(named_in_line);
-    let names = words(origin).chain([origin]).chain(in_output);
+    let names = words(origin)
+        .take(MAX_FILES)
+        .chain([origin])
+        .chain(in_output);
     names
         .filter(|name| !name.is_empty())
         .map(String::from)
@@ -91,27 +88,25 @@ pub fn read(names: &BTreeSet<String>, cwd: &Path) -> impl Iterator<Item = String
 /// Whether `text` has a line that may be a key's, or a word that may be a password or a token.
 fn may_hold_secret(text: &str) -> bool {
     let is_separator = |byte: &u8| !byte.is_ascii_graphic() || b"\"'`,;".contains(byte);
+    let mut words = text.as_bytes().split(is_separator);
+    words.any(may_end_in_password) || key_blocks::may_hold_line(text)
+}
+
+/// Whether `word` may be a password, or may end in one. `grep` puts a path and a line's number
+/// straight before a line.
+fn may_end_in_password(word: &[u8]) -> bool {
+    if word.len() < values::MIN_RANDOM_BYTES {
+        return false;
+    }
     let may_be_password =
         |word: &[u8]| is_restless(word) && str::from_utf8(word).is_ok_and(looks_like_password);
-    let mut words = text.as_bytes().split(is_separator);
-    // `grep` puts a path and a line's number straight before the line.
-    let has_password = words.any(|word| {
-        let mut parts = word.rsplit(|byte| b":-".contains(byte));
-        word.len() >= values::MIN_RANDOM_BYTES
-            && (may_be_password(word)
-                || parts
-                    .next()
-                    .is_some_and(|end| end != word && may_be_password(end)))
-    });
-    has_password || key_blocks::may_hold_line(text)
+    let last_mark = memchr::memrchr2(b':', b'-', word);
+    may_be_password(word) || last_mark.is_some_and(|at| may_be_password(&word[at + 1..]))
 }
 
 /// Rules out most words far more quickly than they can be weighed. A random word often changes
 /// between small letters, capitals and digits.
 fn is_restless(word: &[u8]) -> bool {
-    if word.len() < values::MIN_RANDOM_BYTES {
-        return false;
-    }
     let kinds = word
         .windows(2)
         .map(|pair| [pair[0], pair[1]].map(values::kind));
