@@ -1,7 +1,8 @@
 //! Everything that supernova knows about git. No other folder spells `.git` or runs git.
 //!
 //! `repository` finds repositories, `config` reads their settings, `ignore` says which paths git
-//! ignores, and `programs` what it would run. Searches, tracking and the guards share these.
+//! ignores, `programs` and `hooks` what it would run, and `activity` what a running git is doing.
+//! Searches, tracking and the guards share these.
 //!
 //! The rest serves undo. Git's own files cannot be restored as files: after a `gc` a branch lives
 //! in `packed-refs`, and every `git status` may rewrite the index. So a change to them is recorded
@@ -18,9 +19,11 @@
 //! A command may have written a repository's config. So git is started only through `run`, which
 //! does not let it run a hook, a filter or a transport.
 
+pub mod activity;
 pub mod checkouts;
 pub mod config;
 mod config_text;
+pub mod hooks;
 pub mod ignore;
 mod index;
 mod index_entries;

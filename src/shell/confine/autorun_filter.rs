@@ -18,10 +18,7 @@ use std::{
 
 use super::removed_files::{RemovedFile, RemovedFiles};
 use crate::{
-    git::{
-        self,
-        programs::{self, GitActivity, ProgramSource},
-    },
+    git::{self, activity::GitActivity, hooks, programs::ProgramSource},
     journal::Journal,
     os::Paused,
     workspace::guard::{
@@ -175,7 +172,7 @@ impl AutorunFilter {
     fn is_huskys_install(&self, target: &AutorunPath) -> bool {
         self.has_set_hooks_path
             && target.git_dir.is_none()
-            && target.path.parent().is_some_and(programs::is_huskys)
+            && target.path.parent().is_some_and(hooks::is_huskys)
     }
 
     fn judge(&self, path: &Path) -> Option<AutorunPath> {

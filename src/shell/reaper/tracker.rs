@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     base::log::{self, OrLog},
-    git::programs::GitActivity,
+    git::activity::GitActivity,
     ipc::channel,
     os::{self, Attempt, Listener, Paused},
     shell::confine::{

@@ -24,8 +24,10 @@ use super::{
 use crate::{
     base::{raw_path, sync::lock, text},
     git::{
-        self, Repository, layout,
-        programs::{self, ProgramSource, RanDuring},
+        self, Repository,
+        hooks::{self, RanDuring},
+        layout,
+        programs::{self, ProgramSource},
     },
     workspace::disk::walk::{entries_below, is_generated},
 };
@@ -74,7 +76,7 @@ impl AutorunGuard {
             return Vec::new();
         };
         let folder = repository.common.join("hooks");
-        let names = programs::HOOKS.split(' ');
+        let names = hooks::HOOKS.split(' ');
         names.map(|name| folder.join(name)).collect()
     }
 
@@ -102,7 +104,7 @@ impl AutorunGuard {
         let mut surveys = vec![self.survey(&self.root)];
         // Finding a nested repository takes time, so that is done only for what may be its hook.
         if let Ok(inside) = path.strip_prefix(&self.root)
-            && programs::may_be_hook(inside)
+            && hooks::may_be_hook(inside)
             && !inside.ancestors().any(is_generated)
             && let Some(nested) = path.parent().and_then(Repository::around)
             && !self.root.starts_with(&nested.top)
@@ -140,7 +142,7 @@ impl AutorunGuard {
             return Some(found(Role::Settings, None));
         }
         let role = surveys.iter().find_map(|places| places.role_of(path))?;
-        let is_note = role == Role::Settings && programs::is_inert(path);
+        let is_note = role == Role::Settings && hooks::is_inert(path);
         (!is_note).then(|| found(role, None))
     }
 

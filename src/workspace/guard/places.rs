@@ -9,7 +9,8 @@ use std::{
 use crate::{
     git::{
         DOT_GIT, Repository,
-        programs::{self, HOOKS, NamedByConfig, ProgramSource},
+        hooks::{self, HOOKS},
+        programs::{NamedByConfig, ProgramSource},
     },
     workspace::{Stamp, disk::paths},
 };
@@ -117,7 +118,7 @@ impl Places {
             );
         }
         if let Some(folder) = named.hooks {
-            if programs::is_huskys(&folder) {
+            if hooks::is_huskys(&folder) {
                 // Each of husky's hooks runs its script `h`.
                 let folder = paths::real_on_disk(&folder);
                 for name in HOOKS.split(' ').chain(["h"]) {
@@ -125,7 +126,7 @@ impl Places {
                 }
             }
             // This folder may hold other scripts too, so only the hooks in it are guarded.
-            let folder = paths::real_on_disk(programs::source_of_hooks(&folder));
+            let folder = paths::real_on_disk(hooks::source_of_hooks(&folder));
             for name in HOOKS.split(' ') {
                 places.add(&folder.join(name), hook);
             }
