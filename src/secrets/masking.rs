@@ -27,7 +27,7 @@ use super::{
     quoted_files,
     rules::{
         passwords::looks_like_password,
-        values::{MIN_RANDOM_BYTES, is_unmistakable},
+        values::{MIN_RANDOM_BYTES, counts_along, is_unmistakable},
     },
     secret_set::{Secret, SharedSet},
 };
@@ -236,7 +236,7 @@ impl Masking {
             for (range, name) in learning::from_text(text, secrets) {
                 // A short password is masked without its name too, but only in this request.
                 let value = &text[range];
-                if looks_like_password(value) && !is_unmistakable(value) {
+                if looks_like_password(value) && !counts_along(value) && !is_unmistakable(value) {
                     self.own
                         .secrets
                         .change(|set| set.add(Secret::new(name, value)));

@@ -232,9 +232,14 @@ pub fn is_pattern(value: &str) -> bool {
 /// `abc123456789` can.
 pub fn is_unmistakable(value: &str) -> bool {
     value.len() >= MIN_RANDOM_LETTERS
-        && 3 * steps_in_sequence(value) < value.len()
+        && !counts_along(value)
         && looks_random(value)
         && (randomness(value) >= 4.0 * RANDOM_MARGIN || has_random_part(value))
+}
+
+/// Whether much of `value` only counts up or down, as in an example.
+pub fn counts_along(value: &str) -> bool {
+    3 * steps_in_sequence(value) >= value.len()
 }
 
 /// Returns how many chars of `value` only count up or down from the one before.

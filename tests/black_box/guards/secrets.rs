@@ -449,3 +449,13 @@ fn a_name_in_code_is_not_taken_for_the_short_value_of_a_variable() {
         "JWT_SECRET=[hidden JWT_SECRET]; echo DB_PASSWORD=[hidden DB_PASSWORD].\n"
     );
 }
+
+#[test]
+fn an_example_of_a_password_is_not_masked_in_other_files() {
+    let workspace = Workspace::new()
+        .file("a.yml", "password: abcd1234\nid: q7Zx4Kc9Jm\n")
+        .file("b.yml", "instance: i-abcd1234\n");
+    let shown = workspace.run("read(['a.yml', 'b.yml'])").result();
+    assert_has(shown[0].to_string(), "password: [hidden ");
+    assert_eq!(shown[1], "instance: i-abcd1234\n");
+}
