@@ -13,7 +13,7 @@ use std::{
 
 use super::{
     refs::{self, SYMBOLIC},
-    repository::common_dir,
+    repository::{common_dir, linked_git_dirs},
     run,
     state::StateChange,
     view::View,
@@ -44,20 +44,8 @@ pub fn deleted_in_use(
         let mut deleted = deletions.clone();
         deleted.retain(|change| change.git_dir == *repository);
         for git_dir in with_work_trees(repository) {
-            let mut branches = Vec::new();
-            let is_switched = is_replaced(&git_dir.join("HEAD"))
-                || of_refs().any(|change| change.git_dir == git_dir && change.name == "HEAD");
-            if !is_switched {
-                let head = refs::value_in(&View::live(&git_dir), "HEAD")?.unwrap_or_default();
-                let branch = head.strip_prefix(SYMBOLIC).map(raw_path::from_text);
-                branches.extend(branch.map(|branch| Path::new(&*branch).to_owned()));
-            }
-            let files = RETURN_FILES.iter().map(|name| git_dir.join(name));
-            branches.extend(
-                files
-                    .filter(|file| !is_replaced(file))
-                    .filter_map(branch_in),
-            );
+            let is_switched = of_refs().any(|it| it.git_dir == git_dir && it.name == "HEAD");
+            let branches = branches_in_use(&git_dir, is_switched, &is_replaced)?;
             let is_head = |change: &&&StateChange| branches.iter().any(|it| *it == change.name);
             if let Some(change) = deleted.iter().find(is_head)
                 && !has_own_history(change, &deleted)?
@@ -67,6 +55,24 @@ pub fn deleted_in_use(
         }
     }
     Ok(None)
+}
+
+/// Returns the branches that the work tree of `git_dir` will still need after the changes.
+/// `is_switched` says whether those set its `HEAD` as a ref.
+fn branches_in_use(
+    git_dir: &Path,
+    is_switched: bool,
+    is_replaced: impl Fn(&Path) -> bool,
+) -> io::Result<Vec<PathBuf>> {
+    let files = RETURN_FILES.iter().map(|name| git_dir.join(name));
+    let staying = files.filter(|file| !is_replaced(file));
+    let mut branches: Vec<_> = staying.filter_map(branch_in).collect();
+    if !is_switched && !is_replaced(&git_dir.join("HEAD")) {
+        let head = refs::value_in(&View::live(git_dir), "HEAD")?.unwrap_or_default();
+        let branch = head.strip_prefix(SYMBOLIC).map(raw_path::from_text);
+        branches.extend(branch.map(|branch| Path::new(&*branch).to_owned()));
+    }
+    Ok(branches)
 }
 
 /// Returns the full name of the branch in one of the [`RETURN_FILES`], if that exists.
@@ -79,8 +85,7 @@ fn branch_in(file: PathBuf) -> Option<PathBuf> {
 /// Returns the git folder of each work tree of the repository that `git_dir` belongs to.
 fn with_work_trees(git_dir: &Path) -> Vec<PathBuf> {
     let common = common_dir(git_dir);
-    let linked = common.join("worktrees").read_dir().into_iter().flatten();
-    let mut git_dirs: Vec<_> = linked.flatten().map(|entry| entry.path()).collect();
+    let mut git_dirs = linked_git_dirs(&common);
     git_dirs.push(common);
     // A bare repository has a `HEAD` too, but no index.
     git_dirs.retain(|git_dir| git_dir.join("index").is_file());

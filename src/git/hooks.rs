@@ -11,7 +11,7 @@ use std::{
 use super::{
     config,
     index::Index,
-    repository::{Repository, common_dir, is_dot_git},
+    repository::{Repository, common_dir, is_dot_git, linked_git_dirs},
     run,
 };
 use crate::base::log::OrLog;
@@ -119,14 +119,16 @@ fn is_fresh(script: &Path, repository: &Repository, ran_during: RanDuring<'_>) -
     if !ran_during(changed..=changed + FILE_CLOCK_LAG) {
         return false;
     }
-    let first_commit_among = |refs| first_commit_time(script, refs, repository);
+    let Some(id) = object_id(script, repository) else {
+        return true;
+    };
+    let first_commit_among = |refs| first_commit_time(script, &id, refs, repository);
     let is_users = |time: i64| !ran_during(time..=time.saturating_add(MICROS_PER_SECOND));
     first_commit_among("--remotes").is_none() && !first_commit_among("--all").is_some_and(is_users)
 }
 
-/// Returns the time of the first commit that has `file` as it is now, among those that `refs`
-/// reach. It is in microseconds, but git knows only the second.
-fn first_commit_time(file: &Path, refs: &str, repository: &Repository) -> Option<i64> {
+/// Returns the ID that git gives to what `file` holds now.
+fn object_id(file: &Path, repository: &Repository) -> Option<String> {
     let content = match file.read_link() {
         Ok(target) => target.into_os_string().into_vec(),
         Err(_) if file.is_file() => fs::read(file).or_log("read a hook")?,
@@ -135,11 +137,16 @@ fn first_commit_time(file: &Path, refs: &str, repository: &Repository) -> Option
     let mut hash = run::git(&repository.private);
     hash.args(["hash-object", "--stdin"]);
     let id = run::output_for(&mut hash, &content).or_log("hash a hook")?;
+    Some(str::from_utf8(&id).ok()?.trim().into())
+}
+
+/// Returns the time of the first commit in which `file` is the object `id`, among those that `refs`
+/// reach. It is in microseconds, but git knows only the second.
+fn first_commit_time(file: &Path, id: &str, refs: &str, repository: &Repository) -> Option<i64> {
     let mut log = run::git(&repository.private);
     log.args(["--literal-pathspecs", "log", refs, "--format=%ct"]);
     log.args(["--full-history", "--diff-merges=first-parent", "--no-patch"]);
-    log.arg("--find-object")
-        .arg(str::from_utf8(&id).ok()?.trim());
+    log.args(["--find-object", id]);
     log.arg("--").arg(file.strip_prefix(&repository.top).ok()?);
     let times = run::output(&mut log).or_log("list the commits of a hook")?;
     let times = str::from_utf8(&times).ok()?.lines();
@@ -157,16 +164,10 @@ fn work_trees_of(git_dir: &Path) -> Vec<Repository> {
         // This is a submodule.
         tops.extend(common.join(top.to_string()).canonicalize());
     }
-    for linked in common
-        .join("worktrees")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
+    for linked in linked_git_dirs(&common) {
         // A worktree whose record cannot be read tracks no hooks that we know of.
-        if let Ok(dot_git) = fs::read_to_string(linked.path().join("gitdir")) {
-            tops.push(linked.path().join(dot_git.trim_end()).with_file_name(""));
+        if let Ok(dot_git) = fs::read_to_string(linked.join("gitdir")) {
+            tops.push(linked.join(dot_git.trim_end()).with_file_name(""));
         }
     }
     tops.iter().filter_map(|top| Repository::at(top)).collect()

@@ -33,6 +33,12 @@ pub fn enclosing_dot_git(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| is_dot_git(folder))
 }
 
+/// Returns the git folder of each worktree that is linked to the git folder `common`.
+pub(super) fn linked_git_dirs(common: &Path) -> Vec<PathBuf> {
+    let entries = common.join("worktrees").read_dir().into_iter().flatten();
+    entries.flatten().map(|entry| entry.path()).collect()
+}
+
 /// Returns the git folder that `git_dir` shares with other worktrees. Unless `git_dir` belongs to a
 /// linked worktree, that is `git_dir` itself.
 pub fn common_dir(git_dir: &Path) -> PathBuf {

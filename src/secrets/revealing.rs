@@ -112,13 +112,13 @@ impl<'a> Revealer<'a> {
         findings: &[Finding<'_>],
         mask: &Mask<'_>,
     ) -> Result<Option<&str>> {
-        // The same value may have been shown under another name, so a tag decides by itself.
         let is_in_file = self.file.contains(&marker.to_string());
         // A model may leave a tag out. It must not overwrite the secret with what remains.
         let lacks_tag = marker.tag.is_none()
             && !is_in_file
             && !findings.iter().any(|it| mask.marker(it) == marker)
             && !mask.sets[0].variables().contains(marker.name);
+        // The same value may have been shown under another name, so a tag decides by itself.
         let is_meant = |finding: &&Finding<'_>| match marker.tag {
             Some(tag) => mask.tag(finding) == tag,
             None if lacks_tag => mask.marker(finding).name == marker.name,

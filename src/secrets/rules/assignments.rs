@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::{
-    hashes::{ends_with_uuid, is_hex},
+    hashes::{self, ends_with_uuid, is_hex},
     links::{Link, link_after},
     names::{self, Evidence, Found},
     passwords::app_password,
@@ -14,7 +14,7 @@ use super::{
 };
 
 /// A value under a name that is often harmless, such as `key`, must be at least this long.
-const MIN_BYTES_UNDER_WEAK_NAME: usize = 16;
+pub const MIN_BYTES_UNDER_WEAK_NAME: usize = 16;
 /// Reading goes on after a value of this length, even if it was no secret. Otherwise a long run
 /// that is full of names would be read again for each of them.
 const LONG_VALUE_BYTES: usize = 256;
@@ -155,7 +155,7 @@ fn is_secret(name: &str, value: &str, link: &Link) -> bool {
     if names::is_file(name) {
         return false;
     }
-    let is_hash_sized = is_hex(value) && matches!(value.len(), 40 | 64);
+    let is_hash_sized = hashes::is_hash_sized(value);
     let is_uuid = ends_with_uuid(value);
     let is_long = value.len() >= MIN_BYTES_UNDER_WEAK_NAME;
     match evidence(name, value, link) {

@@ -67,6 +67,11 @@ pub fn ends_with_uuid(value: &str) -> bool {
     end.is_some_and(|end| end.split('-').all(is_hex) && end.contains('-'))
 }
 
+/// Whether `value` has as many hex digits as a SHA-1 or a SHA-256 hash, and nothing else.
+pub fn is_hash_sized(value: &str) -> bool {
+    is_hex(value) && matches!(value.len(), 40 | 64)
+}
+
 /// Whether `value` has only hex digits.
 pub fn is_hex(value: &str) -> bool {
     value.bytes().all(|byte| byte.is_ascii_hexdigit())

@@ -11,8 +11,8 @@
 use std::ops::Range;
 
 use super::{
-    assignments::is_random,
-    hashes::{ends_with_uuid, is_hex},
+    assignments::{MIN_BYTES_UNDER_WEAK_NAME, is_random},
+    hashes::{ends_with_uuid, is_hash_sized},
     names::{self, Evidence, Found},
     passwords::looks_like_password,
 };
@@ -27,8 +27,6 @@ const WRAPPERS: [&str; 3] = ["\"", "**", "`"];
 const MAX_LINE_BYTES: usize = 4096;
 /// A longer cell is not taken for a name.
 const MAX_LABEL_BYTES: usize = 80;
-/// A value under a name that is often harmless, such as `key`, must be at least this long.
-const MIN_BYTES_UNDER_WEAK_NAME: usize = 16;
 
 /// A cell that holds a secret's name.
 #[derive(Clone, Copy)]
@@ -241,7 +239,7 @@ fn add_if_secret<'t>(text: &'t str, cell: &Range<usize>, label: Label<'t>, found
     let is_secret = if label.evidence == Evidence::Strong {
         looks_like_password(value)
     } else {
-        let is_id = ends_with_uuid(value) || (is_hex(value) && matches!(value.len(), 40 | 64));
+        let is_id = ends_with_uuid(value) || is_hash_sized(value);
         value.len() >= MIN_BYTES_UNDER_WEAK_NAME && is_random(value) && !is_id
     };
     if is_secret {

@@ -17,7 +17,7 @@ const MAX_BYTES: u64 = 16 << 20;
 /// A guarded file, as it was when it was removed.
 #[derive(Clone)]
 pub struct RemovedFile {
-    pub path: PathBuf,
+    path: PathBuf,
     bytes: Vec<u8>,
     permissions: Permissions,
     /// Whether git removed it, in order to write what a commit holds.

@@ -184,10 +184,10 @@ impl TrackerProcess {
             Some(Ok(ToTracker::TakeDenials { has_ended })) => {
                 if has_ended {
                     self.check_applied_files();
-                }
-                if has_ended && let Some(filter) = &mut self.guard_filter {
-                    filter.reset();
-                    self.allows_any_signal = false;
+                    if let Some(filter) = &mut self.guard_filter {
+                        filter.reset();
+                        self.allows_any_signal = false;
+                    }
                 }
                 let refusals = std::mem::take(&mut self.refusals);
                 self.tell(&FromTracker::Denials(refusals));
